@@ -1,0 +1,36 @@
+"""The one exception family. Every message is safe to print and reads as cause and remedy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+class HubspokeError(Exception):
+    """A failure that the user can act on; reported without a traceback."""
+
+
+class InputError(HubspokeError):
+    """An option, file or manifest is wrong."""
+
+
+class UnreachableError(HubspokeError):
+    """A server refused the connection, failed the TLS handshake or stayed silent."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One entry of a Status's `details.causes`."""
+
+    field: str
+    reason: str
+    message: str
+
+
+class ApiError(HubspokeError):
+    """A server answered with an error. The text is the server's own, less anything that may quote a Secret."""
+
+    def __init__(self, message: str, code: int, reason: str = "", causes: tuple[Cause, ...] = ()) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.causes = causes
