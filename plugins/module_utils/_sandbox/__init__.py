@@ -1,0 +1,1 @@
+"""A hub and spokes on loopback, made of real Kubernetes servers."""

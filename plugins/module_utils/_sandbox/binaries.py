@@ -1,0 +1,75 @@
+"""Find the Kubernetes programs, installing them from conda-forge when they are missing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from .._kube.errors import HubspokeError, InputError
+from .files import locked
+
+DEFAULT_VERSION = "1.34"
+TOOLS = ("kubectl", "helm", "kustomize")
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", *TOOLS)
+_COMPLETE = ".complete"
+
+
+def find(version: str) -> dict[str, Path]:
+    """The programs already on this machine; those in KUBEBUILDER_ASSETS win."""
+    prefix = _prefix(version)
+    directories = [prefix / "bin"] if (prefix / _COMPLETE).exists() else []
+    if assets := os.environ.get("KUBEBUILDER_ASSETS"):
+        directories.append(Path(assets).resolve())
+    return {name: folder / name for folder in directories for name in _PROGRAMS if os.access(folder / name, os.X_OK)}
+
+
+def provide(version: str, required: Collection[str]) -> dict[str, Path]:
+    """Like `find`, after installing everything if a required program is missing."""
+    if not set(required) <= find(version).keys():
+        prefix = _prefix(version)
+        prefix.mkdir(parents=True, exist_ok=True)
+        with locked(prefix):
+            if not (prefix / _COMPLETE).exists():
+                _install(version, prefix)
+                (prefix / _COMPLETE).touch()
+    programs = find(version)
+    if missing := sorted(set(required) - programs.keys()):
+        raise HubspokeError(f"{_prefix(version)} lacks {', '.join(missing)}. Delete it to have it installed again.")
+    return programs
+
+
+def _prefix(version: str) -> Path:
+    if not re.fullmatch(r"1\.[0-9]{2}(\.[0-9]{1,3})?", version):
+        raise InputError(f"{version!r} is not a Kubernetes version. Give a quoted one, such as '1.30' or '1.34.3'.")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache.absolute() / "hubspoke" / f"kubernetes-{version}"
+
+
+def _install(version: str, prefix: Path) -> None:
+    import asyncio
+
+    alternative = "set KUBEBUILDER_ASSETS to a directory with etcd, kube-apiserver and kube-controller-manager"
+    try:
+        import rattler
+    except ImportError as error:
+        raise HubspokeError(
+            f"The sandbox has no Kubernetes programs. Run `pip install py-rattler` to fetch them, or {alternative}."
+        ) from error
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd", "kubernetes-helm", "kustomize"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, show_progress=False)
+
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's exceptions share no base class
+        raise HubspokeError(
+            f"Cannot install Kubernetes {version} from conda-forge: {str(error).strip()}\n"
+            f"Check the version and the network, or {alternative}."
+        ) from error

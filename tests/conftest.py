@@ -1,0 +1,87 @@
+"""Fixtures: real API servers, started only for the tests that ask for them.
+
+HUBSPOKE_TEST_SANDBOX=DIR   reuse or start the fleet there, and leave it running
+HUBSPOKE_TEST_SPOKES=N      start fewer than four spokes
+HUBSPOKE_TEST_VERSION=1.30  test against another Kubernetes release
+"""
+
+import importlib
+import os
+import re
+import secrets
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from support.ansible import COLLECTIONS, ROOT
+from support.cluster import Cluster, Fleet
+
+
+def pytest_configure():
+    link = COLLECTIONS / "ansible_collections" / "hubspoke" / "k8s"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(os.path.relpath(ROOT, link.parent))
+    # Python remembers that a path entry was missing.
+    importlib.invalidate_caches()
+
+
+def _start(directory, cleanup, **settings):
+    # Imported here, because the link above may not exist when this file is loaded.
+    from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
+    from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import Sandbox, Settings
+
+    version = os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION)
+    binaries.provide(version, binaries.TOOLS)
+    sandbox = Sandbox(directory)
+    if cleanup:
+        cleanup.callback(sandbox.remove)
+    sandbox.start(Settings(audit=True, version=version, **settings))
+    return sandbox
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    """A hub and four spokes, all with controllers."""
+    kept = os.environ.get("HUBSPOKE_TEST_SANDBOX")
+    count = int(os.environ.get("HUBSPOKE_TEST_SPOKES", "4"))
+    with ExitStack() as cleanup:
+        directory = Path(kept) if kept else tmp_path_factory.mktemp("fleet")
+        sandbox = _start(directory, None if kept else cleanup, spokes=count)
+        hub, *spokes = (Cluster(sandbox, name) for name in sandbox.servers())
+        yield Fleet(hub, spokes[:count], sandbox.directory, sandbox.bin)
+
+
+@pytest.fixture(scope="session")
+def bare_server(tmp_path_factory):
+    """A factory: each call starts an empty server, without controllers unless asked. It ends with the session."""
+    with ExitStack() as cleanup:
+
+        def start(*, controllers=False):
+            return Cluster(_start(tmp_path_factory.mktemp("bare"), cleanup, spokes=0, controllers=controllers), "hub")
+
+        yield start
+
+
+@pytest.fixture
+def empty_server(tmp_path_factory):
+    """An empty server without controllers, for this test alone."""
+    with ExitStack() as cleanup:
+        yield Cluster(_start(tmp_path_factory.mktemp("empty"), cleanup, spokes=0, controllers=False), "hub")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party CRDs and workloads, which are kept beside the checkout."""
+    directory = ROOT.parent / "shared"
+    if not (directory / "crds").is_dir():
+        pytest.skip(f"needs the third-party CRDs and workloads in {directory}")
+    return directory
+
+
+@pytest.fixture
+def name(request):
+    """A DNS label that no other test or run uses."""
+    words = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
+    return f"t-{words[:16].strip('-')}-{secrets.token_hex(3)}"

@@ -1,0 +1,137 @@
+"""A sandbox server as the tests see it, through a client that shares no code with the product's."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlencode
+
+import urllib3
+
+from support.waiting import eventually
+
+__all__ = ["Cluster", "Fleet", "Recording", "Request", "eventually"]
+
+USER_AGENT = "test/fixture"
+WRITE_VERBS = {"create", "update", "patch", "delete", "deletecollection", "post", "put"}
+
+
+@dataclass(frozen=True)
+class Request:
+    verb: str
+    uri: str
+    user_agent: str
+    user: str
+
+
+@dataclass
+class Recording:
+    """Filled when the `recording` block ends."""
+
+    requests: list[Request] = field(default_factory=list)
+
+    @property
+    def writes(self):
+        """Dry runs included."""
+        return [request for request in self.requests if request.verb in WRITE_VERBS]
+
+
+class Cluster:
+    def __init__(self, sandbox, name):
+        self._sandbox = sandbox
+        self._server = sandbox.servers()[name]
+        self.name = name
+        self.url = self._server.url
+        self.token = self._server.token
+        self.ca_file = str(self._server.ca_file)
+        self.kubeconfig = str(sandbox.kubeconfig(name))
+        self._http = urllib3.PoolManager(ca_certs=self.ca_file, retries=False, timeout=60, maxsize=8)
+
+    def __repr__(self):
+        return f"<Cluster {self.name} {self.url}>"
+
+    @property
+    def options(self):
+        """The value for a module's `hub` or `spoke`."""
+        return {"kubeconfig": self.kubeconfig}
+
+    def kubectl(self, *args, stdin=None, check=True):
+        command = [self._sandbox.bin / "kubectl", f"--kubeconfig={self.kubeconfig}", *map(str, args)]
+        home = {"HOME": str(self._server.directory)}
+        done = subprocess.run(command, input=stdin or "", env=home, capture_output=True, text=True, check=False)
+        assert not (check and done.returncode), f"kubectl {args} on {self.name}: {done.stderr}"
+        return done
+
+    def request(self, method, path, body=None, content_type=None):
+        """Returns the status code and the body, parsed if it is JSON."""
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "User-Agent": USER_AGENT,
+            "Content-Type": content_type or "application/json",
+        }
+        payload = body if body is None or isinstance(body, str | bytes) else json.dumps(body)
+        response = self._http.request(method, self.url + path, body=payload, headers=headers)
+        is_json = "json" in response.headers.get("Content-Type", "")
+        return response.status, response.json() if is_json else response.data.decode()
+
+    def get(self, path):
+        return self._expect("GET", path, missing_ok=True)
+
+    def items(self, path):
+        """Empty, too, when the kind is not served."""
+        return (self.get(path) or {}).get("items") or []
+
+    def create(self, path, obj):
+        return self._expect("POST", path, obj)
+
+    def patch(self, path, merge_patch, manager="test"):
+        query = ("&" if "?" in path else "?") + urlencode({"fieldManager": manager})
+        return self._expect("PATCH", path + query, merge_patch, "application/merge-patch+json")
+
+    def delete(self, path):
+        return self._expect("DELETE", path, missing_ok=True)
+
+    def stop(self):
+        self._sandbox.stop_server(self.name)
+        self._http.clear()
+
+    def start(self):
+        self._sandbox.start_server(self.name)
+
+    @contextmanager
+    def recording(self):
+        """Record the requests made inside the block, less the control plane's, this object's and kubectl's.
+
+        The server logs a request before serving it, so every answered request is already in the file.
+        """
+        log, recording = self._server.audit_log, Recording()
+        start = log.read_bytes().rfind(b"\n") + 1
+        yield recording
+        for line in log.read_bytes()[start:].split(b"\n")[:-1]:
+            event = json.loads(line)
+            agent = event.get("userAgent", "")
+            if not agent.startswith((USER_AGENT, "kubectl/")):
+                recording.requests.append(
+                    Request(event["verb"], event["requestURI"], agent, event["user"].get("username", ""))
+                )
+
+    def _expect(self, method, path, body=None, content_type=None, *, missing_ok=False):
+        code, answer = self.request(method, path, body, content_type)
+        if missing_ok and code == 404:
+            return None
+        assert code < 300, f"{method} {path} on {self.name}: {code} {answer}"
+        return answer
+
+
+@dataclass(frozen=True)
+class Fleet:
+    hub: Cluster
+    spokes: list[Cluster]
+    dir: Path
+    bin: Path
+
+    def inventory(self, spokes=None, **variables):
+        """An inventory for `run_playbook`, of all spokes or the given ones."""
+        hosts = {each.name: {"hubspoke_spoke": each.options} for each in (self.spokes if spokes is None else spokes)}
+        return {"all": {"vars": {"hubspoke_hub": self.hub.options, **variables}}, "spokes": {"hosts": hosts}}
