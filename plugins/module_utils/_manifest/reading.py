@@ -14,7 +14,8 @@ from .yaml_values import yaml_value
 
 _MAX_FAULTS = 20
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
-_CONTENT_LINE = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
+# YAML ends a line, and so a comment, at three Unicode characters too.
+_CONTENT_LINE = re.compile(r"(?:^|[\x85\u2028\u2029])[ \t]*[^# \t\n]", re.MULTILINE)
 
 
 def read_documents(content: bytes | str, origin: str) -> list[Document]:
@@ -61,7 +62,7 @@ class _Reader:
         raw = content.encode(errors="surrogatepass") if isinstance(content, str) else content
         check_size(len(raw), origin)
         try:
-            text = raw.decode("utf-8-sig").replace("\r\n", "\n")
+            text = raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             self._fault(origin, line, "the text is not UTF-8 (it may be UTF-16 or Latin-1). Save it as UTF-8.")

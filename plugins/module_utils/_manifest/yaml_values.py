@@ -38,13 +38,15 @@ def yaml_value(text: str, budget: Budget) -> Any:
 
 
 def _syntax_error(error: Any) -> ContentError:
+    if "nesting depth" in error.problem:  # newer libyaml has its own limit, and scans ahead of our count
+        return ContentError(str(too_deep()), error.problem_mark.line + 1)
     # libyaml's descriptions are fixed phrases, so they cannot leak the content.
     cause = " ".join(filter(None, (error.problem, error.context)))
     # An unclosed quote or a missing colon is noticed late; the mistake is where the token began.
     began_earlier = error.context in ("while scanning a quoted scalar", "while scanning a simple key")
     mark = error.context_mark if began_earlier else error.problem_mark
     return ContentError(
-        f"not valid YAML or JSON ({cause}). Check the quotes, brackets and indentation (spaces, not tabs).",
+        f"not valid YAML or JSON ({cause}). Check quotes, brackets, and for tabs or no-break spaces.",
         mark.line + 1,
     )
 
@@ -71,7 +73,7 @@ class _Builder:
         self._next()  # the document's end
         self._at = self._next()
         if type(self._at) is not self._events.StreamEndEvent:
-            raise ContentError("kubectl would ignore this second document. Start it with a `---` line ended by LF.")
+            raise ContentError("kubectl would ignore this second document. Start it with a plain `---` line.")
         return value
 
     def _value(self, event: Any, depth: int) -> Any:
