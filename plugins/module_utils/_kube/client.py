@@ -1,0 +1,292 @@
+"""Raw JSON requests to one API server, each with one deadline that covers its retries."""
+
+from __future__ import annotations
+
+import builtins
+import itertools
+import json
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+
+from . import retry
+from .connection import Connection, impersonation_headers
+from .errors import ApiError, HubspokeError, InputError, UnreachableError
+from .redaction import api_error, may_quote_secret
+from .resources import Object
+from .transport import ConnectError, LostReplyError, Reply, SilenceError, Transport, TransportError
+
+JSON = "application/json"
+PAGE_SIZE = 500
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_LIST_RESTARTS = 3
+# The server parses an apply body as YAML, which refuses or folds these when raw, and refuses escaped surrogate pairs.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class _Call:
+    method: str
+    path: str
+    query: Mapping[str, str]
+    headers: urllib3.HTTPHeaderDict
+    body: bytes | None
+    writes: bool
+    repeatable: bool
+
+
+class Client:
+    """Thread-safe. Once the server has proved unreachable, every call fails at once."""
+
+    def __init__(self, connection: Connection, label: str) -> None:
+        self.server = connection.server
+        self.label = label
+        self.before_write: Callable[[], None] | None = None
+        self._connection = connection
+        self._transport = Transport(connection.endpoint)
+        self._unreachable = ""
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        impersonate: tuple[str, Sequence[str]] | None = None,
+    ) -> Object:
+        query = {name: value for name, value in (query or {}).items() if value != ""}
+        headers = self._headers(accept, impersonate)
+        if body is not None:
+            headers["Content-Type"] = content_type
+        writes = method not in ("GET", "HEAD") and "dryRun" not in query
+        encoded = None if body is None else _encode(body, path)
+        reply = self._call(_Call(method, path, query, headers, encoded, writes, not writes or _repeatable(body)))
+        if 200 <= reply.status < 300 and reply.document is not None:
+            return reply.document
+        raise self._error(reply, sensitive=may_quote_secret(method, path, body))
+
+    def get(self, path: str, *, metadata_only: bool = False) -> Object | None:
+        """The object, or None if Kubernetes itself says that there is none."""
+        try:
+            return self.request("GET", path, accept=_METADATA if metadata_only else JSON)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    def list(
+        self, path: str, *, metadata_only: bool = False, label_selector: str = "", field_selector: str = ""
+    ) -> builtins.list[Object]:
+        query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector, "fieldSelector": field_selector}
+        accept = _METADATA_LIST if metadata_only else JSON
+        items: builtins.list[Object] = []
+        token, restarts = "", 0
+        while True:
+            try:
+                page = self.request("GET", path, query={**query, "continue": token}, accept=accept)
+            except ApiError as error:
+                if error.code != 410 or restarts == _LIST_RESTARTS:
+                    raise
+                items, token, restarts = [], "", restarts + 1
+                continue
+            if "items" not in page:  # unknown is not empty
+                raise ApiError(f"The reply of {self.label} to {path} is not a list. Check the server URL.", 502)
+            items += _items_of(page)
+            token = (page.get("metadata") or {}).get("continue", "")
+            if not token:
+                return items
+
+    def create(
+        self, path: str, body: Object, *, manager: str = "hubspoke", dry_run: bool = False, metadata_only: bool = False
+    ) -> Object:
+        """After a lost reply, the retry may find the first attempt's object and raise 409 AlreadyExists."""
+        return self._write("POST", path, body, JSON, manager, dry_run, metadata_only, fieldValidation="Strict")
+
+    def replace(
+        self, path: str, body: Object, *, manager: str = "hubspoke", dry_run: bool = False, metadata_only: bool = False
+    ) -> Object:
+        return self._write("PUT", path, body, JSON, manager, dry_run, metadata_only, fieldValidation="Strict")
+
+    def apply(
+        self,
+        path: str,
+        body: Object,
+        *,
+        manager: str = "hubspoke",
+        force: bool = True,
+        dry_run: bool = False,
+        metadata_only: bool = False,
+    ) -> Object:
+        query = {"fieldValidation": "Strict", "force": "true" if force else "false"}
+        return self._write(
+            "PATCH", path, body, "application/apply-patch+yaml", manager, dry_run, metadata_only, **query
+        )
+
+    def merge_patch(
+        self, path: str, patch: Object, *, manager: str = "hubspoke", dry_run: bool = False, metadata_only: bool = False
+    ) -> Object:
+        return self._write("PATCH", path, patch, "application/merge-patch+json", manager, dry_run, metadata_only)
+
+    def json_patch(
+        self, path: str, operations: Sequence[Object], *, manager: str = "hubspoke", dry_run: bool = False
+    ) -> Object:
+        return self._write("PATCH", path, [*operations], "application/json-patch+json", manager, dry_run, False)
+
+    def delete(self, path: str, *, uid: str = "", resource_version: str = "", dry_run: bool = False) -> Object | None:
+        """The object if it is still there, terminating; None if it is gone."""
+        options: Object = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+        preconditions = {"uid": uid, "resourceVersion": resource_version}
+        options["preconditions"] = {name: value for name, value in preconditions.items() if value}
+        if dry_run:
+            options["dryRun"] = ["All"]  # with a body, the server ignores the query
+        try:
+            reply = self.request("DELETE", path, options, query={"dryRun": "All" if dry_run else ""})
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+        # Some kinds answer with their last state even though they are gone.
+        metadata = reply.get("metadata") or {}
+        held = (
+            metadata.get("finalizers") or metadata.get("deletionGracePeriodSeconds") or reply.get("kind") == "Namespace"
+        )
+        return reply if metadata.get("deletionTimestamp") and held else None
+
+    def _write(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str,
+        manager: str,
+        dry_run: bool,
+        metadata_only: bool,
+        **query: str,
+    ) -> Object:
+        query |= {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
+        accept = _METADATA if metadata_only else JSON
+        return self.request(method, path, body, query=query, content_type=content_type, accept=accept)
+
+    def _headers(self, accept: str, impersonate: tuple[str, Sequence[str]] | None) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": accept, "User-Agent": "hubspoke.k8s"})
+        if self._connection.compress:
+            headers["Accept-Encoding"] = "gzip"
+        for name, value in impersonation_headers(*impersonate) if impersonate else self._connection.impersonation:
+            if not value or not value.isprintable():  # with an empty user, the server would act as ourselves
+                raise InputError(f"Cannot impersonate {value!r} on {self.label}: it is not a valid name.")
+            headers.add(name, value.encode().decode("latin-1"))  # http.client encodes latin-1; the server reads UTF-8
+        return headers
+
+    def _call(self, call: _Call) -> Reply:
+        deadline = time.monotonic() + self._connection.timeout
+        for attempt in itertools.count():
+            started = time.monotonic()
+            outcome = self._attempt(call, deadline)
+            pause = retry.pause_after(outcome, attempt) if isinstance(outcome, Reply) else retry.backoff(attempt)
+            # Only try again if an attempt as slow as this one would still fit.
+            now = time.monotonic()
+            if pause is None or now + pause + (now - started) >= deadline:
+                break
+            if not call.repeatable and _may_have_acted(outcome):
+                raise HubspokeError(f"The reply of {self.label} to a write of {call.path} was lost. Run again.")
+            time.sleep(pause)
+        if isinstance(outcome, TransportError):
+            raise self._give_up(str(outcome))
+        if outcome.status in (502, 503, 504) and not retry.is_from_kubernetes(outcome):
+            raise self._give_up(f"a proxy or load balancer answers HTTP {outcome.status}")
+        return outcome
+
+    def _attempt(self, call: _Call, deadline: float, *, renew: bool = True) -> Reply | TransportError:
+        if self._unreachable:
+            raise UnreachableError(self._unreachable)
+        credentials = self._connection.credentials
+        credential = credentials.current(max(deadline - time.monotonic(), 0.001))
+        headers, query = call.headers.copy(), dict(call.query)
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        if call.writes and self.before_write:
+            self.before_write()
+        if call.method != "GET":
+            # The server gives up just before we do, so a hanging webhook fails one object, not the cluster.
+            query.setdefault("timeout", f"{max(int((deadline - time.monotonic()) * 900), 1)}ms")
+        target = call.path + ("&" if "?" in call.path else "?") + urlencode(query) if query else call.path
+        try:
+            reply = self._transport.send(call.method, target, headers, call.body, credential, deadline)
+        except (ConnectError, LostReplyError) as error:
+            return error
+        except SilenceError:
+            raise self._give_up(f"no answer within {self._connection.timeout:g} s") from None
+        except TransportError as error:
+            raise self._give_up(str(error)) from None
+        if reply.status == 401 and renew and credentials.renewable:
+            credentials.reject(credential)
+            return self._attempt(call, deadline, renew=False)
+        return reply
+
+    def _give_up(self, cause: str) -> UnreachableError:
+        self._unreachable = (
+            f"Cannot reach {self.label} at {self.server}: {cause}. "
+            "Check that it is running, and the connection's address, certificate authority, proxy and timeout."
+        )
+        return UnreachableError(self._unreachable)
+
+    def _error(self, reply: Reply, *, sensitive: bool) -> ApiError:
+        if reply.status == 401:
+            message = f"The credentials for {self.label} at {self.server} were rejected (Unauthorized). Renew them."
+            return ApiError(message, 401, "Unauthorized")
+        secrets = self._connection.secrets()
+        if reply.status >= 400 and retry.is_status(reply):
+            return api_error(reply.status, reply.document or {}, sensitive=sensitive, secrets=secrets)
+        text = reply.data[:2000].decode(errors="replace").strip()
+        plain = reply.headers.get("Content-Type", "").startswith("text/plain") and retry.is_from_kubernetes(reply)
+        if plain and reply.status >= 400 and (reply.status != 404 or text == "404 page not found"):
+            reason = {404: "NotFound", 503: "ServiceUnavailable"}.get(reply.status, "")
+            return api_error(reply.status, {"message": text, "reason": reason}, sensitive=sensitive, secrets=secrets)
+        # Callers act on 404, 409 and 410, so somebody else's status must never pass for one of them.
+        return ApiError(
+            f"The reply of {self.label} at {self.server} (HTTP {reply.status}) is not from the Kubernetes API. "
+            "Check the server URL and any proxy in front of it.",
+            reply.status if reply.status in (403, 413, 429) or reply.status >= 500 else 502,
+        )
+
+
+def _encode(body: Any, path: str) -> bytes:
+    try:
+        text = json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+    except (TypeError, ValueError):
+        raise InputError(f"The object for {path} holds NaN, broken Unicode or another value that JSON lacks.") from None
+
+
+def _items_of(page: Object) -> list[Object]:
+    kind, items = page.get("kind", "").removesuffix("List"), page["items"] or []
+    if kind == "PartialObjectMetadata":
+        return items
+    return [{"apiVersion": page.get("apiVersion"), "kind": kind, **item} for item in items]
+
+
+def _repeatable(body: Any) -> bool:
+    """False for a write that would act twice: a generated name, or an unguarded patch of a list position."""
+    if isinstance(body, list):
+        guarded = any(step.get("op") == "test" or step.get("path") == "/metadata/resourceVersion" for step in body)
+        return guarded or not any(
+            step.get("op") != "replace" and re.search(r"/(\d+|-)$", step["path"]) for step in body
+        )
+    metadata = body.get("metadata") if isinstance(body, dict) else None
+    return not (isinstance(metadata, dict) and metadata.get("generateName") and not metadata.get("name"))
+
+
+def _may_have_acted(outcome: Reply | TransportError) -> bool:
+    return outcome.status in (502, 504) if isinstance(outcome, Reply) else isinstance(outcome, LostReplyError)

@@ -1,0 +1,245 @@
+"""One HTTP exchange on a kept connection: TLS, proxies and a hard deadline."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import os
+import ssl
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+import urllib3
+from urllib3 import exceptions
+
+from .credentials import Credential
+from .errors import InputError
+from .resources import Object
+
+_KEPT_CONNECTIONS = 16
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    authority: bytes = field(default=b"", repr=False)  # PEM; empty means the system's
+    verify: bool = True
+    server_name: str = ""
+    proxy: str = field(default="", repr=False)
+    proxy_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def document(self) -> Object | None:
+        try:
+            document = json.loads(self.data)
+        except (ValueError, RecursionError):
+            return None
+        return document if isinstance(document, dict) else None
+
+
+class TransportError(Exception):
+    """No reply came, and trying again will not help."""
+
+
+class ConnectError(TransportError):
+    """Nothing was sent."""
+
+
+class LostReplyError(TransportError):
+    """The connection broke; the server may have acted."""
+
+
+class SilenceError(TransportError):
+    """The deadline passed."""
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._pools: dict[bytes, urllib3.HTTPConnectionPool] = {}  # by client certificate
+        self._lock = threading.Lock()
+        # Plain HTTP is not tunnelled: the proxy needs the whole URL.
+        forwarded = endpoint.proxy.startswith("http") and endpoint.url.startswith("http://")
+        self._prefix = endpoint.url if forwarded else urlsplit(endpoint.url).path
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        headers: urllib3.HTTPHeaderDict,
+        body: bytes | None,
+        credential: Credential,
+        deadline: float,
+    ) -> Reply:
+        pool = self._pool(credential)
+        seconds = max(deadline - time.monotonic(), 0.001)
+        outcome: Future[Reply] = Future()
+
+        def exchange() -> None:
+            try:
+                response = pool.urlopen(
+                    method,
+                    self._prefix + path or "/",
+                    body,
+                    headers,
+                    retries=False,
+                    redirect=False,
+                    assert_same_host=False,
+                    timeout=seconds + 1,
+                )
+                outcome.set_result(Reply(response.status, response.headers, response.data))
+            except (exceptions.HTTPError, OSError) as error:
+                outcome.set_exception(_classify(error))
+            except Exception as error:  # belongs to the waiting thread
+                outcome.set_exception(error)
+
+        # Socket timeouts restart with every byte and skip name lookups; waiting on a thread bounds it all.
+        threading.Thread(target=exchange, daemon=True).start()
+        try:
+            return outcome.result(seconds)
+        except TimeoutError:
+            raise SilenceError("no answer in time") from None
+
+    def close(self) -> None:
+        with self._lock:
+            while self._pools:
+                self._pools.popitem()[1].close()
+
+    def _pool(self, credential: Credential) -> urllib3.HTTPConnectionPool:
+        with self._lock:
+            if credential.certificate not in self._pools:
+                manager = _manager(self._endpoint, credential)
+                self._pools[credential.certificate] = manager.connection_from_url(self._endpoint.url)
+            return self._pools[credential.certificate]
+
+
+def _classify(error: BaseException) -> TransportError:
+    if isinstance(error, exceptions.ProxyError):
+        cause = _classify(error.original_error)
+        return type(cause)(f"{cause} (through the proxy)")
+    if isinstance(error, exceptions.NewConnectionError):
+        return ConnectError(getattr(error.__cause__, "strerror", None) or "cannot connect")
+    if isinstance(error, exceptions.TimeoutError | TimeoutError):
+        return SilenceError("no answer in time")
+    if isinstance(error, exceptions.SSLError):
+        reason = error.args[0]
+        if isinstance(reason, ssl.SSLCertVerificationError):
+            detail = getattr(reason, "verify_message", reason)
+            return TransportError(f"its TLS certificate is not trusted ({detail})")
+        if not isinstance(reason, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+            return TransportError(f"TLS failed ({getattr(reason, 'reason', None) or reason})")
+    if str(error).startswith("Tunnel connection failed"):
+        return ConnectError(str(error))
+    return LostReplyError("the connection broke before a whole reply came")
+
+
+def _manager(endpoint: Endpoint, credential: Credential) -> urllib3.PoolManager:
+    settings: Object = {"maxsize": _KEPT_CONNECTIONS}
+    if endpoint.url.startswith("https://"):
+        settings["ssl_context"] = context = _tls_context(endpoint, system=not endpoint.authority)
+        settings["cert_reqs"] = context.verify_mode
+        settings["server_hostname"] = endpoint.server_name or None
+        if credential.certificate:
+            _load_client_certificate(context, credential, endpoint.url)
+        if not endpoint.verify:
+            urllib3.disable_warnings(exceptions.InsecureRequestWarning)  # the user asked for it
+    if not endpoint.proxy:
+        return urllib3.PoolManager(**settings)
+    proxy = urlsplit(endpoint.proxy)
+    address = proxy.netloc.rpartition("@")[2]
+    username, password = unquote(proxy.username or ""), unquote(proxy.password or "")
+    if proxy.scheme.startswith("socks"):
+        try:
+            from urllib3.contrib.socks import SOCKSProxyManager
+        except ImportError:
+            raise InputError("A SOCKS proxy needs the Python package PySocks. Install it.") from None
+        # Like kubectl, let the proxy resolve names.
+        return SOCKSProxyManager(f"socks5h://{address}", username or None, password or None, **settings)
+    headers = urllib3.make_headers(proxy_basic_auth=f"{username}:{password}" if username else None)
+    return urllib3.ProxyManager(
+        f"{proxy.scheme}://{address}",
+        proxy_headers={**headers, **endpoint.proxy_headers},
+        proxy_ssl_context=_tls_context(endpoint, system=True) if proxy.scheme == "https" else None,
+        **settings,
+    )
+
+
+def _tls_context(endpoint: Endpoint, *, system: bool) -> ssl.SSLContext:
+    # Not create_default_context: from Python 3.13 it refuses cluster CAs that kubectl accepts.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not endpoint.verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return context
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate or the server's own may be the anchor
+    bundle, directory = endpoint.environ.get("SSL_CERT_FILE"), endpoint.environ.get("SSL_CERT_DIR")
+    try:
+        if endpoint.authority:
+            context.load_verify_locations(cadata=endpoint.authority.decode("ascii", "ignore"))
+        if system and (bundle or directory):
+            context.load_verify_locations(bundle or None, directory or None)
+        elif system:
+            context.load_default_certs()
+    except (OSError, ValueError):
+        raise InputError(f"The certificate authority for {endpoint.url} is not a readable PEM certificate.") from None
+    return context
+
+
+def _load_client_certificate(context: ssl.SSLContext, credential: Credential, url: str) -> None:
+    # OpenSSL takes a key only from a path, so give it the path of a file that has no name on any disk.
+    in_memory = hasattr(os, "memfd_create")
+    with open(os.memfd_create("key"), "w+b") if in_memory else tempfile.NamedTemporaryFile() as file:
+        file.write(credential.certificate + b"\n" + credential.key)
+        file.flush()
+        try:
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}" if in_memory else file.name, password="")
+        except ssl.SSLError:
+            raise InputError(
+                f"The client certificate and key for {url} must be a matching, unencrypted pair."
+            ) from None
+
+
+def checked_proxy(url: str) -> str:
+    url = url if "://" in url else f"http://{url}"
+    with suppress(ValueError):
+        parsed = urllib3.util.parse_url(url)
+        if parsed.scheme in ("http", "https", "socks5", "socks5h") and parsed.host and urlsplit(url).port != 0:
+            return url
+    raise InputError("The proxy must be an http://, https:// or socks5:// URL.")  # not quoted: it may hold a password
+
+
+def proxy_from_environment(url: str, environ: Mapping[str, str]) -> str:
+    """HTTPS_PROXY or HTTP_PROXY, less NO_PROXY and loopback, as in kubectl."""
+    name = f"{urlsplit(url).scheme}_proxy"
+    proxy = environ.get(name.upper()) or environ.get(name)
+    exempt = environ.get("NO_PROXY") or environ.get("no_proxy") or ""
+    return checked_proxy(proxy) if proxy and not bypasses_proxy(url, f"localhost,127.0.0.0/8,::1,{exempt}") else ""
+
+
+def bypasses_proxy(url: str, no_proxy: str) -> bool:
+    parts = urlsplit(url)
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    for entry in no_proxy.lower().split(","):
+        rule = entry.strip().removesuffix(f":{port}").strip("[]")
+        try:
+            matches = ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
+        except ValueError:
+            matches = host == rule or host.endswith("." + rule.lstrip("*."))
+        if rule == "*" or (rule and matches):
+            return True
+    return False
