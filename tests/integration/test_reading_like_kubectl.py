@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.files import manifest_files, read_file
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 HEAD = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: a}\n"
@@ -60,9 +60,7 @@ REFUSED = [
 
 @pytest.fixture(scope="module")
 def read_with_kubectl():
-    program = shutil.which("kubectl", path=os.environ.get("KUBEBUILDER_ASSETS"))
-    if not program:
-        pytest.skip("no kubectl in KUBEBUILDER_ASSETS or PATH")
+    program = binaries.provide(binaries.DEFAULT_VERSION, ["kubectl"])["kubectl"]
 
     def read(path):
         command = [program, "patch", "--local", "--type=json", "-p", "[]", "-o", "json", "-R", "-f", str(path)]
