@@ -27,8 +27,15 @@ def render(directory: Path, servers: Sequence[Server]) -> dict[Path, str]:
     except ImportError as error:
         raise HubspokeError("The sandbox needs the Python package PyYAML: pip install PyYAML") from error
 
-    def connection(name: str) -> dict[str, str]:
-        return {"kubeconfig": str(kubeconfig_path(directory, name))}
+    class Dumper(yaml.SafeDumper):
+        def represent_path(self, path: Path) -> yaml.ScalarNode:
+            """Ansible would evaluate braces in a directory's name."""
+            return self.represent_scalar("!unsafe" if "{" in str(path) else "tag:yaml.org,2002:str", str(path))
+
+    Dumper.add_multi_representer(Path, Dumper.represent_path)
+
+    def connection(name: str) -> dict[str, Path]:
+        return {"kubeconfig": kubeconfig_path(directory, name)}
 
     spokes = {each.name: {"hubspoke_spoke": connection(each.name)} for each in servers if each.name != HUB}
     documents = {
@@ -36,4 +43,6 @@ def render(directory: Path, servers: Sequence[Server]) -> dict[Path, str]:
         kubeconfig_path(directory, FLEET): kubeconfig({each: each.token for each in servers}),
         **{kubeconfig_path(directory, each.name): kubeconfig({each: each.token}) for each in servers},
     }
-    return {path: yaml.safe_dump(body, sort_keys=False, explicit_start=True) for path, body in documents.items()}
+    return {
+        path: yaml.dump(body, Dumper=Dumper, sort_keys=False, explicit_start=True) for path, body in documents.items()
+    }

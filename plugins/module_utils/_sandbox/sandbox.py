@@ -65,6 +65,14 @@ class Sandbox:
     def kubeconfig(self, name: str) -> Path:
         return access.kubeconfig_path(self.directory, name)
 
+    def describe(self) -> dict[str, object]:
+        """How to reach it, without any credential."""
+        clusters = {
+            name: {"url": server.url, "kubeconfig": str(self.kubeconfig(name))}
+            for name, server in self.servers().items()
+        }
+        return {"inventory": str(self.inventory), "bin": str(self.bin), "clusters": clusters}
+
     def start(self, settings: Settings, *, check: bool = False) -> list[str]:
         """Have the hub and at least `settings.spokes` spokes ready. Returns what changed, or would change."""
         if sys.platform != "linux":

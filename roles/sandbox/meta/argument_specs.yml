@@ -1,0 +1,33 @@
+---
+argument_specs:
+  main:
+    short_description: Run a hub and spokes on loopback, without containers
+    description:
+      - Starts real Kubernetes API servers on the controller and writes kubeconfigs and an inventory for them.
+      - Registers the result of M(hubspoke.k8s.sandbox) as C(sandbox_result).
+    options:
+      sandbox_state:
+        description: V(absent) stops the servers and deletes their data.
+        type: str
+        choices: [present, absent]
+        default: present
+      sandbox_dir:
+        description: Where its files go. A relative path starts at the directory Ansible was launched in.
+        type: str
+        default: .sandbox
+      sandbox_spokes:
+        description: The number of spokes, 0 to 50. A sandbox grows, but never shrinks.
+        type: int
+        default: 2
+      sandbox_controllers:
+        description: Whether each cluster has a kube-controller-manager.
+        type: bool
+        default: true
+      sandbox_audit:
+        description: Whether each API server logs the requests it receives.
+        type: bool
+        default: false
+      sandbox_kubernetes_version:
+        description: The Kubernetes release to install. Quote it, or YAML reads a number.
+        type: str
+        default: "1.34"
