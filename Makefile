@@ -1,0 +1,72 @@
+# make demo    start a hub and two spokes, and deploy the example to them
+# make clean   stop them and delete their data
+# make test    lint, pytest and molecule; each is also a target
+# make bench   time `deploy` beside kubernetes.core and kubectl (options: BENCH=--help)
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+COLLECTIONS := .cache/collections
+LINK := $(COLLECTIONS)/ansible_collections/hubspoke/k8s
+PACKAGE := ansible_collections.hubspoke.k8s
+SANDBOX := $(BIN)/ansible-playbook hubspoke.k8s.sandbox --inventory localhost, --extra-vars sandbox_dir=.sandbox
+
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/$(COLLECTIONS)
+# ansible-lint and molecule start Ansible by name.
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo clean test lint pytest molecule bench link
+.NOTPARALLEL:
+
+demo: $(VENV)/.runtime link
+	$(SANDBOX)
+	$(BIN)/ansible-playbook --inventory .sandbox/inventory.yml examples/fleet/deploy.yml
+	@printf '%s\n' \
+	  'The sandbox keeps running. To try more, set up this shell:' \
+	  '' \
+	  '  export PATH="$$PWD/$(BIN):$$PWD/.sandbox/bin:$$PATH" KUBECONFIG="$$PWD/.sandbox/fleet.kubeconfig"' \
+	  '  export ANSIBLE_COLLECTIONS_PATH="$$PWD/$(COLLECTIONS)" ANSIBLE_INVENTORY="$$PWD/.sandbox/inventory.yml"' \
+	  '' \
+	  '  kubectl --context hub get manifestworks --all-namespaces      # what the hub wants' \
+	  '  kubectl --context cluster1 -n greeter get all                 # what a spoke has (no nodes: pods stay Pending)' \
+	  '  kubectl --context cluster1 -n greeter delete service greeter  # break something...' \
+	  '  ansible-playbook hubspoke.k8s.reconcile                       # ...and have it repaired' \
+	  '  ansible-playbook examples/fleet/deploy.yml --check            # preview an edit to examples/fleet/manifests/' \
+	  '  ansible-playbook hubspoke.k8s.undeploy                        # remove it all' \
+	  '  make clean                                                    # stop the sandbox'
+
+clean: $(if $(wildcard .sandbox),$(VENV)/.runtime link)
+	$(if $(wildcard .sandbox),$(SANDBOX) --extra-vars sandbox_state=absent,@echo 'No sandbox to stop.')
+
+test: lint pytest molecule
+
+lint: $(VENV)/.dev link
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd $(COLLECTIONS) && mypy --config-file ../../pyproject.toml -p $(PACKAGE).plugins -p $(PACKAGE).benchmarks
+	$(BIN)/ansible-lint
+
+pytest: $(VENV)/.dev link
+	$(BIN)/pytest
+
+molecule: $(VENV)/.dev link
+	$(BIN)/molecule test
+
+bench: $(VENV)/.runtime link
+	PYTHONPATH=$(COLLECTIONS) $(BIN)/python -m benchmarks $(BENCH)
+
+# Ansible and Python find a collection only under ansible_collections/NAMESPACE/NAME.
+link:
+	@test -L $(LINK) || { mkdir -p $(dir $(LINK)) && ln -s ../../../.. $(LINK); }
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements.txt 'ansible-core>=2.18' 'py-rattler>=0.30'
+	@touch $@
+
+$(VENV)/.dev: requirements.txt requirements-dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@

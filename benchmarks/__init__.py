@@ -1,0 +1,1 @@
+"""Time hubspoke.k8s beside other tools, on real API servers."""

@@ -1,0 +1,16 @@
+---
+- name: Deliver with kubernetes.core, in one task
+  hosts: spokes
+  connection: local
+  gather_facts: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  tasks:
+    - name: Apply the manifests
+      kubernetes.core.k8s:
+        kubeconfig: "{{ hubspoke_spoke.kubeconfig }}"
+        src: "{{ manifests }}"
+        namespace: default
+        apply: true
+        server_side_apply:
+          field_manager: ansible

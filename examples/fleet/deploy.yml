@@ -1,0 +1,21 @@
+---
+# ansible-playbook --inventory .sandbox/inventory.yml examples/fleet/deploy.yml
+- name: Deploy the greeter everywhere, and a preview flag to one cluster
+  ansible.builtin.import_playbook: hubspoke.k8s.deploy
+  # Ansible does not load group_vars beside this file for an imported playbook. Those beside the inventory work too.
+  vars:
+    hubspoke_works:
+      - name: greeter
+        namespace: greeter
+        create_namespace: true
+        src: manifests/
+
+      - name: preview
+        clusters: cluster1
+        manifests:
+          - apiVersion: v1
+            kind: ConfigMap
+            metadata:
+              name: preview
+            data:
+              new-greeting: enabled
