@@ -10,6 +10,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import pairwise
 
 from .credentials import Credential, bearer
 from .errors import InputError
@@ -41,7 +42,7 @@ class ExecPlugin:
     def secrets(self) -> set[str]:
         """The values of variables and flags whose names suggest a credential."""
         arguments = [piece for argument in self._config.texts("args") for piece in argument.split("=", 1)]
-        flags = [(flag, value) for flag, value in zip(arguments, arguments[1:], strict=False) if flag.startswith("-")]
+        flags = [(flag, value) for flag, value in pairwise(arguments) if flag.startswith("-")]
         named = [*self._variables.items(), *flags]
         return {value for name, value in named if _SECRET_NAME.search(name) and not value.startswith("-")}
 

@@ -6,6 +6,7 @@ import base64
 import gc
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,12 +17,31 @@ import yaml
 from .errors import InputError
 from .resources import Object
 
-_Loader: Any = type("_Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
-# A kubeconfig has no numbers or dates, so a name or token that looks like one stays text.
+_MAX_DEPTH = 100
+_FastLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_FastLoader):  # type: ignore[misc]
+    """Counts nesting, which would otherwise overflow the C loader's stack."""
+
+    depth = 0
+
+    def descend_resolver(self, parent: object, index: object) -> None:
+        self.depth += 1
+        if self.depth > _MAX_DEPTH:
+            raise RecursionError
+
+    def ascend_resolver(self) -> None:
+        self.depth -= 1
+
+
+# As in kubectl, a name that looks like a date or a time of day stays text.
 _Loader.yaml_implicit_resolvers = {
     first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":bool", ":merge"))]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"-?(0|[1-9]\d*)$"), "-0123456789")
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?\d+\.\d+$"), "-0123456789")
 
 
 def read_file(path: str, what: str) -> bytes:
@@ -120,8 +140,8 @@ def parse_file(path: str) -> Object:
     gc.disable()  # scanning the growing tree would double the time for a fleet's file
     try:
         document = _parse(content)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message may quote a credential.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        # A value that does not fit its tag raises built-in errors. Any of the messages may quote a credential.
         mark = getattr(error, "problem_mark", None)
         place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
         raise InputError(f"Kubeconfig {path} is not valid YAML or JSON{place}.") from None

@@ -32,11 +32,13 @@ _SAFE_MESSAGES = "|".join(
         rf'Operation cannot be fulfilled on {_NAME} "{_NAME}": (the object has been modified; please apply your changes'
         r" to the latest version and try again|Precondition failed|the UID in the precondition|the ResourceVersion in)",
         r"404 page not found|service unavailable|the server could not find the requested resource",
-        r"Request entity too large: limit is \d+|etcdserver: [a-z ]+$|Too many requests|Timeout: request did not complete",
+        r"Request entity too large: limit is \d+|etcdserver: [a-z ]+$",
+        r"Too many requests|Timeout: request did not complete",
     )
 )
 _SAFE_PHRASES = (
-    r"field is immutable( when `immutable` is set)?|\bimmutable\b|illegal base64 data|field not declared in schema"
+    r"field is immutable( when `immutable` is set)?|(?<!\")\bimmutable\b"
+    r"|illegal base64 data|field not declared in schema"
     r"|may not be more than \d+ (bytes|characters)|must have at most \d+ (bytes|items)"
     r"|must be no more than \d+ (bytes|characters)|must be of type (string|integer|boolean|object|array)"
     r"|a valid config key must consist of alphanumeric characters, '-', '_' or '\.'"
@@ -74,7 +76,8 @@ def may_quote_secret(method: str, path: str, body: Any) -> bool:
     if _SECRET_PATH.match(path) or _holds_secret(body):
         return True
     # A refused patch or deletion of a work can quote the stored manifests, which the request does not show.
-    return method != "GET" and "/manifestworks/" in path and not (isinstance(body, dict) and "spec" in body)
+    shown = isinstance(body, dict) and "workload" in (body.get("spec") or ())
+    return method != "GET" and "/manifestworks/" in path and not shown
 
 
 def api_error(code: int, status: Object, *, sensitive: bool, secrets: Iterable[str] = ()) -> ApiError:
@@ -114,7 +117,7 @@ def _holds_secret(body: Any) -> bool:
 
 def _redacted(code: int, reason: str, message: str, causes: tuple[Cause, ...]) -> ApiError:
     if denial := _DENIAL.search(message):  # a policy or webhook writes all the rest, causes included
-        kept = (Cause("", "", "immutable"),) if "immutable" in message else ()
+        kept = (Cause("", "", "immutable"),) if any("immutable" in cause.message for cause in causes) else ()
         return ApiError(f"{denial[0]} {_WITHHELD}", code, reason, kept)
     safe_causes = tuple(_safe_cause(cause) for cause in causes)
     if safe := re.match(_SAFE_MESSAGES, message):
@@ -133,7 +136,7 @@ def _safe_cause(cause: Cause) -> Cause:
     reason = cause.reason if cause.reason in _CAUSE_TYPES else ""
     if reason == "FieldManagerConflict" and (owner := re.match(r'conflict with "[^"\n]{1,128}"', cause.message)):
         return Cause(field, reason, owner[0])
-    return Cause(field, reason, _safe_phrases(cause.message) or _CAUSE_TYPES.get(reason, ""))
+    return Cause(field, reason, _safe_phrases(_without_dump(cause.message)) or _CAUSE_TYPES.get(reason, ""))
 
 
 def _safe_phrases(text: str) -> str:

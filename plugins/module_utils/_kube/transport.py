@@ -239,7 +239,7 @@ def bypasses_proxy(url: str, no_proxy: str) -> bool:
         try:
             matches = ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
         except ValueError:
-            matches = host == rule or host.endswith("." + rule.lstrip("*."))
+            matches = host == rule or (host.endswith("." + rule.lstrip("*.")) and not host.replace(".", "").isdigit())
         if rule == "*" or (rule and matches):
             return True
     return False
