@@ -63,10 +63,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer: make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.runtime: requirements.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --requirement requirements.txt 'ansible-core>=2.18' 'py-rattler>=0.30'
+$(VENV)/.runtime: requirements.txt requirements-demo.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements-demo.txt
 	@touch $@
 
-$(VENV)/.dev: requirements.txt requirements-dev.txt | $(BIN)/pip
+$(VENV)/.dev: requirements.txt requirements-demo.txt requirements-dev.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	@touch $@

@@ -44,7 +44,7 @@ def _kubernetes_core(arena: Arena) -> None:
 
 def _install_kubernetes_core() -> None:
     """It ships in PyPI's `ansible`; the libraries under it are the releases that we run on."""
-    same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "kubernetes")]
+    same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "cryptography", "kubernetes")]
     if not (_PEER / "bin" / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", _PEER], check=True)
     subprocess.run([_PEER / "bin" / "pip", "install", "--quiet", "ansible", *same_libraries], check=True)
