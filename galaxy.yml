@@ -22,5 +22,6 @@ build_ignore:
   - benchmarks
   - extensions/molecule
   - pyproject.toml
+  - requirements-demo.txt
   - requirements-dev.txt
   - tests

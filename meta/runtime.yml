@@ -1,0 +1,11 @@
+---
+requires_ansible: ">=2.18.0"
+action_groups:
+  k8s:
+    - hub
+    - managed_cluster
+    - manifestwork
+    - manifestwork_info
+    - work_apply
+    - work_publish
+    - work_status

@@ -1,0 +1,42 @@
+---
+- name: Set up the hub
+  hosts: spokes
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Set up the hub
+      ansible.builtin.import_role:
+        name: hubspoke.k8s.hub_setup
+        tasks_from: hub
+        rolespec_validate: false
+      run_once: true # noqa: run-once[task]
+
+- name: Deploy to the spokes
+  hosts: spokes
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Deploy
+      block:
+        - name: Register
+          ansible.builtin.import_role:
+            name: hubspoke.k8s.hub_setup
+            tasks_from: spoke
+            rolespec_validate: false
+
+        - name: Publish
+          ansible.builtin.import_role:
+            name: hubspoke.k8s.hub_validate
+            rolespec_validate: false
+
+        - name: Apply
+          ansible.builtin.import_role:
+            name: hubspoke.k8s.spoke_apply
+            rolespec_validate: false
+      always:
+        - name: Report
+          ansible.builtin.import_role:
+            name: hubspoke.k8s.status_collect
+            tasks_from: report
+            rolespec_validate: false
+          run_once: true # noqa: run-once[task]

@@ -1,0 +1,31 @@
+"""Selects and reads the works of this host on the controller, then runs the work_publish module."""
+
+from __future__ import annotations
+
+from ..module_utils._kube.resources import Object
+from ..modules import work_publish
+from ..plugin_utils import _handover
+from ..plugin_utils._action import DirectAction
+from ..plugin_utils._declarations import Declarations
+
+
+class ActionModule(DirectAction):
+    module = work_publish
+
+    def prepare(self, params: Object) -> None:
+        declarations = Declarations(self)
+        is_removal = params["state"] == "absent"
+        if not is_removal:
+            declarations.add_from_variable(params["variable"])
+        params["_publication"] = declarations.prepared(
+            params["project"], "prune" if is_removal or params["prune"] else "warn"
+        )
+        if self._task.check_mode and _handover.is_reclaimed(params):
+            params["verify_spoke"] = False
+
+    def conclude(self, params: Object, result: Object) -> None:
+        if "generations" in result:
+            published = {name: result[name] for name in ("generations", "removed")}
+            _handover.leave(params, check=self._task.check_mode, _published=published)
+            if self._task.check_mode:
+                _handover.leave_plan(params)

@@ -1,0 +1,125 @@
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Documentation of the options in module_utils/_options.py."""
+
+from __future__ import annotations
+
+_CONNECTION = r"""
+    type: dict
+    suboptions:
+      kubeconfig:
+        description: A path, a list of paths (the first to define a name wins), or a kubeconfig as a dictionary.
+        type: raw
+      context:
+        description: The kubeconfig context.
+        type: str
+      host:
+        description: The URL of the API server.
+        type: str
+      api_key:
+        description: A bearer token.
+        type: str
+      ca_cert:
+        description: Path of the certificate authority's file.
+        type: str
+      client_cert:
+        description: Path of a client certificate.
+        type: str
+      client_key:
+        description: Path of the client certificate's key.
+        type: str
+      validate_certs:
+        description: Whether to verify the server's certificate. It is verified unless the kubeconfig says otherwise.
+        type: bool
+      proxy:
+        description: The URL of a proxy.
+        type: str
+      impersonate_user:
+        description: A user to act as.
+        type: str
+      impersonate_groups:
+        description: Groups to act as.
+        type: list
+        elements: str
+      timeout:
+        description: Seconds for one request with all its retries, 15 if unset. A silent server costs this once.
+        type: float
+"""
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = (
+        r"""
+requirements:
+  - Python 3.11 or newer, PyYAML and urllib3, where the module runs
+attributes:
+  check_mode:
+    description: Reports what would change, and writes nothing.
+    support: full
+  diff_mode:
+    description: Shows what changes, with the values of Secrets hidden.
+    support: full
+options:
+  hub:
+    description:
+      - The connection to the hub.
+      - What is not given comes from the C(K8S_AUTH_*) environment variables, then from what kubectl would use."""
+        + _CONNECTION
+    )
+
+    SPOKE = (
+        r"""
+options:
+  cluster:
+    description: The spoke's name, which is also its namespace on the hub. The inventory name if unset.
+    type: str
+  spoke:
+    description:
+      - The connection to the spoke. An agent cluster needs none.
+      - Without O(spoke.context), the context named like O(cluster) is used, else the only context of a kubeconfig
+        that is given here. C(current-context) and C(K8S_AUTH_*) are never used."""
+        + _CONNECTION
+    )
+
+    VERIFY_SPOKE = r"""
+options:
+  verify_spoke:
+    description:
+      - Whether to reach the spoke, and check that it is the registered one, before writing to the hub.
+      - If unset, true when O(spoke) is given.
+    type: bool
+"""
+
+    PROJECT = r"""
+options:
+  project:
+    description: Labels the works. A project never overwrites or removes the works of another.
+    type: str
+    default: default
+"""
+
+    WAIT = r"""
+options:
+  wait:
+    description:
+      - What to wait for, at each work's current generation. The task fails if it does not come in time.
+      - V(applied) is that every manifest was accepted, and V(available) that its object also exists.
+        V(auto) is V(available).
+    type: str
+    choices: [auto, none, applied, available]
+  wait_timeout:
+    description: Seconds to wait.
+    type: int
+    default: 300
+"""
+
+    SCOPE = r"""
+options:
+  works:
+    description: Only the works with these names. All of the cluster's if unset.
+    type: list
+    elements: str
+  project:
+    description: Only the works of this project.
+    type: str
+"""

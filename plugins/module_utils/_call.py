@@ -1,0 +1,109 @@
+"""One call of a module, the same inside Ansible's worker as on a remote host."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ._hub.cluster import Cluster
+from ._kube.client import Client
+from ._kube.connection import Connection, hub_connection, spoke_connection
+from ._kube.errors import HubspokeError, UnreachableError
+from ._kube.redaction import scrub
+from ._kube.resources import Object
+from ._manifest.changes import Change, Report
+from ._manifest.diff import diff_of
+
+_MOST_FAILURES = 30
+# A shorter string is no real credential, and masking it would only garble names.
+_SHORTEST_CREDENTIAL = 6
+
+
+@dataclass
+class Call:
+    params: Object  # validated options, and what the action plugin prepared, under keys that start with "_"
+    check: bool
+    diff: bool
+    environ: Mapping[str, str]
+    progress: Callable[[str], None]
+    _clients: list[tuple[Connection, Client]] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.params.get(name)
+
+    @cached_property
+    def hub(self) -> Client:
+        return self.connect(hub_connection(self["hub"] or {}, self.environ), "the hub")
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        name = self["cluster"]
+
+        def connect_spoke() -> Client:
+            return self.connect(spoke_connection(self["spoke"] or {}, name, self.environ), f"cluster {name}")
+
+        return Cluster(name, self.hub, connect_spoke, check=self.check, diff=self.diff)
+
+    @property
+    def verifies_spoke(self) -> bool:
+        return self["spoke"] is not None if self["verify_spoke"] is None else bool(self["verify_spoke"])
+
+    def connect(self, connection: Connection, label: str) -> Client:
+        client = Client(connection, label)
+        self._clients.append((connection, client))
+        return client
+
+    def masked(self, text: str) -> str:
+        secrets = {secret for connection, _ in self._clients for secret in connection.secrets()}
+        return scrub(text, (secret for secret in secrets if len(secret) >= _SHORTEST_CREDENTIAL))
+
+    def close(self) -> None:
+        for _, client in self._clients:
+            client.close()
+
+
+Job = Callable[[Call, Report], None]
+
+
+def perform(job: Job, call: Call) -> Object:
+    """Run a job and turn its report, or its failure, into an Ansible result."""
+    report = Report()
+    try:
+        job(call, report)
+    except HubspokeError as error:
+        report.failures.append(str(error))
+        if isinstance(error, UnreachableError):
+            report.values["reachable"] = False
+    finally:
+        call.close()
+    result: Object = {
+        "changed": report.changed or any(change.is_write for change in report.changes),
+        "objects": [_as_result(change) for change in report.changes],
+        "counts": dict(Counter(change.outcome.value for change in report.changes)),
+        **report.values,
+    }
+    if call.diff:
+        shown = (change for change in report.changes if change.is_write and (change.before or change.after))
+        result["diff"] = [diff_of(change, call["cluster"] or "hub") for change in shown]
+    if report.warnings:
+        result["warnings"] = list(map(call.masked, report.warnings))
+    if report.failures:
+        result.update(failed=True, msg=call.masked(_failure_message(report.failures, call["cluster"])))
+    return result
+
+
+def _as_result(change: Change) -> Object:
+    identity = {name: getattr(change, name) for name in ("api_version", "kind", "namespace", "name")}
+    return {**identity, "outcome": change.outcome.value, "reason": change.reason, "work": change.work}
+
+
+def _failure_message(failures: list[str], cluster: str | None) -> str:
+    if len(failures) == 1:
+        return failures[0] if not cluster or cluster in failures[0] else f"{cluster}: {failures[0]}"
+    lines = failures[:_MOST_FAILURES]
+    if len(failures) > len(lines):
+        lines.append(f"and {len(failures) - len(lines)} more")
+    return f"{cluster or 'The hub'} has {len(failures)} problems:" + "".join(f"\n- {line}" for line in lines)

@@ -1,0 +1,116 @@
+"""The two-way binding of a spoke to its hub and name: the guard against writing to the wrong cluster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._kube.client import Client
+from .._kube.errors import ApiError, HubspokeError
+from .._kube.resources import CONFIG_MAPS, NAMESPACES, Object
+from .._manifest.changes import Change, Outcome
+from .._manifest.identity import text_at
+from .api import CLUSTERS, CURRENT_FORMAT, FORMAT, annotation, own_object, require_known_format
+from .cluster import Cluster
+from .install import create_once
+from .setup import default_hub_hash, stored_hub_hash
+
+SPOKE_ID = "hubspoke.k8s/spoke-id"
+CLAIM = ("kube-system", "hubspoke-claim")
+
+
+@dataclass
+class Binding:
+    spoke_id: str
+    hub_id: str
+    hub_hash: str
+    claim: Object | None
+
+    @property
+    def agent_id(self) -> str:
+        """The same under any hub, so that records left by an earlier hub are known to be ours."""
+        return f"hubspoke-{self.spoke_id}"
+
+
+def _identity(client: Client) -> str:
+    namespace = client.get(NAMESPACES.path(name="kube-system"), metadata_only=True)
+    if namespace is None:
+        raise HubspokeError(f"{client.server} has no kube-system namespace. Check that it is a Kubernetes API server.")
+    return str(namespace["metadata"]["uid"])
+
+
+def require_hub_hash(cluster: Cluster) -> str:
+    stored = stored_hub_hash(cluster.hub)
+    if not stored and not cluster.check:
+        raise HubspokeError(
+            f"{cluster.hub.server} is not set up as a hub. Check the hub connection; for a new hub, "
+            "run the deploy playbook or the hub module first."
+        )
+    return stored or default_hub_hash(cluster.hub)
+
+
+def read_binding(cluster: Cluster, *, reclaim: bool = False) -> Binding:
+    """Who the two servers are. Refuses, unless `reclaim`, when either remembers another partner."""
+    spoke_id = _identity(cluster.spoke)
+    claim = cluster.spoke.get(CONFIG_MAPS.path(*CLAIM))
+    require_known_format(claim)
+    binding = Binding(spoke_id, _identity(cluster.hub), text_at(claim, "data", "hubHash"), claim)
+    if not reclaim:
+        _require_same_partners(cluster, binding)
+    if reclaim or not (claim and annotation(cluster.registration, SPOKE_ID)):
+        binding.hub_hash = require_hub_hash(cluster)
+    return binding
+
+
+def _require_same_partners(cluster: Cluster, binding: Binding) -> None:
+    server = cluster.spoke.server
+    claimed_name = text_at(binding.claim, "data", "cluster")
+    if annotation(cluster.registration, SPOKE_ID) not in ("", binding.spoke_id):
+        cause = f"{server} is not the cluster that the hub knows as {cluster.name}. Check the spoke's kubeconfig"
+        remedy = "if the cluster was rebuilt"
+    elif binding.claim and text_at(binding.claim, "data", "hubID") != binding.hub_id:
+        cause = f"{server} belongs to another hub than {cluster.hub.server}, as {claimed_name}. Check both connections"
+        remedy = "if the hub was rebuilt"
+    elif binding.claim and claimed_name != cluster.name:
+        cause = f"{server} is already registered as {claimed_name}, and a cluster has one name. Check the kubeconfig"
+        remedy = "if it was rebuilt or renamed"
+    else:
+        return
+    raise HubspokeError(f"Refusing to touch {cluster.name}: {cause}; {remedy}, run once with hubspoke_reclaim=true.")
+
+
+def bind(cluster: Cluster, binding: Binding) -> list[Change]:
+    """Complete the binding of a registered cluster. The claim goes first: creating it is what settles a race."""
+    return [_write_claim(cluster, binding), _write_spoke_id(cluster, binding)]
+
+
+def _write_claim(cluster: Cluster, binding: Binding) -> Change:
+    data = {"cluster": cluster.name, "hubID": binding.hub_id, "hubHash": binding.hub_hash}
+    if binding.claim is None:
+        if not cluster.check:
+            binding.claim = create_once(cluster.spoke, CONFIG_MAPS, own_object(CONFIG_MAPS, *CLAIM, data=data))
+            _require_same_partners(cluster, binding)
+        return Change.of(CONFIG_MAPS, *CLAIM, Outcome.CREATED, "binds the spoke to this hub")
+    if binding.claim.get("data") == data:
+        return Change.of(CONFIG_MAPS, *CLAIM, Outcome.UNCHANGED, "bound to this hub")
+    if not cluster.check:
+        binding.claim = cluster.spoke.replace(CONFIG_MAPS.path(*CLAIM), {**binding.claim, "data": data})
+    return Change.of(CONFIG_MAPS, *CLAIM, Outcome.CONFIGURED, "binds the spoke to this hub anew")
+
+
+def _write_spoke_id(cluster: Cluster, binding: Binding) -> Change:
+    if annotation(cluster.registration, SPOKE_ID) == binding.spoke_id:
+        return Change.of(CLUSTERS, "", cluster.name, Outcome.UNCHANGED, "registered")
+    if not cluster.check and cluster.registration:
+        metadata = {
+            "resourceVersion": cluster.registration["metadata"]["resourceVersion"],
+            "annotations": {SPOKE_ID: binding.spoke_id, FORMAT: CURRENT_FORMAT},
+        }
+        try:
+            cluster.registration = cluster.hub.merge_patch(CLUSTERS.path(name=cluster.name), {"metadata": metadata})
+        except ApiError as error:
+            if error.code != 409:
+                raise
+            del cluster.registration
+            _require_same_partners(cluster, binding)
+            return _write_spoke_id(cluster, binding)
+    return Change.of(CLUSTERS, "", cluster.name, Outcome.CONFIGURED, "records the spoke's identity")

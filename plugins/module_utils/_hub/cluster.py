@@ -1,0 +1,78 @@
+"""One cluster of the fleet, as a job sees it: its name, its hub, and the way to its own API server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from .._kube.client import Client
+from .._kube.errors import ApiError, HubspokeError, InputError, UnreachableError
+from .._kube.resources import Object
+from .._manifest.identity import dig
+from .._manifest.validation import is_dns_label
+from .api import CLUSTERS, require_known_format
+from .conditions import condition, is_true, merged
+
+_AVAILABLE = "ManagedClusterConditionAvailable"
+
+
+class Cluster:
+    def __init__(
+        self, name: str, hub: Client, connect: Callable[[], Client], *, check: bool, diff: bool = False
+    ) -> None:
+        if not is_dns_label(name):
+            raise InputError(
+                f"{name!r} cannot name a cluster, because it also names a namespace on the hub. "
+                "Use at most 63 lower-case letters, digits and hyphens."
+            )
+        self.name = name
+        self.hub = hub
+        self.check = check
+        self.diff = diff
+        self._connect = connect
+
+    @cached_property
+    def spoke(self) -> Client:
+        """Connected on first use, so that an agent cluster needs no credentials."""
+        return self._connect()
+
+    @cached_property
+    def registration(self) -> Object | None:
+        """The ManagedCluster."""
+        found = self.hub.get(CLUSTERS.path(name=self.name))
+        require_known_format(found)
+        return found
+
+    @property
+    def has_agent(self) -> bool:
+        return is_true(dig(self.registration, "status"), "ManagedClusterJoined")
+
+    def mark_reachable(self) -> None:
+        self._mark(condition(_AVAILABLE, True, "ManagedClusterAvailable", "The last run reached the cluster"))
+
+    @contextmanager
+    def noting_outage(self) -> Iterator[None]:
+        """Record on the hub that the spoke did not answer."""
+        try:
+            yield
+        except UnreachableError as error:
+            # If it is the hub that is down, this write fails as well and the first error stands.
+            with suppress(HubspokeError):
+                self._mark(condition(_AVAILABLE, None, "ManagedClusterUnreachable", str(error)))
+            raise
+
+    def _mark(self, availability: Object) -> None:
+        if self.check or self.registration is None or self.has_agent:
+            return
+        previous = dig(self.registration, "status", "conditions") or []
+        conditions = merged(previous, [availability])
+        if conditions == previous:
+            return
+        version = self.registration["metadata"]["resourceVersion"]
+        patch = {"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}}
+        try:
+            self.registration = self.hub.merge_patch(CLUSTERS.path(name=self.name, subresource="status"), patch)
+        except ApiError as error:
+            if error.code != 409:  # a conflict means that someone has just written newer news
+                raise

@@ -1,0 +1,52 @@
+"""Kubernetes conditions and timestamps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from .._kube.resources import Object
+from .._manifest.identity import dig
+
+_MESSAGE_LIMIT = 4096
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def seconds_since(moment: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+
+
+def condition(kind: str, status: bool | None, reason: str, message: str, generation: int | None = None) -> Object:
+    """A `status` of None is Unknown."""
+    made: Object = {
+        "type": kind,
+        "status": "Unknown" if status is None else str(status),
+        "reason": reason,
+        "message": message[:_MESSAGE_LIMIT],
+    }
+    if generation is not None:
+        made["observedGeneration"] = generation
+    return made
+
+
+def find(holder: object, kind: str) -> Object:
+    """The condition of this type in `holder.conditions`, or an empty map."""
+    conditions = dig(holder, "conditions")
+    return next((one for one in conditions if dig(one, "type") == kind), {}) if isinstance(conditions, list) else {}
+
+
+def is_true(holder: object, kind: str) -> bool:
+    return find(holder, kind).get("status") == "True"
+
+
+def merged(previous: Iterable[Object], fresh: Iterable[Object]) -> list[Object]:
+    """Previous conditions overlaid with fresh ones. The transition time moves only with the status."""
+    by_type = {one["type"]: one for one in previous}
+    for one in fresh:
+        old = by_type.get(one["type"], {})
+        since = old.get("lastTransitionTime") if old.get("status") == one["status"] else None
+        by_type[one["type"]] = {"lastTransitionTime": since or timestamp(), **one}
+    return list(by_type.values())

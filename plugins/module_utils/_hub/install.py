@@ -1,0 +1,108 @@
+"""Installing and removing our own fixtures (CRDs, policies, namespaces) without touching anyone else's."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import time
+
+from .._kube.client import Client
+from .._kube.errors import ApiError, HubspokeError
+from .._kube.resources import CRDS, NAMESPACES, Object, Resource
+from .._manifest.changes import Change, Outcome
+from .._manifest.identity import defined_resources, dig
+from .api import annotation, is_ours, own_object, require_known_format
+from .conditions import is_true
+
+_DIGEST = "hubspoke.k8s/published"
+_MANAGER = "hubspoke"
+_ESTABLISH_SECONDS = 30
+
+
+def _is_only_ours(live: Object) -> bool:
+    """Our label survives someone applying the upstream CRD over ours; our hold on the spec does not."""
+    writers = {
+        entry["manager"]
+        for entry in live["metadata"].get("managedFields", [])
+        if "f:spec" in entry.get("fieldsV1", {}) and not entry.get("subresource")
+    }
+    return is_ours(live) and writers <= {_MANAGER}
+
+
+def install(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
+    name = wanted["metadata"]["name"]
+    path = resource.path(name=name)
+    digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
+    live = client.get(path, metadata_only=True)
+    if live and not _is_only_ours(live):
+        return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else")
+    require_known_format(live)
+    if annotation(live, _DIGEST) == digest:
+        return Change.of(resource, "", name, Outcome.UNCHANGED, "up to date")
+    if not check:
+        annotations = {**wanted["metadata"]["annotations"], _DIGEST: digest}
+        client.apply(path, {**wanted, "metadata": {**wanted["metadata"], "annotations": annotations}}, manager=_MANAGER)
+        if resource == CRDS:
+            _wait_until_established(client, name)
+    if live:
+        return Change.of(resource, "", name, Outcome.CONFIGURED, "upgraded")
+    return Change.of(resource, "", name, Outcome.CREATED, "was missing")
+
+
+def _wait_until_established(client: Client, name: str) -> None:
+    deadline = time.monotonic() + _ESTABLISH_SECONDS
+    while not is_true(dig(client.get(CRDS.path(name=name)), "status"), "Established"):
+        if time.monotonic() > deadline:
+            raise HubspokeError(f"CRD {name} is not established after {_ESTABLISH_SECONDS} s. See its conditions.")
+        time.sleep(0.05)
+
+
+def list_if_served(client: Client, path: str, *, metadata_only: bool = False, selector: str = "") -> list[Object]:
+    """A listing of one of our own kinds, which has no instances for as long as its CRD is not installed."""
+    try:
+        return client.list(path, metadata_only=metadata_only, label_selector=selector)
+    except ApiError as error:
+        if error.code == 404:
+            return []
+        raise
+
+
+def uninstall(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
+    name = wanted["metadata"]["name"]
+    live = client.get(resource.path(name=name), metadata_only=True)
+    if live is None:
+        return Change.of(resource, "", name, Outcome.UNCHANGED, "already absent")
+    if not _is_only_ours(live):
+        return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else")
+    for served in defined_resources([wanted]).values():
+        if client.list(served.path(), metadata_only=True):
+            return Change.of(resource, "", name, Outcome.KEPT, "it still has instances")
+    if not check:
+        client.delete(resource.path(name=name), uid=live["metadata"]["uid"])
+    return Change.of(resource, "", name, Outcome.DELETED, "no longer needed")
+
+
+def create_once(client: Client, resource: Resource, wanted: Object) -> Object:
+    """Create an object, or return the one that another run created first."""
+    namespace, name = wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"]
+    try:
+        return client.create(resource.path(namespace), wanted)
+    except ApiError as error:
+        existing = client.get(resource.path(namespace, name)) if error.reason == "AlreadyExists" else None
+        if existing is None:
+            raise
+        return existing
+
+
+def create_custom(client: Client, resource: Resource, wanted: Object, *, dry_run: bool = False) -> Object:
+    """By an unforced apply, because a server holds back each POST for 2 s while the kind's CRD is new."""
+    path = resource.path(wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"])
+    return client.apply(path, wanted, manager=_MANAGER, force=False, dry_run=dry_run)
+
+
+def ensure_namespace(client: Client, name: str, *, check: bool) -> Change:
+    if client.get(NAMESPACES.path(name=name), metadata_only=True):
+        return Change.of(NAMESPACES, "", name, Outcome.UNCHANGED, "exists")
+    if not check:
+        create_once(client, NAMESPACES, own_object(NAMESPACES, "", name))
+    return Change.of(NAMESPACES, "", name, Outcome.CREATED, "was missing")

@@ -1,0 +1,121 @@
+"""A short, renewed Lease per cluster on the hub, so that two runs never interleave their writes."""
+
+from __future__ import annotations
+
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from types import TracebackType
+from typing import Self
+
+from .._kube.client import Client
+from .._kube.errors import ApiError, HubspokeError
+from .._kube.resources import Object, Resource
+from .._manifest.identity import dig, text_at
+from .api import own_object
+from .conditions import seconds_since
+
+LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease", namespaced=True)
+LEASE_NAME = "hubspoke"
+DURATION = 15
+_PATIENCE = 300
+# Clocks differ, so only a Lease this far past its end is taken at once; a younger one must be seen to stand still.
+_CLOCK_SKEW = 60
+
+
+class LeaseError(HubspokeError):
+    """The run may not write. Ends the whole job, unlike the failure of one object."""
+
+
+class Lease:
+    """Taken by the first `hold()` and released when the `with` block ends, so a run that only reads takes none."""
+
+    def __init__(self, hub: Client, cluster: str) -> None:
+        self._hub = hub
+        self._cluster = cluster
+        self._path = LEASES.path(cluster, LEASE_NAME)
+        self._holder = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self._held: Object | None = None
+        self._valid_until = 0.0
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self._held is None:
+            return
+        self._released.set()
+        self._renewer.join()
+        with suppress(HubspokeError):  # it expires by itself
+            self._hub.delete(self._path, resource_version=self._held["metadata"]["resourceVersion"])
+
+    def hold(self) -> bool:
+        """Wait for the Lease. True if this call took it, which makes all that was read before suspect."""
+        if self._held is not None:
+            self.require_valid()
+            return False
+        started = still_since = time.monotonic()
+        current: Object | None = None
+        while not self._take(current, time.monotonic() - still_since):
+            if time.monotonic() - started > _PATIENCE:
+                raise LeaseError(
+                    f"Another run ({text_at(current, 'spec', 'holderIdentity')}) has held Lease "
+                    f"{self._cluster}/{LEASE_NAME} on the hub for {_PATIENCE} s. Run again when it has finished."
+                )
+            if current:
+                time.sleep(0.25)
+            previous, current = current, self._hub.get(self._path)
+            if dig(previous, "spec") != dig(current, "spec"):
+                still_since = time.monotonic()
+        self._renewer.start()
+        return True
+
+    def require_valid(self) -> None:
+        if time.monotonic() > self._valid_until:
+            raise LeaseError(
+                f"Lease {self._cluster}/{LEASE_NAME} could not be renewed on the hub, so this run stopped writing. "
+                "Check the hub and run again."
+            )
+
+    def _take(self, current: Object | None, seen_still_for: float) -> bool:
+        if current and text_at(current, "spec", "holderIdentity") not in ("", self._holder):
+            duration = dig(current, "spec", "leaseDurationSeconds") or DURATION
+            renewed = text_at(current, "spec", "renewTime")
+            if seen_still_for < duration and not (renewed and seconds_since(renewed) > duration + _CLOCK_SKEW):
+                return False
+        try:
+            self._write(current)
+        except ApiError as error:
+            if error.code == 409 or (current and error.code == 404):
+                return False
+            raise LeaseError(f"Cannot take Lease {self._cluster}/{LEASE_NAME} on the hub: {error}") from None
+        return True
+
+    def _write(self, current: Object | None) -> None:
+        asked = time.monotonic()
+        spec = {
+            "holderIdentity": self._holder,
+            "leaseDurationSeconds": DURATION,
+            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        }
+        if current:
+            self._held = self._hub.replace(self._path, {**current, "spec": spec})
+        else:
+            lease = own_object(LEASES, self._cluster, LEASE_NAME, spec=spec)
+            self._held = self._hub.create(LEASES.path(self._cluster), lease)
+        self._valid_until = asked + DURATION
+
+    def _keep_renewing(self) -> None:
+        while not self._released.wait(DURATION / 5):
+            # A renewal that keeps failing shows in require_valid().
+            with suppress(HubspokeError):
+                current = self._hub.get(self._path)
+                if text_at(current, "spec", "holderIdentity") != self._holder:
+                    self._valid_until = 0.0
+                    return
+                self._write(current)

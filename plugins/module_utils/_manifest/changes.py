@@ -1,0 +1,62 @@
+"""What a run did, or would do, to each object."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .._kube.resources import Object, Resource
+from .identity import describe
+
+
+class Outcome(StrEnum):
+    CREATED = "created"
+    CONFIGURED = "configured"
+    UNCHANGED = "unchanged"
+    DELETED = "deleted"
+    KEPT = "kept"
+    FAILED = "failed"
+
+
+@dataclass
+class Change:
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    outcome: Outcome
+    reason: str
+    work: str = ""
+    before: Object | None = field(default=None, repr=False)
+    after: Object | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, resource: Resource, namespace: str, name: str, outcome: Outcome, reason: str) -> Change:
+        return cls(resource.api_version, resource.kind, namespace, name, outcome, reason)
+
+    def showing(self, before: Object | None, after: Object | None) -> Change:
+        self.before, self.after = before, after
+        return self
+
+    @property
+    def subject(self) -> str:
+        return describe(self.kind, self.namespace, self.name)
+
+    @property
+    def is_write(self) -> bool:
+        return self.outcome in (Outcome.CREATED, Outcome.CONFIGURED, Outcome.DELETED)
+
+
+@dataclass
+class Report:
+    """Filled in as a job goes, so that a failure halfway still tells what was done."""
+
+    changes: list[Change] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    values: Object = field(default_factory=dict)
+    changed: bool = False  # a write that no Change stands for
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)

@@ -1,0 +1,52 @@
+"""Objects as people compare them: no status, no bookkeeping, no Secret values."""
+
+from __future__ import annotations
+
+import yaml
+
+from .._kube.resources import Object
+from .changes import Change
+from .secrets import hide_secrets
+from .validation import SERVER_METADATA
+
+_BOOKKEEPING = ("hubspoke.k8s/format", "hubspoke.k8s/published", "hubspoke.k8s/handing-over", "hubspoke.k8s/revision")
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _TextDumper(_Dumper):  # type: ignore[misc, valid-type]
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+# Block style, so that a changed line of a config file is one line of the diff.
+_TextDumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
+def essence(obj: Object) -> Object:
+    """The object without what servers, controllers and this collection note on it."""
+    metadata = {key: value for key, value in (obj.get("metadata") or {}).items() if key not in SERVER_METADATA}
+    owners = metadata.get("ownerReferences") or []
+    annotations = metadata.get("annotations") or {}
+    metadata["ownerReferences"] = [owner for owner in owners if owner.get("kind") != "AppliedManifestWork"]
+    metadata["annotations"] = {key: value for key, value in annotations.items() if key not in _BOOKKEEPING}
+    kept = {key: value for key, value in obj.items() if key != "status"}
+    return {**kept, "metadata": {key: value for key, value in metadata.items() if value}}
+
+
+def _as_text(obj: Object | None, earlier: Object | None = None) -> str:
+    if obj is None:
+        return ""
+    return yaml.dump(hide_secrets(essence(obj), earlier), Dumper=_TextDumper, allow_unicode=True, width=1000)
+
+
+def diff_of(change: Change, place: str) -> Object:
+    """An entry for Ansible's `diff` result."""
+    header = f"{place}: {change.subject}"
+    return {
+        "before_header": header,
+        "after_header": f"{header} ({change.outcome})",
+        "before": _as_text(change.before),
+        "after": _as_text(change.after, change.before),
+    }

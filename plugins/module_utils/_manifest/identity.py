@@ -1,0 +1,83 @@
+"""What makes two manifests the same object, and how one is named in a message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from .._kube.resources import Object, Resource
+
+GroupKind = tuple[str, str]
+
+NAMESPACE: GroupKind = ("", "Namespace")
+SECRET: GroupKind = ("", "Secret")
+JOB: GroupKind = ("batch", "Job")
+CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+class Identity(NamedTuple):
+    """An object as its manifest names it. The API version is no part of that."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return describe(self.kind, self.namespace, self.name)
+
+
+class ObjectKey(NamedTuple):
+    """An object as a server, and so OCM's rules and records, name it."""
+
+    group: str
+    plural: str
+    namespace: str
+    name: str
+
+
+def describe(kind: str, namespace: str, name: str) -> str:
+    return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at a path of map keys, or None where the path ends early."""
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def text_at(value: Any, *path: str) -> str:
+    found = dig(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def group_kind(manifest: Object) -> GroupKind:
+    return text_at(manifest, "apiVersion").rpartition("/")[0], text_at(manifest, "kind")
+
+
+def identify(manifest: Object) -> Identity:
+    return Identity(
+        *group_kind(manifest), text_at(manifest, "metadata", "namespace"), text_at(manifest, "metadata", "name")
+    )
+
+
+def defined_resources(manifests: Iterable[Object]) -> dict[tuple[str, str], Resource]:
+    """What the CRDs among these manifests will serve, by API version and kind."""
+    resources = [
+        Resource(
+            text_at(crd, "spec", "group"),
+            text_at(version, "name"),
+            text_at(crd, "spec", "names", "plural"),
+            text_at(crd, "spec", "names", "kind"),
+            namespaced=dig(crd, "spec", "scope") != "Cluster",
+            has_status=dig(version, "subresources", "status") is not None,
+        )
+        for crd in manifests
+        if group_kind(crd) == CRD and isinstance(dig(crd, "spec", "versions"), list)
+        for version in crd["spec"]["versions"]
+        if dig(version, "served")
+    ]
+    return {(resource.api_version, resource.kind): resource for resource in resources}

@@ -1,0 +1,21 @@
+"""The order in which kinds are applied. Objects of one tier do not depend on each other."""
+
+from __future__ import annotations
+
+# OCM's order, cut wherever a later kind can be refused or misbehave without an earlier one.
+_TIERS = (
+    "PriorityClass Namespace CustomResourceDefinition StorageClass PersistentVolume PodSecurityPolicy",
+    "ClusterRole Role",
+    "ClusterRoleBinding RoleBinding",
+    "NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget ServiceAccount",
+    "Secret ConfigMap PersistentVolumeClaim",
+    "Service",
+    "DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob",
+    "APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration ValidatingAdmissionPolicy "
+    "ValidatingAdmissionPolicyBinding",
+)
+_TIER_OF = {kind: number for number, kinds in enumerate(_TIERS) for kind in kinds.split()}
+
+
+def tier(kind: str) -> int:
+    return _TIER_OF.get(kind, len(_TIERS))

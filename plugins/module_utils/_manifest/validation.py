@@ -1,0 +1,110 @@
+"""Faults that can be seen in manifests without a server: OCM's webhook rules, and what a hub would drop silently."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from .._kube.resources import Object
+from .document import Document
+from .identity import SECRET, Identity, group_kind, identify, text_at
+from .secrets import secret_faults
+
+SERVER_METADATA = frozenset(
+    {
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    }
+)
+_METADATA = SERVER_METADATA | {
+    "annotations",
+    "finalizers",
+    "generateName",
+    "labels",
+    "name",
+    "namespace",
+    "ownerReferences",
+}
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+def is_dns_label(text: str) -> bool:
+    return len(text) <= 63 and _DNS_LABEL.fullmatch(text) is not None
+
+
+def is_dns_subdomain(text: str) -> bool:
+    return len(text) <= 253 and all(_DNS_LABEL.fullmatch(label) for label in text.split("."))
+
+
+def is_label_value(text: str) -> bool:
+    return _LABEL_VALUE.fullmatch(text) is not None
+
+
+def stored_size(manifest: Object) -> int:
+    """Bytes that a manifest counts towards a work's limit, as OCM's webhook measures them."""
+    text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
+    # Go's encoder writes these as six-character escapes.
+    size = len(text.encode()) + 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
+    return size + 1 + (size.bit_length() + 6) // 7
+
+
+def manifest_faults(manifest: Object) -> Iterator[str]:
+    for field in ("apiVersion", "kind"):
+        if not text_at(manifest, field):
+            yield f"{field} must be set in manifest"
+    metadata = manifest.get("metadata")
+    yield from _metadata_faults(metadata if isinstance(metadata, dict) else {})
+    if group_kind(manifest) == SECRET:
+        yield from secret_faults(manifest)
+
+
+def _metadata_faults(metadata: Object) -> Iterator[str]:
+    if metadata.get("name") in (None, ""):
+        yield "name must be set in manifest"
+    if metadata.get("generateName"):
+        yield "generateName must not be set in manifest"
+    for field in ("name", "namespace"):
+        value = metadata.get(field)
+        if not isinstance(value, str | None):
+            yield f"metadata.{field} must be a string; put it in quotes"
+        elif value and (value in (".", "..") or "/" in value or "%" in value):
+            yield f"metadata.{field} may not be . or .., nor hold / or %"
+    for field in sorted(metadata.keys() - _METADATA):
+        hint = "".join(f"; did you mean {match}?" for match in difflib.get_close_matches(field, _METADATA, n=1))
+        yield f"metadata.{field} is not a metadata field, and the hub would drop it{hint}"
+    for field in ("labels", "annotations"):
+        values = metadata.get(field) or {}
+        if not isinstance(values, dict):
+            yield f"metadata.{field} must be a map of strings"
+            continue
+        for key, value in values.items():
+            if not isinstance(value, str | None):
+                yield f"metadata.{field}.{key} must be a string; put the value in quotes"
+
+
+def duplicate_fault(manifest: Object) -> str:
+    _, kind, namespace, name = identify(manifest)
+    return f"duplicate manifest for resource {namespace}/{name} with resource type {manifest.get('apiVersion')}.{kind}"
+
+
+def document_faults(documents: Iterable[Document]) -> Iterator[str]:
+    """Every fault in the documents of one work, each with its place."""
+    first_seen: dict[Identity, str] = {}
+    for document in documents:
+        identity = identify(document.body)
+        place = f"{document.origin} ({identity})" if identity.kind and identity.name else document.origin
+        for fault in manifest_faults(document.body):
+            yield f"{place}: {fault}"
+        if identity in first_seen:
+            yield f"{place}: {duplicate_fault(document.body)}; the first is {first_seen[identity]}"
+        elif identity.name:
+            first_seen[identity] = document.origin

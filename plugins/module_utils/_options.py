@@ -1,0 +1,55 @@
+"""Argument specifications that several modules share. Their documentation is in doc_fragments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Spec = dict[str, dict[str, Any]]
+
+_CONNECTION: Spec = {
+    "kubeconfig": {"type": "raw"},
+    "context": {"type": "str"},
+    "host": {"type": "str"},
+    "api_key": {"type": "str", "no_log": True},
+    "ca_cert": {"type": "str"},
+    "client_cert": {"type": "str"},
+    "client_key": {"type": "str"},
+    "validate_certs": {"type": "bool"},
+    "proxy": {"type": "str"},
+    "impersonate_user": {"type": "str"},
+    "impersonate_groups": {"type": "list", "elements": "str"},
+    "timeout": {"type": "float"},
+}
+
+HUB: Spec = {"hub": {"type": "dict", "options": _CONNECTION}}
+SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": _CONNECTION}}
+STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
+VERIFY_SPOKE: Spec = {"verify_spoke": {"type": "bool"}}
+PROJECT: Spec = {"project": {"type": "str", "default": "default"}}
+WAIT: Spec = {
+    "wait": {"type": "str", "choices": ["auto", "none", "applied", "available"]},
+    "wait_timeout": {"type": "int", "default": 300},
+}
+SCOPE: Spec = {"works": {"type": "list", "elements": "str"}, "project": {"type": "str"}}
+
+SOURCES: Spec = {
+    "manifests": {"type": "raw"},
+    "src": {"type": "raw"},
+    "template": {"type": "raw"},
+}
+WORK: Spec = {
+    "name": {"type": "str"},
+    **STATE,
+    "labels": {"type": "dict"},
+    "namespace": {"type": "str", "default": "default"},
+    "create_namespace": {"type": "bool", "default": False},
+    "cluster_scoped_kinds": {"type": "list", "elements": "str"},
+    **SOURCES,
+    "delete_option": {"type": "dict"},
+    "manifest_configs": {"type": "list", "elements": "dict"},
+    "executor": {"type": "dict"},
+    "preflight": {"type": "bool", "default": True},
+    "recreate": {"type": "bool", "default": False},
+    "delete_data": {"type": "bool", "default": False},
+    "size_limit": {"type": "int", "default": 512000},
+}

@@ -1,0 +1,93 @@
+"""From the options of the work modules to the engine's typed inputs."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from .._call import Call
+from .._hub.api import CLUSTERS, WORKS, annotation
+from .._hub.install import list_if_served
+from .._kube.resources import Object
+from .._manifest.changes import Report
+from .._manifest.document import Document
+from .._manifest.secrets import hide_secrets
+from .._manifest.validation import is_dns_label
+from .declaration import Declaration, compile_works
+from .passes import Pass, Scope
+from .publication import Publication
+from .publish import Published, publish
+from .round import Policy
+from .verdict import Verdict, judge, summary
+from .waiting import Wait
+from .work import DECLARED_AS, PUBLISHED, Work
+
+
+def publish_works(call: Call, report: Report) -> None:
+    publication = _publication(call, call["_publication"], report)
+    report.values.update(asdict(publish(call.cluster, publication, report, verify_spoke=call.verifies_spoke)))
+    if publication.unlisted != "keep" and not call.cluster.has_agent:
+        for change in report.changes:  # the pass shows these differences, object by object
+            change.showing(None, None)
+
+
+def apply_works(call: Call, report: Report) -> None:
+    policy = Policy(observe=call["wait"] is not None, evict_after=call["evict_after"])
+    _pass(call, report).apply(policy)
+
+
+def observe_works(call: Call, report: Report) -> None:
+    _pass(call, report).observe()
+
+
+def describe_works(call: Call, report: Report) -> None:
+    wait, name = _wait(call, report), call["name"]
+
+    def look() -> Verdict:
+        found = list_if_served(call.hub, WORKS.path(call["cluster"] or ""), selector=call["label_selector"] or "")
+        works = [work for work in map(Work, found) if name in (None, work.name, annotation(work.body, DECLARED_AS))]
+        report.values["works"] = [{**summary(work), "resource": _printable(work)} for work in works]
+        if not works and wait.level != "none":
+            return Verdict(["no work matches"])
+        # Nothing here applies anything, and whoever does may yet succeed.
+        verdicts = ((work.body["metadata"]["namespace"], judge(work, wait.level)) for work in works)
+        return Verdict([f"{cluster}: {cause}" for cluster, one in verdicts for cause in one.failed + one.waiting])
+
+    report.failures += wait.until_met(look)
+
+
+def _printable(work: Work) -> Object:
+    metadata = {key: value for key, value in work.body["metadata"].items() if key != "managedFields"}
+    # The digest covers the Secrets, and all the rest of the work is right here to guess them with.
+    metadata["annotations"] = {key: text for key, text in metadata.get("annotations", {}).items() if key != PUBLISHED}
+    printable: Object = hide_secrets({**work.body, "metadata": metadata})
+    return printable
+
+
+def _wait(call: Call, report: Report) -> Wait:
+    level = "available" if call["wait"] == "auto" else call["wait"] or "none"
+    report.values["checked"] = level
+    return Wait(level, call["wait_timeout"], call.progress)
+
+
+def _pass(call: Call, report: Report) -> Pass:
+    scope = Scope(call["works"], call["project"] or "", reclaim=bool(call["_reclaimed"]))
+    if call["_published"]:
+        scope.published = Published(**call["_published"])
+    if call["_planned"]:
+        scope.planned = [_publication(call, prepared, Report()) for prepared in call["_planned"]]
+    return Pass(call.cluster, scope, _wait(call, report), report)
+
+
+def _publication(call: Call, prepared: Object, report: Report) -> Publication:
+    declarations = [
+        Declaration(**{**one, "documents": [Document(*document) for document in one["documents"]]})
+        for one in prepared["declarations"]
+    ]
+    compiled = compile_works(declarations, call.cluster.name, prepared["project"], prepared["faults"])
+    in_doubt = set()
+    for work, names in prepared["unknown_names"].items():
+        # An AWX slice sees only its own hosts, so the hub gets a say before a name counts as a typo.
+        for name in (name for name in names if not (is_dns_label(name) and call.hub.get(CLUSTERS.path(name=name)))):
+            report.warn(f"`clusters` of work {work} names {name}, which neither the inventory nor the hub knows.")
+            in_doubt.add(work)
+    return Publication(compiled, prepared["project"], prepared["unlisted"], frozenset(in_doubt))

@@ -1,0 +1,231 @@
+"""Compiling what a user declares into plain ManifestWorks."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .._hub.admission import MAX_WORK_NAME
+from .._hub.api import CURRENT_FORMAT, FORMAT, WORKS
+from .._kube.errors import InputError
+from .._kube.resources import Object
+from .._manifest.document import Document
+from .._manifest.identity import (
+    NAMESPACE,
+    GroupKind,
+    Identity,
+    defined_resources,
+    dig,
+    group_kind,
+    identify,
+    text_at,
+)
+from .._manifest.scope import with_namespace
+from .._manifest.validation import (
+    SERVER_METADATA,
+    document_faults,
+    is_dns_label,
+    is_dns_subdomain,
+    is_label_value,
+    manifest_faults,
+    stored_size,
+)
+from .work import DATA_KINDS, DECLARED_AS, DELETE_DATA, PREFLIGHT, PROJECT, RECREATE
+
+SIZE_LIMIT = 512_000
+
+
+@dataclass
+class Declaration:
+    """The options of `manifestwork`, with its sources already read."""
+
+    name: str = ""
+    state: str = "present"
+    documents: list[Document] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    namespace: str = "default"
+    create_namespace: bool = False
+    cluster_scoped_kinds: list[str] = field(default_factory=list)
+    delete_option: Object = field(default_factory=dict)
+    manifest_configs: list[Object] = field(default_factory=list)
+    executor: Object = field(default_factory=dict)
+    preflight: bool = True
+    recreate: bool = False
+    delete_data: bool = False
+    size_limit: int = SIZE_LIMIT
+
+    @property
+    def holds_only_works(self) -> bool:
+        return bool(self.documents) and all(group_kind(one.body) == (WORKS.group, WORKS.kind) for one in self.documents)
+
+
+@dataclass
+class WantedWork:
+    name: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: Object
+
+    @property
+    def manifests(self) -> list[Object]:
+        return list(self.spec["workload"]["manifests"])
+
+    @cached_property
+    def identities(self) -> set[Identity]:
+        return set(map(identify, self.manifests))
+
+    @cached_property
+    def digest(self) -> str:
+        content = json.dumps([self.labels, self.annotations, self.spec], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+
+@dataclass
+class Compiled:
+    present: list[WantedWork] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+
+
+def compile_works(
+    declarations: Sequence[Declaration], cluster: str, project: str, source_faults: Sequence[str] = ()
+) -> Compiled:
+    """Raises one error that lists every fault, those found while reading the sources included."""
+    compiled, faults = Compiled(), list(source_faults)
+    if not is_label_value(project):
+        faults.append(f"project {project!r} must be a label value: up to 63 letters, digits, '-', '_' and '.'")
+    defined = defined_resources(document.body for one in declarations for document in one.documents)
+    cluster_kinds = {(resource.group, resource.kind) for resource in defined.values() if not resource.namespaced}
+    for declaration in declarations:
+        if declaration.state == "absent":
+            works = _verbatim_documents(declaration, cluster) if declaration.holds_only_works else None
+            compiled.absent += [declaration.name] if works is None else [identify(one.body).name for one in works]
+        elif declaration.holds_only_works:
+            for document in _verbatim_documents(declaration, cluster):
+                compiled.present += _verbatim_work(declaration, document, faults)
+        else:
+            compiled.present += _compiled_work(declaration, cluster_kinds, faults)
+    faults += _name_faults([work.name for work in compiled.present] + compiled.absent)
+    if faults:
+        listed = "".join(f"\n- {fault}" for fault in faults)
+        raise InputError(f"Nothing was published for {cluster}. Fix this and run again:{listed}")
+    for work in compiled.present:
+        work.labels[PROJECT] = project
+        work.annotations[FORMAT] = CURRENT_FORMAT
+    return compiled
+
+
+def _name_faults(names: Sequence[str]) -> Iterator[str]:
+    for name, count in Counter(names).items():
+        if not name:
+            yield "a work has no name; set `name`"
+        elif len(name) > MAX_WORK_NAME:
+            yield f"work name {name} has {len(name)} characters; the limit is {MAX_WORK_NAME}"
+        elif not is_dns_subdomain(name):
+            yield f"work name {name!r} must be made of lower-case letters, digits, '-' and '.'"
+        elif count > 1:
+            yield f"work {name} is declared {count} times for this cluster; rename one, or narrow `clusters`"
+
+
+def _verbatim_documents(declaration: Declaration, cluster: str) -> list[Document]:
+    return [one for one in declaration.documents if identify(one.body).namespace in ("", cluster)]
+
+
+def _verbatim_work(declaration: Declaration, document: Document, faults: list[str]) -> list[WantedWork]:
+    body = document.body
+    manifests = dig(body, "spec", "workload", "manifests") or []
+    found = [f"{document.origin}: {fault}" for fault in manifest_faults(body)]
+    found += [
+        f"{document.origin}: {key} is not a field of a ManifestWork"
+        for key in body.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}
+    ]
+    found += [
+        f"{document.origin}: a ManifestWork is published as it is, so `{option}` cannot apply; put it in the file"
+        for option in ("create_namespace", "delete_option", "manifest_configs", "executor")
+        if getattr(declaration, option)
+    ]
+    if not (isinstance(manifests, list) and all(isinstance(manifest, dict) for manifest in manifests)):
+        found.append(f"{document.origin}: spec.workload.manifests must be a list of objects")
+    else:
+        embedded = [Document(f"{document.origin}, manifest {n}", one) for n, one in enumerate(manifests, start=1)]
+        found += _workload_faults(embedded, document.origin, declaration.size_limit)
+    faults += found
+    if found:
+        return []
+    labels = {**(body["metadata"].get("labels") or {}), **declaration.labels}
+    annotations = {**(body["metadata"].get("annotations") or {}), DECLARED_AS: declaration.name}
+    annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    if declaration.recreate:
+        annotations[RECREATE] = "true"
+    return [WantedWork(identify(body).name, labels, annotations, body["spec"])]
+
+
+def _workload_faults(documents: Sequence[Document], place: str, limit: int) -> Iterator[str]:
+    if not documents:
+        yield f"{place}: manifests should not be empty"
+    yield from document_faults(documents)
+    if (size := sum(stored_size(document.body) for document in documents)) > limit:
+        yield f"{place}: the size of manifests is {size} bytes which exceeds the {limit} limit (`size_limit`)"
+
+
+def _compiled_work(
+    declaration: Declaration, cluster_kinds: Collection[GroupKind], faults: list[str]
+) -> list[WantedWork]:
+    place = f"work {declaration.name}"
+    named = {(group, kind) for kind, _, group in (text.partition(".") for text in declaration.cluster_scoped_kinds)}
+    named.update(cluster_kinds)
+    documents = [
+        Document(one.origin, with_namespace(_as_written(one.body), declaration.namespace, named))
+        for one in declaration.documents
+    ]
+    found = list(_workload_faults(documents, place, declaration.size_limit))
+    if not is_dns_label(declaration.namespace):
+        found.append(f"{place}: namespace {declaration.namespace!r} must be lower-case letters, digits and '-'")
+    if declaration.executor and not text_at(declaration.executor, "subject", "serviceAccount", "name"):
+        found.append(f"{place}: executor service account can not be nil")
+    faults += found
+    manifests = [document.body for document in documents]
+    configs = list(declaration.manifest_configs)
+    if declaration.create_namespace and Identity(*NAMESPACE, "", declaration.namespace) not in map(identify, manifests):
+        manifests.insert(0, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": declaration.namespace}})
+        identifier = {"resource": "namespaces", "name": declaration.namespace}
+        configs.insert(0, {"resourceIdentifier": identifier, "updateStrategy": {"type": "CreateOnly"}})
+    optional = {
+        "deleteOption": _delete_option(declaration, manifests),
+        "manifestConfigs": configs,
+        "executor": declaration.executor,
+    }
+    spec = {"workload": {"manifests": manifests}, **{key: value for key, value in optional.items() if value}}
+    flags = {PREFLIGHT: declaration.preflight, RECREATE: declaration.recreate, DELETE_DATA: declaration.delete_data}
+    annotations = {DECLARED_AS: declaration.name, **{key: str(value).lower() for key, value in flags.items()}}
+    return [WantedWork(declaration.name, dict(declaration.labels), annotations, spec)]
+
+
+def _as_written(manifest: Object) -> Object:
+    """Without the metadata that a server adds, which `kubectl get -o yaml` leaves in a file."""
+    metadata = manifest.get("metadata")
+    if not isinstance(metadata, dict):
+        return manifest
+    return {**manifest, "metadata": {key: value for key, value in metadata.items() if key not in SERVER_METADATA}}
+
+
+def _delete_option(declaration: Declaration, manifests: Sequence[Object]) -> Object:
+    option = declaration.delete_option
+    policy = option.get("propagationPolicy", "Foreground")
+    rules = [
+        {"group": one.group, "resource": DATA_KINDS[one[:2]], "namespace": one.namespace, "name": one.name}
+        for one in map(identify, manifests)
+        if one[:2] in DATA_KINDS
+    ]
+    if declaration.delete_data or not rules or policy not in ("Foreground", "SelectivelyOrphan"):
+        return option
+    orphans = (option.get("selectivelyOrphans") or {}) if policy == "SelectivelyOrphan" else {}
+    rules = [*(orphans.get("orphaningRules") or []), *rules]
+    return {
+        **option,
+        "propagationPolicy": "SelectivelyOrphan",
+        "selectivelyOrphans": {**orphans, "orphaningRules": rules},
+    }

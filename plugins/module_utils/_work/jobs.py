@@ -1,0 +1,43 @@
+"""Remembering Jobs, so that one that has run and been cleaned up is not run again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._hub.conditions import is_true, seconds_since
+from .._kube.resources import Object
+from .._manifest.identity import JOB, dig
+from .entry import Entry
+from .record import Record
+
+
+def is_job(entry: Entry) -> bool:
+    return entry.identity[:2] == JOB and entry.resource is not None
+
+
+def job_mark(entry: Entry) -> str:
+    return entry.content[:16]
+
+
+class JobHistory:
+    """Over all records and by content, so that it holds for a Job that moves to another work."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._runs = {mark: run for record in records for mark, run in record.memory.jobs.items()}
+
+    def run_of(self, entry: Entry) -> Object:
+        return self._runs.get(job_mark(entry), {}) if is_job(entry) else {}
+
+    def has_run(self, entry: Entry) -> bool:
+        """For a Job that is absent. One that is gone before its TTL could end was deleted by hand, to run again."""
+        run = self.run_of(entry)
+        if not run or run["outcome"] == "Complete":
+            return bool(run)
+        ttl = dig(entry.manifest, "spec", "ttlSecondsAfterFinished")
+        may_have_run = run["outcome"] == "Failed" or not dig(entry.manifest, "spec", "suspend")
+        return isinstance(ttl, int) and may_have_run and seconds_since(run["created"]) >= ttl
+
+
+def observe_run(job: Object) -> Object:
+    outcome = next((kind for kind in ("Complete", "Failed") if is_true(job.get("status"), kind)), "")
+    return {"created": job["metadata"]["creationTimestamp"], "outcome": outcome}

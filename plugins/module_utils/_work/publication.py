@@ -1,0 +1,133 @@
+"""Deciding which works to write to a cluster's namespace on the hub, and in what order. Writes nothing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from .._hub.api import WORKS, annotation, require_known_format
+from .._kube.errors import HubspokeError
+from .._kube.resources import Object
+from .._manifest.identity import Identity, dig, identify
+from .declaration import Compiled, WantedWork
+from .work import DECLARED_AS, HANDING_OVER, PROJECT, PUBLISHED, Work
+
+
+@dataclass
+class Publication:
+    works: Compiled
+    project: str
+    # "keep" leaves unlisted works of the project alone, "warn" names them, "prune" removes them.
+    unlisted: str = "keep"
+    # Declarations whose placement is in doubt, so that their works must stay.
+    in_doubt: frozenset[str] = frozenset()
+
+
+@dataclass
+class Step:
+    wanted: WantedWork
+    handing_over: list[Identity] = field(default_factory=list)
+
+
+def is_current(wanted: WantedWork, work: Work | None) -> bool:
+    """Told from metadata alone: the generation shows that nobody has edited the spec since we wrote it."""
+    if work is None or work.deleting or annotation(work.body, HANDING_OVER):
+        return False
+    metadata = work.body["metadata"]
+    return (
+        annotation(work.body, PUBLISHED) == stamp(wanted, work.generation)
+        and wanted.labels.items() <= metadata.get("labels", {}).items()
+        and wanted.annotations.items() <= metadata.get("annotations", {}).items()
+    )
+
+
+def stamp(wanted: WantedWork, generation: int) -> str:
+    return f"{wanted.digest}:{generation}"
+
+
+def require_own(publication: Publication, existing: Mapping[str, Work], cluster: str) -> None:
+    for name in [*(wanted.name for wanted in publication.works.present), *publication.works.absent]:
+        work = existing.get(name)
+        if work is None:
+            continue
+        require_known_format(work.body)
+        if work.project not in ("", publication.project):
+            raise HubspokeError(
+                f"Work {name} of {cluster} belongs to project {work.project}, not {publication.project}. "
+                "Rename the work, or set hubspoke_project. Nothing was published."
+            )
+        if not work.project and name not in publication.works.absent:
+            raise HubspokeError(
+                f"Work {name} of {cluster} was made outside any project. To take it over, run on the hub: "
+                f"kubectl -n {cluster} label manifestwork {name} {PROJECT}={publication.project}"
+            )
+
+
+def unlisted(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
+    listed = {wanted.name for wanted in publication.works.present}.union(publication.works.absent)
+    return [work for work in _of_project(publication, existing) if work.name not in listed]
+
+
+def _of_project(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
+    return [work for work in existing.values() if work.project == publication.project]
+
+
+def removals(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
+    def is_unwanted(work: Work) -> bool:
+        declared_as = annotation(work.body, DECLARED_AS)
+        is_pruned = publication.unlisted == "prune" and declared_as not in publication.in_doubt
+        return is_pruned or declared_as in publication.works.absent
+
+    named = [existing[name] for name in publication.works.absent if name in existing]
+    return named + list(filter(is_unwanted, unlisted(publication, existing)))
+
+
+def steps(changed: list[WantedWork], existing: Mapping[str, Work]) -> Iterator[Step]:
+    """An order in which an object that moves between works is claimed by one of them at every moment."""
+    listed = {
+        wanted.name: set(map(identify, work.manifests)).union(work.handing_over)
+        if (work := existing.get(wanted.name))
+        else set()
+        for wanted in changed
+    }
+    gains = {wanted.name: wanted.identities - listed[wanted.name] for wanted in changed}
+    losses = {wanted.name: listed[wanted.name] - wanted.identities for wanted in changed}
+    ordered = sorted(changed, key=lambda wanted: (not gains[wanted.name], bool(losses[wanted.name])))
+    awaited = set().union(*gains.values())
+    unfinished = []
+    for wanted in ordered:
+        awaited -= wanted.identities
+        # Works that swap objects each go first, so one of them has to vouch for what it lets go.
+        in_transit = sorted(losses[wanted.name] & awaited)
+        yield Step(wanted, in_transit)
+        if in_transit:
+            unfinished.append(Step(wanted))
+    yield from unfinished
+
+
+def work_body(step: Step, cluster: str, current: Work | None) -> Object:
+    """The object to store. Finalizers and other people's labels and annotations stay."""
+    wanted = step.wanted
+    metadata = {"name": wanted.name, "namespace": cluster, **(current.body["metadata"] if current else {})}
+    generation = 1
+    if current:
+        is_same_spec = annotation(current.body, PUBLISHED) == stamp(wanted, current.generation)
+        generation = current.generation + (0 if is_same_spec else 1)
+    written = _written_by_us(metadata)
+    for kind, values in (("labels", wanted.labels), ("annotations", wanted.annotations)):
+        others = {key: value for key, value in metadata.get(kind, {}).items() if f"f:{key}" not in written[kind]}
+        metadata[kind] = {**others, **values}
+    metadata["annotations"][PUBLISHED] = stamp(wanted, generation)
+    if step.handing_over:
+        metadata["annotations"][HANDING_OVER] = json.dumps(step.handing_over)
+    metadata.pop("managedFields", None)
+    return {"apiVersion": WORKS.api_version, "kind": WORKS.kind, "metadata": metadata, "spec": wanted.spec}
+
+
+def _written_by_us(metadata: Object) -> dict[str, set[str]]:
+    ours = [entry for entry in metadata.get("managedFields", []) if entry["manager"] == "hubspoke"]
+    return {
+        kind: {key for entry in ours for key in dig(entry, "fieldsV1", "f:metadata", f"f:{kind}") or {}}
+        for kind in ("labels", "annotations")
+    }

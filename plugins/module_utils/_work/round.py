@@ -1,0 +1,221 @@
+"""One round of a pass: record, apply, prune, remember, report. Each step is safe to be the last."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._hub.api import RECORDS, WORK_FINALIZER, WORKS
+from .._hub.conditions import seconds_since, timestamp
+from .._hub.definitions import RECORD_CRD
+from .._hub.install import install
+from .._hub.lease import Lease
+from .._kube.resources import CRDS
+from .._manifest.changes import Change, Outcome, Report
+from .._manifest.identity import ObjectKey, dig
+from .delivery import Delivery
+from .drift import Drift, revision_mark
+from .entry import Entry
+from .jobs import is_job, job_mark, observe_run
+from .prune import Claims, Pruned, Pruner
+from .record import Memory, Record, Recorded
+from .status import applied_status, deleting_status, observed_status, store_status
+from .survey import Survey
+from .work import RECREATE, Work
+
+
+class StaleSurveyError(Exception):
+    """Another run wrote between our reading and our taking the Lease."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    observe: bool  # write the second half of the status too
+    evict_after: int | None = None  # seconds; None keeps stray records for ever
+
+
+class Round:
+    def __init__(self, survey: Survey, policy: Policy, report: Report, lease: Lease) -> None:
+        self.survey = survey
+        self._policy = policy
+        self._report = report
+        self._lease = lease
+        self._spoke = survey.cluster.spoke
+        self._check = survey.cluster.check
+        survey.look(observe=policy.observe)
+        self._drift = Drift(survey)
+        self._delivery = Delivery(survey, self._drift)
+        self._claims = Claims(survey)
+        self.deleting: dict[str, list[str]] = {}  # what still holds each deleted work
+
+    def run(self) -> Round:
+        survey = self.survey
+        self._delivery.preflight()
+        for work in survey.active:
+            self._prepare(work)
+        if self._delivery.due:
+            self._will_write()
+        try:
+            self._delivery.apply()
+        finally:
+            self._report.changes += self._delivery.changes.values()
+        for work in survey.works:
+            if work.deleting:
+                self._delete(work)
+            elif survey.is_active(work):
+                self._finish(work)
+            else:
+                self._report.changes += map(self._outcome, survey.entries[work.name])
+        for record in survey.strays:
+            self._evict(record)
+        for work in survey.works:
+            if not work.deleting:
+                self._store_status(work)
+        return self
+
+    def _will_write(self) -> bool:
+        """False in check mode, where nothing may be written."""
+        if not self._check and self._lease.hold() and not self.survey.is_current():
+            raise StaleSurveyError
+        return not self._check
+
+    def _prepare(self, work: Work) -> None:
+        """Before any object exists, the work has its finalizer and the record names the object."""
+        survey, record = self.survey, self.survey.records[work.name]
+        finalizers = work.body["metadata"].get("finalizers", [])
+        if WORK_FINALIZER not in finalizers and self._will_write():
+            self._set_finalizers(work, [*finalizers, WORK_FINALIZER])
+        if not record.version:
+            self._report.changed = True
+            if self._will_write():
+                if not (survey.stored_records or survey.discovery.by_plural(RECORDS.group, RECORDS.plural)):
+                    install(self._spoke, CRDS, RECORD_CRD, check=False)
+                record.create(self._spoke)
+                survey.stored_records.append(record)
+        if dig(record.body, "spec", "agentID") != survey.binding.agent_id and self._will_write():
+            record.store_agent(self._spoke, survey.binding.agent_id)
+        if record.eviction_start and self._will_write():
+            record.store_eviction_start(self._spoke, None)
+        objects = record.objects
+        for entry in self._delivery.due:
+            if entry.work is work:
+                uid = "" if work.asks_for(RECREATE) else dig(survey.live.get(entry.key), "metadata", "uid") or ""
+                objects[entry.key] = Recorded(entry.served.version, uid)
+        self._store_objects(record, objects)
+
+    def _set_finalizers(self, work: Work, finalizers: list[str]) -> None:
+        metadata = {"resourceVersion": work.body["metadata"]["resourceVersion"], "finalizers": finalizers}
+        path = WORKS.path(self.survey.cluster.name, work.name)
+        stored = self.survey.cluster.hub.merge_patch(
+            path, {"metadata": metadata}, manager="work-agent", metadata_only=True
+        )
+        work.body["metadata"] = stored["metadata"]
+
+    def _store_objects(self, record: Record, objects: dict[ObjectKey, Recorded]) -> None:
+        if objects != record.objects and self._will_write():
+            record.store_objects(self._spoke, objects)
+
+    def _finish(self, work: Work) -> None:
+        survey, record = self.survey, self.survey.records[work.name]
+        entries = survey.entries[work.name]
+        self._report.changes += [self._outcome(entry) for entry in entries if entry not in self._delivery.changes]
+        pruner = Pruner(survey, self._claims, record, work)
+        # Until its new version is in place, or if it has lost all its manifests, a work keeps what it has.
+        is_held = work.name in self._delivery.withheld or not entries or any(entry.waiting for entry in entries)
+        remaining = set(pruner.dropped) if is_held else self._prune(pruner).remaining
+        recorded = record.objects
+        objects = {key: recorded[key] for key in remaining}
+        for entry in entries:
+            if obj := survey.live.get(entry.key):
+                objects[entry.key] = Recorded(entry.resource_meta["version"], obj["metadata"]["uid"])
+            elif entry.key in recorded and (
+                survey.live.why_unknown(entry.key) or entry.key in self._delivery.uncertain
+            ):
+                objects[entry.key] = recorded[entry.key]
+        self._store_objects(record, objects)
+        memory = self._memory(work, record)
+        if memory != record.memory and self._will_write():
+            record.store_memory(self._spoke, memory)
+
+    def _outcome(self, entry: Entry) -> Change:
+        """Of an entry that was not written."""
+        if entry.complete:
+            return entry.change(Outcome.KEPT, "complete, so no longer applied")
+        if entry.fault or entry.waiting:
+            has_failed = entry.fault and not entry.withheld
+            return entry.change(Outcome.FAILED if has_failed else Outcome.KEPT, entry.fault or entry.waiting)
+        if entry.strategy.updates and self.survey.live.get(entry.key):
+            return entry.change(Outcome.UNCHANGED, "matches its manifest")
+        if entry.strategy.type != "ReadOnly" and self._drift.jobs.has_run(entry):
+            return entry.change(Outcome.UNCHANGED, "the Job has already run")
+        return entry.change(Outcome.UNCHANGED, f"its strategy is {entry.strategy.type}")
+
+    def _memory(self, work: Work, record: Record) -> Memory:
+        entries = self.survey.entries[work.name]
+        is_applied = bool(entries) and not any(entry.fault or entry.waiting for entry in entries)
+        memory = Memory(revision_mark(work) if is_applied else record.memory.applied)
+        for entry in entries:
+            obj, settled = self.survey.live.get(entry.key), self._delivery.settled(entry)
+            is_delivered = entry.is_writable and not entry.waiting
+            if is_delivered and obj and settled:
+                memory.fingerprints += self._drift.marks(entry, settled, obj)
+            if is_job(entry) and (run := observe_run(obj) if obj and is_delivered else self._drift.jobs.run_of(entry)):
+                memory.jobs[job_mark(entry)] = run
+        if not is_applied:  # going back to the manifest that is still running must not run its Jobs again
+            memory.jobs = {**record.memory.jobs, **memory.jobs}
+        memory.fingerprints.sort()
+        return memory
+
+    def _prune(self, pruner: Pruner) -> Pruned:
+        if any(map(self.survey.live.get, pruner.dropped)):
+            self._will_write()
+        pruned = pruner.run()
+        self._report.changes += pruned.changes
+        return pruned
+
+    def _drain(self, record: Record, work: Work | None) -> list[str]:
+        """Release all that a record holds and remove it. Returns what is in the way."""
+        pruned = self._prune(Pruner(self.survey, self._claims, record, work))
+        if pruned.remaining:
+            self._store_objects(record, {key: one for key, one in record.objects.items() if key in pruned.remaining})
+            return pruned.terminating or ["some of its objects could not be removed"]
+        self._report.changed = True
+        if self._will_write():
+            record.remove(self._spoke)
+        self.survey.stored_records.remove(record)
+        return []
+
+    def _delete(self, work: Work) -> None:
+        record = self.survey.records.get(work.name)
+        if record and (obstacles := self._drain(record, work)):
+            self.deleting[work.name] = obstacles
+            store_status(self.survey, work, deleting_status(work))
+            return
+        finalizers = work.body["metadata"].get("finalizers", [])
+        if WORK_FINALIZER in finalizers:
+            self._report.changed = True
+            if self._will_write():
+                self._set_finalizers(work, [one for one in finalizers if one != WORK_FINALIZER])
+
+    def _evict(self, record: Record) -> None:
+        grace = self._policy.evict_after
+        is_deleted = bool(record.body["metadata"].get("deletionTimestamp"))
+        if grace is None and not is_deleted:
+            self._report.warn(
+                f"{self.survey.cluster.name} still runs work {record.work_name} (AppliedManifestWork {record.name}), "
+                "which this hub did not deliver or no longer has. It is left alone. "
+                "Publish the work again, or set hubspoke_evict_after to remove what only it owns."
+            )
+        elif is_deleted or (seconds_since(record.eviction_start) if record.eviction_start else 0) >= (grace or 0):
+            self.survey.live.load({key: one.version for key, one in record.objects.items()}, ())
+            self._drain(record, None)
+        elif not record.eviction_start:
+            self._report.changed = True
+            if self._will_write():
+                record.store_eviction_start(self._spoke, timestamp())
+
+    def _store_status(self, work: Work) -> None:
+        survey = self.survey
+        status = applied_status(work, survey.entries[work.name]) if survey.is_active(work) else work.status
+        if self._policy.observe and not self._check:
+            status = observed_status(work, status, survey, self._drift.jobs)
+        store_status(survey, work, status)

@@ -1,0 +1,126 @@
+"""A work's status, in OCM's words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .._hub.api import WORKS
+from .._hub.conditions import condition, find, merged
+from .._kube.resources import Object
+from .._manifest.identity import ObjectKey
+from .entry import Entry
+from .jobs import JobHistory
+from .survey import Survey
+from .work import Work, key_of
+
+WAITING = "AppliedManifestWaiting"
+
+
+def _with(status: Object, conditions: Iterable[Object], manifests: list[Object]) -> Object:
+    return {
+        **status,
+        "conditions": merged(status.get("conditions") or [], conditions),
+        "resourceStatus": {"manifests": manifests},
+    }
+
+
+def _place(meta: Object) -> tuple[ObjectKey, str]:
+    return key_of(meta), meta.get("kind", "")
+
+
+def applied_status(work: Work, entries: Sequence[Entry]) -> Object:
+    """The first half: whether each manifest was applied."""
+    previous = {_place(one["resourceMeta"]): one for one in work.manifest_statuses}
+    manifests = []
+    for entry in entries:
+        old = previous.get(_place(entry.resource_meta), {})
+        kept = [
+            one
+            for one in old.get("conditions", [])
+            if one["type"] != "Applied" or one.get("observedGeneration") == work.generation
+        ]
+        conditions = merged(kept, [_manifest_applied(entry)])
+        conditions.sort(key=lambda one: one["type"] != "Applied")
+        feedback = old.get("statusFeedback", {})
+        manifests.append({"resourceMeta": entry.resource_meta, "conditions": conditions, "statusFeedback": feedback})
+    verdict: tuple[bool, str, str]
+    if not entries:
+        verdict = False, "AppliedManifestWorkFailed", "manifests should not be empty"
+    elif any(entry.fault for entry in entries):
+        verdict = False, "AppliedManifestWorkFailed", "Failed to apply manifest work"
+    elif any(entry.waiting for entry in entries):
+        verdict = False, "AppliedManifestWorkWaiting", "Some manifests are waiting for their turn"
+    else:
+        verdict = True, "AppliedManifestWorkComplete", "Apply manifest work complete"
+    return _with(work.status, [condition("Applied", *verdict, work.generation)], manifests)
+
+
+def _manifest_applied(entry: Entry) -> Object:
+    generation = entry.work.generation
+    if entry.fault:
+        is_apply = entry.fault_reason == "AppliedManifestFailed"
+        prefix = "Failed to apply manifest" if is_apply else "Failed to process ignoreFields"
+        return condition("Applied", False, entry.fault_reason, f"{prefix}: {entry.fault}", generation)
+    if entry.waiting:
+        return condition("Applied", False, WAITING, entry.waiting, generation)
+    return condition("Applied", True, "AppliedManifestComplete", "Apply manifest complete", generation)
+
+
+def deleting_status(work: Work) -> Object:
+    deleting = condition("Deleting", True, "WorkDeleting", "ManifestWork is being deleted", work.generation)
+    return _with(work.status, [deleting], work.manifest_statuses)
+
+
+def observed_status(work: Work, status: Object, survey: Survey, jobs: JobHistory) -> Object:
+    """The second half: what has become of the objects that `status` lists."""
+    entries = {entry.key: entry for entry in survey.entries[work.name]}
+    manifests = []
+    for one in status["resourceStatus"]["manifests"]:
+        key = key_of(one["resourceMeta"])
+        entry = entries.get(key)
+        has_run = entry is not None and jobs.has_run(entry)
+        fresh = [_manifest_available(key, entry, survey, has_run=has_run)]
+        if survey.live.get(key):
+            fresh.append(condition("StatusFeedbackSynced", True, "NoStatusFeedbackSynced", ""))
+        manifests.append({**one, "conditions": merged(one["conditions"], fresh)})
+    return _with(status, [_work_available(work, manifests)], manifests)
+
+
+def _manifest_available(key: ObjectKey, entry: Entry | None, survey: Survey, *, has_run: bool) -> Object:
+    if not (key.plural and key.name) or (entry and entry.resource is None):
+        return condition("Available", None, "IncompleteResourceMeta", "Resource meta is incomplete")
+    if doubt := survey.live.why_unknown(key):
+        return condition("Available", None, "FetchingResourceFailed", f"Failed to fetch resource: {doubt}")
+    if survey.live.get(key):
+        return condition("Available", True, "ResourceAvailable", "Resource is available")
+    if has_run:
+        return condition("Available", True, "JobFinished", "The Job has run and has been removed")
+    return condition("Available", False, "ResourceNotAvailable", "Resource is not available")
+
+
+def _work_available(work: Work, manifests: list[Object]) -> Object:
+    found = [find(one, "Available").get("status") for one in manifests]
+    verdict: tuple[bool | None, str, str]
+    if count := found.count("False"):
+        verdict = False, "ResourcesNotAvailable", f"{count} of {len(found)} resources are not available"
+    elif count := found.count("Unknown"):
+        verdict = None, "ResourcesStatusUnknown", f"{count} of {len(found)} resources have unknown status"
+    elif not found:
+        verdict = None, "ResourcesStatusUnknown", "cannot get any available resource "
+    else:
+        verdict = True, "ResourcesAvailable", "All resources are available"
+    status, reason, message = verdict
+    return condition("Available", status, reason, message, work.generation)
+
+
+def store_status(survey: Survey, work: Work, status: Object) -> bool:
+    """Whether it differed. A 409 means that the work has changed meanwhile, so the status is already outdated."""
+    if status == work.status:
+        return False
+    if not survey.cluster.check:
+        guard = {"uid": work.uid, "resourceVersion": work.body["metadata"]["resourceVersion"]}
+        path = WORKS.path(survey.cluster.name, work.name, "status")
+        stored = survey.cluster.hub.merge_patch(path, {"metadata": guard, "status": status}, metadata_only=True)
+        work.body["metadata"] = stored["metadata"]
+    work.body["status"] = status
+    return True

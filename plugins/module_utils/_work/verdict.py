@@ -1,0 +1,84 @@
+"""Judging a work by its status alone, whoever wrote that: our pass or a klusterlet."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._hub.conditions import find, is_true
+from .._kube.resources import Object
+from .._manifest.identity import describe
+from .status import WAITING
+from .work import Work
+
+LEVELS = ("none", "applied", "available")
+
+
+@dataclass
+class Verdict:
+    waiting: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+
+    def extend(self, other: Verdict) -> None:
+        self.waiting += other.waiting
+        self.failed += other.failed
+
+
+def _current(work: Work, kind: str) -> Object:
+    found = find(work.status, kind)
+    return found if found.get("observedGeneration") == work.generation else {}
+
+
+def _blame(work: Work, manifest: Object, cause: Object) -> str:
+    meta = manifest["resourceMeta"]
+    subject = describe(meta.get("kind", ""), meta.get("namespace", ""), meta.get("name", ""))
+    return f"work {work.name}, {subject}: {cause.get('message') or 'not checked yet'}"
+
+
+def judge(work: Work, level: str) -> Verdict:
+    """What keeps the work from a level of LEVELS, at its current generation."""
+    if level == "none":
+        return Verdict()
+    applied = _current(work, "Applied")
+    if not applied:
+        if work.complete:
+            return Verdict(
+                failed=[
+                    f"work {work.name} is Complete, so generation {work.generation} is not applied; give it a new name"
+                ]
+            )
+        return Verdict([f"work {work.name}: generation {work.generation} has not been applied"])
+    verdict = Verdict()
+    for manifest in work.manifest_statuses:
+        if not is_true(manifest, "Applied"):
+            cause = find(manifest, "Applied")
+            (verdict.waiting if cause.get("reason") == WAITING else verdict.failed).append(
+                _blame(work, manifest, cause)
+            )
+    if applied["status"] != "True":
+        return verdict if verdict != Verdict() else Verdict(failed=[f"work {work.name}: {applied['message']}"])
+    if level == "applied":
+        return verdict
+    if not _current(work, "Available"):
+        return Verdict([f"work {work.name}: generation {work.generation} has not been checked"])
+    for manifest in work.manifest_statuses:
+        if not (is_true(manifest, "Available") or is_true(manifest, "Complete")):
+            verdict.waiting.append(_blame(work, manifest, find(manifest, "Available")))
+    return verdict
+
+
+def summary(work: Work) -> Object:
+    """A work in a module's result: no manifests, so no Secrets."""
+    applied = _current(work, "Applied").get("status") == "True"
+    verdict = judge(work, LEVELS[-1])
+    return {
+        "name": work.name,
+        "cluster": work.body["metadata"]["namespace"],
+        "project": work.project,
+        "generation": work.generation,
+        "manifests": len(work.manifests),
+        "applied": applied,
+        "available": applied and not judge(work, "available").waiting,
+        "complete": work.complete,
+        "deleting": work.deleting,
+        "problems": [] if work.deleting else verdict.failed + verdict.waiting,
+    }

@@ -1,0 +1,125 @@
+"""A ManifestWork, read as OCM's agent reads it."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .._hub.api import annotation, label
+from .._hub.conditions import is_true
+from .._kube.resources import Object
+from .._manifest.identity import Identity, ObjectKey, dig, text_at
+
+PROJECT = "hubspoke.k8s/project"  # a label; the rest are annotations
+DECLARED_AS = "hubspoke.k8s/declared-as"
+PUBLISHED = "hubspoke.k8s/published"
+HANDING_OVER = "hubspoke.k8s/handing-over"
+PREFLIGHT = "hubspoke.k8s/preflight"
+RECREATE = "hubspoke.k8s/recreate"
+DELETE_DATA = "hubspoke.k8s/delete-data"
+
+DEFAULT_MANAGER = "work-agent"
+# Kinds that hold other people's data, with their plurals.
+DATA_KINDS = {
+    ("", "Namespace"): "namespaces",
+    ("", "PersistentVolume"): "persistentvolumes",
+    ("", "PersistentVolumeClaim"): "persistentvolumeclaims",
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): "customresourcedefinitions",
+}
+_DATA_RESOURCES = {(group, plural) for (group, _), plural in DATA_KINDS.items()}
+
+
+@dataclass(frozen=True)
+class Strategy:
+    type: str = "Update"
+    manager: str = DEFAULT_MANAGER
+    force: bool = True
+    ignore_fields: tuple[Object, ...] = ()
+
+    @property
+    def updates(self) -> bool:
+        return self.type in ("Update", "ServerSideApply")
+
+
+def key_of(identifier: Object) -> ObjectKey:
+    """From any of OCM's `group`, `resource`, `namespace`, `name` structures."""
+    return ObjectKey(*(identifier.get(field) or "" for field in ("group", "resource", "namespace", "name")))
+
+
+def _matches(pattern: str, text: str) -> bool:
+    if "*" not in pattern:
+        return pattern == text
+    first, *middle, last = map(re.escape, pattern.split("*"))
+    # Atomic groups: the leftmost place of each piece is always right, so nothing needs to backtrack.
+    return re.fullmatch(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}", text) is not None
+
+
+class Work:
+    def __init__(self, body: Object) -> None:
+        self.body = body
+        self.name: str = body["metadata"]["name"]
+        self.uid: str = body["metadata"]["uid"]
+        self.generation: int = body["metadata"]["generation"]
+        self.project = label(body, PROJECT)
+        self.deleting = bool(body["metadata"].get("deletionTimestamp"))
+        self.manifests: list[Object] = dig(body, "spec", "workload", "manifests") or []
+
+    @property
+    def status(self) -> Object:
+        return self.body.get("status") or {}
+
+    @property
+    def manifest_statuses(self) -> list[Object]:
+        return dig(self.status, "resourceStatus", "manifests") or []
+
+    @property
+    def complete(self) -> bool:
+        return is_true(self.status, "Complete")
+
+    @property
+    def handing_over(self) -> list[Identity]:
+        """Objects that left this work for one that may not be published yet."""
+        return [Identity(*fields) for fields in json.loads(annotation(self.body, HANDING_OVER) or "[]")]
+
+    def asks_for(self, option: str) -> bool:
+        return annotation(self.body, option) == "true"
+
+    def setting(self, key: ObjectKey, name: str) -> Any:
+        """One setting of `manifestConfigs`, from the first matching entry that has it."""
+        for target, config in self._configs:
+            if (
+                config.get(name)
+                and target[:2] == key[:2]
+                and _matches(target.namespace, key.namespace)
+                and _matches(target.name, key.name)
+            ):
+                return config[name]
+        return None
+
+    def strategy(self, key: ObjectKey) -> Strategy:
+        chosen = self.setting(key, "updateStrategy") or {}
+        if chosen.get("type") != "ServerSideApply":
+            return Strategy(chosen.get("type", "Update"))
+        options = chosen.get("serverSideApply") or {}
+        manager = options.get("fieldManager") or DEFAULT_MANAGER
+        return Strategy("ServerSideApply", manager, bool(options.get("force")), tuple(options.get("ignoreFields", ())))
+
+    def protects(self, key: ObjectKey) -> bool:
+        """Holds for an object dropped in the very change that turned `delete_data` off, which no rule names."""
+        return key[:2] in _DATA_RESOURCES and annotation(self.body, DELETE_DATA) == "false"
+
+    def orphans(self, key: ObjectKey) -> bool:
+        policy = text_at(self.body, "spec", "deleteOption", "propagationPolicy")
+        return policy == "Orphan" or (policy == "SelectivelyOrphan" and key in self._orphan_rules) or self.protects(key)
+
+    @cached_property
+    def _configs(self) -> list[tuple[ObjectKey, Object]]:
+        configs = dig(self.body, "spec", "manifestConfigs") or []
+        return [(key_of(config["resourceIdentifier"]), config) for config in configs]
+
+    @cached_property
+    def _orphan_rules(self) -> set[ObjectKey]:
+        return set(map(key_of, dig(self.body, "spec", "deleteOption", "selectivelyOrphans", "orphaningRules") or []))

@@ -1,0 +1,75 @@
+#!/usr/bin/python
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Set up an API server as a hub, or undo that."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: hub
+short_description: Set up an API server as a hub, or undo that
+version_added: 0.1.0
+author: The hubspoke.k8s maintainers (!UNKNOWN)
+description:
+  - Installs the ManifestWork and ManagedCluster CRDs and an admission policy that refuses bad works, and fixes the
+    hub's C(hubHash). CRDs that someone else installed are left as they are.
+options:
+  state:
+    description: V(absent) removes what this module installed, but nothing while the hub holds a cluster or a work.
+    type: str
+    choices: [present, absent]
+    default: present
+  hub_hash:
+    description:
+      - The prefix of every AppliedManifestWork's name. It can be set only the first time.
+      - If unset, the SHA-256 of the server's URL. A future klusterlet needs that of the URL which it will use.
+    type: str
+extends_documentation_fragment:
+  - hubspoke.k8s.common
+"""
+
+EXAMPLES = r"""
+- name: Set up the hub
+  hubspoke.k8s.hub:
+    hub:
+      kubeconfig: hub.kubeconfig
+"""
+
+RETURN = r"""
+objects:
+  description:
+    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
+    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
+  returned: always
+  type: list
+  elements: dict
+counts:
+  description: How many objects had each outcome.
+  returned: always
+  type: dict
+  sample: {created: 2, unchanged: 33}
+hub_hash:
+  description: The hub's C(hubHash).
+  returned: when O(state=present)
+  type: str
+"""
+
+from ..module_utils import _options
+from ..module_utils._call import Call
+from ..module_utils._hub.setup import set_up_hub, tear_down_hub
+from ..module_utils._manifest.changes import Report
+
+ARGUMENT_SPEC: _options.Spec = {**_options.HUB, **_options.STATE, "hub_hash": {"type": "str"}}
+
+
+def run(call: Call, report: Report) -> None:
+    if call["state"] == "present":
+        set_up_hub(call.hub, call["hub_hash"] or "", report, check=call.check)
+    else:
+        tear_down_hub(call.hub, report, check=call.check)
+
+
+if __name__ == "__main__":
+    from ..module_utils._adapter import run_as_module
+
+    run_as_module(run)

@@ -1,0 +1,95 @@
+#!/usr/bin/python
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Publish all the works that a variable places on a cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: work_publish
+short_description: Publish all the works that a variable places on a cluster
+version_added: 0.1.0
+author: The hubspoke.k8s maintainers (!UNKNOWN)
+description:
+  - Takes a list of works, each with C(clusters) and the options of M(hubspoke.k8s.manifestwork), and publishes those
+    that select this host. An entry is templated only for the hosts that it selects.
+  - All are read and validated before any is published, and they are published in an order that lets an object move
+    from one to another without being deleted.
+options:
+  variable:
+    description: The name of the variable that holds the list.
+    type: str
+    default: hubspoke_works
+  prune:
+    description: Delete the project's works that the list no longer places on the cluster. Otherwise, warn of them.
+    type: bool
+    default: false
+  state:
+    description: V(absent) ignores the list and deletes all of the project's works for the cluster.
+    type: str
+    choices: [present, absent]
+    default: present
+extends_documentation_fragment:
+  - hubspoke.k8s.common
+  - hubspoke.k8s.common.spoke
+  - hubspoke.k8s.common.verify_spoke
+  - hubspoke.k8s.common.project
+"""
+
+EXAMPLES = r"""
+- name: Publish this host's share of hubspoke_works
+  hubspoke.k8s.work_publish:
+    hub:
+      kubeconfig: hub.kubeconfig
+    prune: true
+"""
+
+RETURN = r"""
+objects:
+  description:
+    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
+    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
+  returned: always
+  type: list
+  elements: dict
+counts:
+  description: How many objects had each outcome.
+  returned: always
+  type: dict
+  sample: {created: 2, unchanged: 33}
+generations:
+  description: The generation of each work that is now published.
+  returned: success
+  type: dict
+  sample: {shop: 3}
+removed:
+  description: The works that were deleted. The next pass removes their objects.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils import _options
+from ..module_utils._call import Call
+from ..module_utils._manifest.changes import Report
+from ..module_utils._work.commands import publish_works
+
+ARGUMENT_SPEC: _options.Spec = {
+    **_options.HUB,
+    **_options.SPOKE,
+    **_options.VERIFY_SPOKE,
+    **_options.PROJECT,
+    **_options.STATE,
+    "variable": {"type": "str", "default": "hubspoke_works"},
+    "prune": {"type": "bool", "default": False},
+}
+
+
+def run(call: Call, report: Report) -> None:
+    publish_works(call, report)
+
+
+if __name__ == "__main__":
+    from ..module_utils._adapter import run_as_module
+
+    run_as_module(run)

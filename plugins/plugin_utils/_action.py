@@ -1,0 +1,135 @@
+"""The base of every action plugin: run the module's job inside Ansible's worker where that is safe."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from ansible import constants, context
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._call import Call, perform
+from ..module_utils._kube.errors import HubspokeError, InputError
+from ..module_utils._kube.resources import Object
+from . import _output, _run_store
+from ._paths import UserPaths, is_inside_collection
+from ._validation import plain, validated
+
+_BRIEF_RESULT = ("changed", "failed", "msg", "diff", "warnings", "unreachable")
+
+
+class DirectAction(ActionBase):
+    """A subclass names its module, and may `prepare` on the controller and `conclude` afterwards."""
+
+    module: ModuleType
+    needs_cluster = True
+    _supports_async = True
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
+        super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        params: Object = {}
+        try:
+            params = self._options()
+            self.prepare(params)
+            result = self._run_here(params) if self._can_run_here() else self._run_as_module(params)
+            self.conclude(params, result)
+        except HubspokeError as error:
+            result = {"changed": False, "failed": True, "msg": str(error)}
+        return self._presented(params.get("cluster") or "hub", result)
+
+    def prepare(self, params: Object) -> None:
+        """Add to the options whatever must be read on the controller."""
+
+    def conclude(self, params: Object, result: Object) -> None:
+        """Leave notes for the tasks that follow."""
+
+    @cached_property
+    def paths(self) -> UserPaths:
+        playbooks = [os.path.dirname(path) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)]
+        return UserPaths([*self._task.get_search_path(), self._loader.get_basedir(), *playbooks])
+
+    @cached_property
+    def environ(self) -> dict[str, str]:
+        """The process's environment with the task's `environment` keyword over it."""
+        keyword: dict[str, object] = {}
+        self._compute_environment_string(keyword)
+        return {**os.environ, **{name: str(value) for name, value in plain(keyword).items()}}
+
+    def _options(self) -> Object:
+        spec = self.module.ARGUMENT_SPEC
+        # The action group hands the same module_defaults to every module, whether it touches a spoke or not.
+        given = {
+            name: value for name, value in self._task.args.items() if name in spec or name not in ("cluster", "spoke")
+        }
+        params = validated(spec, given)
+        if self.needs_cluster and not params["cluster"]:
+            params["cluster"] = plain(self.variables["inventory_hostname"])
+            if params["cluster"] in constants.LOCALHOST:
+                raise InputError("Set `cluster` to the name of the spoke.")
+        if self._is_local():
+            params.update(
+                {name: self.paths.in_connection(params[name]) for name in ("hub", "spoke") if params.get(name)}
+            )
+        return params
+
+    def _is_local(self) -> bool:
+        return bool(self._connection.transport == "local")
+
+    def _host_variables(self) -> dict[str, Any]:
+        delegate = self._task.delegate_to
+        variables: dict[str, Any] = self.variables["ansible_delegated_vars"][delegate] if delegate else self.variables
+        return variables
+
+    @cached_property
+    def _chosen_interpreter(self) -> str:
+        """Empty when the user has left it to discovery, which may pick a Python without our libraries."""
+        configured = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self._host_variables())
+        chosen = str(self._templar.template(configured))
+        return "" if chosen.startswith("auto") else chosen
+
+    def _can_run_here(self) -> bool:
+        if not self._is_local() or self._connection.become or self._task.async_val:
+            return False
+        chosen = self._chosen_interpreter or sys.executable
+        # Two virtual environments link to one binary, so the directory counts as well.
+        return all(name(chosen) == name(sys.executable) for name in (os.path.dirname, os.path.realpath))
+
+    def _run_here(self, params: Object) -> Object:
+        def progress(text: str) -> None:
+            _output.show(self._task, [f"{params.get('cluster') or 'hub'}: {text}"])
+
+        call = Call(params, bool(self._task.check_mode), bool(self._task.diff), self.environ, progress)
+        return perform(self.module.run, call)
+
+    def _run_as_module(self, params: Object) -> Object:
+        if self._is_local() and not self._chosen_interpreter:
+            self._host_variables()["ansible_python_interpreter"] = sys.executable
+        request = {"params": params, "diff": bool(self._task.diff), "directory": self._is_local() and os.getcwd()}
+        is_async = bool(self._task.async_val) and not self._connection.has_native_async
+        result: Object = self._execute_module(
+            module_name=f"hubspoke.k8s.{self.module.__name__.rpartition('.')[2]}",
+            module_args={"request": json.dumps(request)},
+            task_vars=self.variables,
+            wrap_async=is_async,
+        )
+        if not is_async:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        result.pop("invocation", None)
+        return result
+
+    def _presented(self, place: str, result: Object) -> Object:
+        """Our own roles talk to people: lines of text, and no wall of JSON after a failure."""
+        if not is_inside_collection(self._task.get_path().rpartition(":")[0]):
+            return result
+        _output.show(self._task, _output.result_lines(place, result))
+        if result.get("failed") or "works" in result:
+            outcome = {name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked")}
+            _run_store.write("outcome", plain(self.variables["inventory_hostname"]), outcome)
+        if result.get("failed"):
+            return {name: value for name, value in result.items() if name in _BRIEF_RESULT or name.startswith("_")}
+        return result

@@ -1,0 +1,86 @@
+"""Turning `manifestwork` options and `hubspoke_works` entries into declarations, with their sources read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._kube.errors import InputError
+from ..module_utils._kube.resources import Object
+from ..module_utils._options import SOURCES, WORK
+from ._action import DirectAction
+from ._placement import Placement
+from ._sources import Sources
+from ._validation import plain, validated
+
+
+class Declarations:
+    def __init__(self, action: DirectAction) -> None:
+        self._action = action
+        self._sources = Sources(action)
+        self._declarations: list[Object] = []
+        self._unknown_names: dict[str, list[str]] = {}
+
+    def prepared(self, project: str, unlisted: str) -> Object:
+        """JSON, so that it can travel to a bastion."""
+        return {
+            "declarations": self._declarations,
+            "faults": self._sources.faults,
+            "unknown_names": self._unknown_names,
+            "project": project,
+            "unlisted": unlisted,
+        }
+
+    def add(self, options: Object) -> None:
+        """From validated options."""
+        name = options["name"]
+        known_faults = len(self._sources.faults)
+        is_removal_by_name = options["state"] == "absent" and name
+        documents = [] if is_removal_by_name else self._sources.read(options, f"work {name}" if name else "a work")
+        if len(self._sources.faults) > known_faults and not documents:
+            return
+        settings = {key: options[key] for key in WORK.keys() - SOURCES.keys() if options[key] is not None}
+        for key, value in settings.get("labels", {}).items():
+            if not isinstance(value, str):
+                self._sources.faults.append(f"work {name}: label {key} must be a string; put the value in quotes")
+        self._declarations.append({**settings, "documents": [(one.origin, one.body) for one in documents]})
+
+    def add_from_variable(self, variable: str) -> None:
+        """An entry is templated only if it selects this host, so it may use variables that other hosts lack."""
+        variables = self._action.variables
+        if variable not in variables:
+            raise InputError(f"The variable {variable} is not defined. Define it as a list of works.")
+        entries = variables[variable]
+        if isinstance(entries, str):
+            entries = self._templated(entries, variable)
+        if not isinstance(entries, list):
+            raise InputError(f"{variable} must be a list of works.")
+        for number, entry in enumerate(entries, start=1):
+            try:
+                self._add_entry(entry)
+            except InputError as error:
+                name = entry.get("name") if isinstance(entry, Mapping) else None
+                self._sources.faults.append(f"{variable}, entry {number}{f' ({name})' if name else ''}: {error}")
+
+    def _add_entry(self, entry: Any) -> None:
+        if isinstance(entry, str):
+            entry = self._templated(entry, "it")
+        if not isinstance(entry, Mapping):
+            raise InputError("it must be a dictionary of `clusters` and the options of manifestwork")
+        variables = self._action.variables
+        selector = self._templated({"clusters": entry.get("clusters", "all")}, "`clusters`")
+        placement = Placement(selector.get("clusters", "all"))
+        groups = variables["groups"]
+        if unknown := [name for name in placement.unknown_names(groups) if name not in groups["all"]]:
+            self._unknown_names.setdefault(str(self._templated(entry.get("name", ""), "`name`")), []).extend(unknown)
+        if placement.selects(variables["inventory_hostname"], variables["group_names"]):
+            options = {key: value for key, value in entry.items() if key != "clusters"}
+            self.add(validated(WORK, self._templated(options, "it")))
+
+    def _templated(self, value: Any, what: str) -> Any:
+        try:
+            return plain(self._action._templar.template(value))
+        except AnsibleError as error:
+            raise InputError(f"{what} cannot be templated: {error.message}") from None

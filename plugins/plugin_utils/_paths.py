@@ -1,0 +1,45 @@
+"""Resolving a user's relative path: beside their own role or playbook, then in the launch directory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+_COLLECTION = Path(__file__).resolve().parents[2]
+_CONNECTION_FILES = ("ca_cert", "client_cert", "client_key")
+
+
+def is_inside_collection(path: str) -> bool:
+    """Our own playbooks and roles. A checkout's examples and tests are users' files like any other."""
+    return any(Path(path).resolve().is_relative_to(_COLLECTION / part) for part in ("playbooks", "roles"))
+
+
+class UserPaths:
+    def __init__(self, directories: Iterable[str]) -> None:
+        own = [os.path.abspath(directory) for directory in directories if not is_inside_collection(directory)]
+        self.directories = list(dict.fromkeys([*own, os.getcwd()]))
+
+    def find(self, path: str, subdirectory: str = "files") -> str:
+        """The first candidate that exists; failing that the first, so that an error names a place."""
+        path = os.path.expanduser(path)
+        candidates = [
+            os.path.join(directory, between, path) for directory in self.directories for between in ("", subdirectory)
+        ]
+        return os.path.normpath(next(filter(os.path.exists, candidates), candidates[0]))
+
+    def destination(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.directories[0], os.path.expanduser(path)))
+
+    def in_connection(self, connection: dict[str, object]) -> dict[str, object]:
+        resolved = {
+            name: self.find(path)
+            for name in _CONNECTION_FILES
+            if isinstance(path := connection.get(name), str) and path
+        }
+        kubeconfig = connection.get("kubeconfig")
+        if isinstance(kubeconfig, str) and not ("\n" in kubeconfig or kubeconfig.startswith("{")):
+            kubeconfig = kubeconfig.split(os.pathsep)
+        if isinstance(kubeconfig, list):
+            return {**connection, **resolved, "kubeconfig": [self.find(str(path)) for path in kubeconfig if path]}
+        return {**connection, **resolved}

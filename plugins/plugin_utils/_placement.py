@@ -1,0 +1,44 @@
+"""Whether an inventory pattern selects a host, judged from that host alone, so that every AWX slice agrees."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Collection, Container
+
+from ansible.inventory.manager import PATTERN_WITH_SUBSCRIPT, split_host_pattern
+
+from ..module_utils._kube.errors import InputError
+
+
+class Placement:
+    def __init__(self, pattern: object) -> None:
+        is_list = isinstance(pattern, list) and all(isinstance(part, str) for part in pattern)
+        if not (is_list or isinstance(pattern, str)):
+            raise InputError("`clusters` must be an inventory pattern, or a list of them")
+        self._terms: list[tuple[str, str]] = [
+            (term[0], term[1:]) if term[0] in "&!" else ("", term) for term in split_host_pattern(pattern) if term
+        ]
+        if not self._terms:
+            raise InputError("`clusters` is empty; drop it to select every spoke, or write '!all' to select none")
+        for _, name in self._terms:
+            if not name.startswith("~") and PATTERN_WITH_SUBSCRIPT.match(name):
+                raise InputError(f"`clusters` has the subscript {name}, which differs between AWX slices; use a group")
+
+    def selects(self, host: str, groups: Collection[str]) -> bool:
+        names = [host, "all", *groups]
+        hits: dict[str, list[bool]] = {"": [], "&": [], "!": []}
+        for operator, name in self._terms:
+            hits[operator].append(any(map(_compiled(name).match, names)))
+        return any(hits[""] or [True]) and all(hits["&"]) and not any(hits["!"])
+
+    def unknown_names(self, known: Container[str]) -> list[str]:
+        """Plain names only: a wildcard that matches nothing is no sign of a typo."""
+        return [name for _, name in self._terms if not re.search(r"^~|[*?\[]", name) and name not in known]
+
+
+def _compiled(name: str) -> re.Pattern[str]:
+    try:
+        return re.compile(name[1:] if name.startswith("~") else fnmatch.translate(name))
+    except re.error as error:
+        raise InputError(f"`clusters` has the invalid regular expression {name}: {error}") from None

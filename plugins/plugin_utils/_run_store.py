@@ -1,0 +1,65 @@
+"""What the workers of one ansible-playbook run share: sources read once, and notes from one task to the next.
+
+It lives in Ansible's private temporary directory of the run, which is removed when the run ends.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+
+from ..module_utils._kube.errors import InputError
+
+
+def _path(topic: str, key: object) -> Path:
+    digest = hashlib.sha256(key if isinstance(key, bytes) else json.dumps(key, sort_keys=True).encode()).hexdigest()
+    directory = Path(constants.DEFAULT_LOCAL_TMP, "hubspoke")
+    directory.mkdir(mode=0o700, exist_ok=True)
+    return directory / f"{topic}-{digest}"
+
+
+@contextmanager
+def locked(topic: str, key: object) -> Iterator[None]:
+    with _path(topic, key).with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def read(topic: str, key: object) -> Any:
+    path = _path(topic, key)
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def write(topic: str, key: object, value: object) -> None:
+    path = _path(topic, key)
+    draft = path.with_suffix(".draft")
+    draft.write_text(json.dumps(value))
+    draft.replace(path)
+
+
+def take(topic: str, key: object) -> Any:
+    value = read(topic, key)
+    _path(topic, key).unlink(missing_ok=True)
+    return value
+
+
+def once(topic: str, key: object, produce: Callable[[], object]) -> Any:
+    """The first worker to ask produces the value; every other gets the same one, or the same error."""
+    with locked(topic, key):
+        stored = read(topic, key)
+        if stored is None:
+            try:
+                stored = {"value": produce()}
+            except InputError as error:
+                stored = {"error": str(error)}
+            write(topic, key, stored)
+    if "error" in stored:
+        raise InputError(stored["error"])
+    return stored["value"]

@@ -1,0 +1,111 @@
+"""Reading a work's sources on the controller. What they hold never passes through Ansible's templating."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.parsing.vault import is_encrypted
+from ansible.release import __version__ as core_version
+
+from ..module_utils._kube.errors import InputError
+from ..module_utils._kube.resources import Object
+from ..module_utils._manifest.document import Document
+from ..module_utils._manifest.files import manifest_files, read_file
+from ..module_utils._manifest.reading import inline_documents, read_documents
+from . import _run_store
+from ._action import DirectAction
+
+# Before 2.19 the lookup turns text that looks like a Python literal into one; since then the option is deprecated.
+_NO_CONVERSION = {"convert_data": False} if core_version.startswith("2.18.") else {}
+
+
+class Sources:
+    """Faults are collected, not raised, so that one run shows them all."""
+
+    def __init__(self, action: DirectAction) -> None:
+        self._action = action
+        self.faults: list[str] = []
+
+    def read(self, options: Object, work: str) -> list[Document]:
+        readers: dict[str, Callable[[Any], list[Document]]] = {"src": self._files, "template": self._template}
+        documents = []
+        if options["manifests"]:
+            origin = f"`manifests` of {work}"
+            documents += self._required(origin, partial(inline_documents, _as_list(options["manifests"]), origin))
+        for option, reader in readers.items():
+            for number, source in enumerate(_as_list(options[option]), start=1):
+                name = source if isinstance(source, str) else f"entry {number}"
+                documents += self._required(f"`{option}` of {work} ({name})", partial(reader, source))
+        return documents
+
+    def _required(self, origin: str, read: Callable[[], list[Document]]) -> list[Document]:
+        known_faults = len(self.faults)
+        documents = self._collecting(read)
+        if not documents and len(self.faults) == known_faults:
+            self.faults.append(f"{origin} holds no manifests; to remove a work, set `state: absent`")
+        return documents
+
+    def _collecting(self, read: Callable[[], list[Document]]) -> list[Document]:
+        try:
+            return read()
+        except InputError as error:
+            self.faults += str(error).splitlines()
+            return []
+
+    def _path(self, source: object, option: str, subdirectory: str) -> str:
+        if not (isinstance(source, str) and source):
+            raise InputError(f"`{option}` must be a path, or a list of paths")
+        return self._action.paths.find(source, subdirectory)
+
+    def _files(self, source: object) -> list[Document]:
+        paths = manifest_files(self._path(source, "src", "files"))
+        return [document for path in paths for document in self._collecting(partial(self._file, path))]
+
+    def _file(self, path: str) -> list[Document]:
+        content = read_file(path)
+        if is_encrypted(content[:64]):
+            try:
+                content = read_file(self._action._loader.get_real_file(path))
+            except AnsibleError:
+                raise InputError(f"{path}: cannot be decrypted. Give the run its vault password.") from None
+            finally:
+                self._action._loader.cleanup_all_tmp_files()
+        return parse_once(content, _shown(path))
+
+    def _template(self, source: object) -> list[Document]:
+        action = self._action
+        path = self._path(source.get("path") if isinstance(source, dict) else source, "template", "templates")
+        read_file(path)  # for its checks and its errors
+        lookup = action._shared_loader_obj.lookup_loader.get(
+            "ansible.builtin.template", loader=action._loader, templar=action._templar
+        )
+        try:
+            (text,) = lookup.run(
+                [path],
+                variables={**action.variables, "ansible_search_path": action.paths.directories},
+                **_NO_CONVERSION,
+            )
+        except AnsibleError as error:
+            raise InputError(f"{_shown(path)}: cannot be rendered: {error.message}") from None
+        origin = f"{_shown(path)} (rendered)"
+        return parse_once(text.encode(), origin) if isinstance(text, str) else inline_documents(_as_list(text), origin)
+
+
+def parse_once(content: bytes, origin: str) -> list[Document]:
+    def parse() -> object:
+        return [(document.origin, document.body) for document in read_documents(content, origin)]
+
+    return [Document(*pair) for pair in _run_store.once("documents", os.fsencode(origin) + b"\0" + content, parse)]
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _shown(path: str) -> str:
+    relative = os.path.relpath(path)
+    return path if relative.startswith("..") else relative

@@ -1,0 +1,5 @@
+---
+hubspoke_hub: {}
+hubspoke_spoke: {}
+hubspoke_hub_hash: ""
+hubspoke_reclaim: false

@@ -1,0 +1,8 @@
+---
+- name: Validate and publish the works
+  hubspoke.k8s.work_publish:
+    hub: "{{ hubspoke_hub or omit }}"
+    spoke: "{{ hubspoke_spoke or omit }}"
+    verify_spoke: true
+    project: "{{ hubspoke_project }}"
+    prune: "{{ hubspoke_prune_works }}"

@@ -1,0 +1,27 @@
+---
+argument_specs:
+  main:
+    short_description: Run a pass on each host
+    description: >-
+      Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
+    options:
+      hubspoke_hub:
+        description: The connection to the hub, as the modules take it.
+        type: dict
+        default: {}
+      hubspoke_spoke:
+        description: The connection to this host's cluster, as the modules take it.
+        type: dict
+        default: {}
+      hubspoke_wait:
+        description: What to wait for.
+        type: str
+        default: auto
+        choices: [auto, none, applied, available]
+      hubspoke_wait_timeout:
+        description: Seconds to wait.
+        type: int
+        default: 300
+      hubspoke_evict_after:
+        description: Seconds after which the objects of a work that has vanished from the hub are removed. Never if unset.
+        type: raw

@@ -1,0 +1,3 @@
+---
+hubspoke_hub: {}
+hubspoke_spoke: {}

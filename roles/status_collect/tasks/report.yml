@@ -1,0 +1,3 @@
+---
+- name: Report on the fleet
+  hubspoke.k8s.fleet_report:

@@ -1,0 +1,247 @@
+"""A hub and one spoke, driven through the modules' jobs in this process, which is much quicker than a playbook."""
+
+import importlib
+import json
+import os
+
+from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
+from ansible_collections.hubspoke.k8s.plugins.module_utils._call import Call, perform
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._validation import validated
+
+WORK_API = "/apis/work.open-cluster-management.io/v1"
+RECORDS = f"{WORK_API}/appliedmanifestworks"
+CLUSTERS = "/apis/cluster.open-cluster-management.io/v1/managedclusters"
+CLAIM = "/api/v1/namespaces/kube-system/configmaps/hubspoke-claim"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_IRREGULAR = {"NetworkPolicy": "networkpolicies", "Ingress": "ingresses", "StorageClass": "storageclasses"}
+
+
+def works_path(cluster, name=""):
+    return f"{WORK_API}/namespaces/{cluster}/manifestworks" + (f"/{name}" if name else "")
+
+
+def path_of(manifest):
+    version, kind, metadata = manifest["apiVersion"], manifest["kind"], manifest["metadata"]
+    namespace = f"/namespaces/{metadata['namespace']}" if metadata.get("namespace") else ""
+    plural = _IRREGULAR.get(kind, kind.lower() + "s")
+    return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural}/{metadata['name']}"
+
+
+def condition(holder, kind):
+    return next((one for one in (holder or {}).get("conditions", []) if one["type"] == kind), None)
+
+
+def outcomes(result):
+    return {f"{one['kind']}/{one['name']}": one["outcome"] for one in result["objects"]}
+
+
+def ok(result):
+    assert not result.get("failed"), result["msg"]
+    return result
+
+
+def failure(result):
+    assert result.get("failed"), result
+    return result["msg"]
+
+
+def call(module, *, check=False, diff=False, **options):
+    code = importlib.import_module(f"ansible_collections.hubspoke.k8s.plugins.modules.{module}")
+    prepared = {name: options.pop(name) for name in list(options) if name.startswith("_")}
+    params = json.loads(json.dumps({**validated(code.ARGUMENT_SPEC, options), **prepared}))
+    return perform(code.run, Call(params, check, diff, {"PATH": os.environ["PATH"]}, print))
+
+
+def force_delete(server, path):
+    if server.get(path):
+        server.request("PATCH", path, {"metadata": {"finalizers": None}}, "application/merge-patch+json")
+        server.delete(path)
+
+
+def reset(hub, spokes):
+    """Forget all registrations, works and records, so that a test starts from a hub that knows no cluster."""
+    for work in hub.items(f"{WORK_API}/manifestworks"):
+        force_delete(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]))
+    for cluster in hub.items(CLUSTERS):
+        name = cluster["metadata"]["name"]
+        hub.delete(f"{CLUSTERS}/{name}")
+        hub.delete(f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases")
+        hub.delete(f"/api/v1/namespaces/{name}/secrets")
+    for server in (hub, *spokes):
+        for record in server.items(RECORDS):
+            force_delete(server, f"{RECORDS}/{record['metadata']['name']}")
+        server.delete(CLAIM)
+
+
+class Site:
+    def __init__(self, hub, spoke, namespace, cluster="cluster1"):
+        self.hub, self.spoke, self.namespace, self.cluster = hub, spoke, namespace, cluster
+        self.connections = {"hub": hub.options, "spoke": spoke.options, "cluster": cluster}
+
+    def set_up(self):
+        reset(self.hub, [self.spoke])
+        ok(call("hub", hub=self.hub.options))
+        ok(self.call("managed_cluster"))
+        self.spoke.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+        return self
+
+    def call(self, module, **options):
+        return call(module, **{**self.connections, **options})
+
+    def publication(self, works, *, prune=True, project="default"):
+        """`works` maps each name to its manifests (a list or YAML text), or to options with `manifests`."""
+        declarations = []
+        for name, work in works.items():
+            options = dict(work) if isinstance(work, dict) else {"manifests": work}
+            manifests = options.pop("manifests", [])
+            if isinstance(manifests, str):
+                manifests = [document.body for document in read_documents(manifests, name)]
+            settings = validated(_options.WORK, {"name": name, "namespace": self.namespace, **options})
+            documents = [(f"{name}.yaml, document {n}", one) for n, one in enumerate(manifests, start=1)]
+            declarations.append({**{k: v for k, v in settings.items() if v is not None}, "documents": documents})
+        unlisted = "prune" if prune else "warn"
+        return {
+            "declarations": declarations,
+            "faults": [],
+            "unknown_names": {},
+            "project": project,
+            "unlisted": unlisted,
+        }
+
+    def publish(self, works, *, prune=True, project="default", **options):
+        return self.call("work_publish", _publication=self.publication(works, prune=prune, project=project), **options)
+
+    def apply(self, **options):
+        return self.call("work_apply", **{"wait": "none", **options})
+
+    def deploy(self, works, *, check=False, prune=True, project="default", **options):
+        """What the deploy playbook does. Returns the result of the pass, or of the step that failed."""
+        published = self.publish(works, prune=prune, project=project, check=check)
+        if published.get("failed"):
+            return published
+        notes = {"_published": {name: published[name] for name in ("generations", "removed")}}
+        if check:
+            notes["_planned"] = [self.publication(works, prune=prune, project=project)]
+        return self.apply(check=check, **{"wait": "available", "wait_timeout": 20, **notes, **options})
+
+    def plan_and_deploy(self, works, **options):
+        """Deploy, having checked that the plan writes nothing and foretells the run."""
+        with self.hub.recording() as hub, self.spoke.recording() as spoke:
+            plan = self.deploy(works, check=True, diff=True, **options)
+        assert [one for one in hub.writes + spoke.writes if "dryRun" not in one.uri and one.verb != "delete"] == []
+        run = self.deploy(works, diff=True, **options)
+        assert (outcomes(plan), plan.get("failed")) == (outcomes(run), run.get("failed")), (
+            plan.get("msg"),
+            run.get("msg"),
+        )
+        return run
+
+    def assert_settled(self, works):
+        with self.hub.recording() as hub, self.spoke.recording() as spoke:
+            result = ok(self.deploy(works))
+        assert not result["changed"], result
+        assert [write for write in hub.writes + spoke.writes if "/status" not in write.uri] == []
+
+    def put_work(self, name, manifests, labels=None, **spec):
+        """As kubectl would, without our modules."""
+        body = {
+            "apiVersion": "work.open-cluster-management.io/v1",
+            "kind": "ManifestWork",
+            "metadata": {"name": name, "labels": labels or {}},
+            "spec": {"workload": {"manifests": manifests}, **spec},
+        }
+        path = works_path(self.cluster, name) + "?fieldManager=kubectl&force=true"
+        code, answer = self.hub.request("PATCH", path, body, "application/apply-patch+yaml")
+        assert code < 300, answer
+
+    def delete_work(self, name):
+        self.hub.delete(works_path(self.cluster, name))
+
+    def work(self, name):
+        return self.hub.get(works_path(self.cluster, name))
+
+    def status(self, name, kind, manifest=None):
+        """A condition of the work, or of its manifest at that position."""
+        status = self.work(name).get("status", {})
+        return condition(status if manifest is None else status["resourceStatus"]["manifests"][manifest], kind)
+
+    def record(self, name):
+        return next((one for one in self.spoke.items(RECORDS) if one["spec"]["manifestWorkName"] == name), None)
+
+    def recorded(self, name):
+        return sorted(one["name"] for one in self.record(name).get("status", {}).get("appliedResources", []))
+
+    def live(self, manifest):
+        return self.spoke.get(path_of(manifest))
+
+    def uid(self, manifest):
+        return self.live(manifest)["metadata"]["uid"]
+
+    def owners(self, manifest):
+        return sorted(
+            one["name"].partition("-")[2] for one in self.live(manifest)["metadata"].get("ownerReferences", [])
+        )
+
+    def edit(self, manifest, patch, manager="kubectl-edit", subresource=""):
+        return self.spoke.patch(path_of(manifest) + subresource, patch, manager)
+
+    def make(self, manifest, manager="someone"):
+        return self.spoke.create(path_of(manifest).rpartition("/")[0] + f"?fieldManager={manager}", manifest)
+
+    def manifest(self, api_version, kind, name, **fields):
+        return {
+            "apiVersion": api_version,
+            "kind": kind,
+            "metadata": {"name": name, "namespace": self.namespace},
+            **fields,
+        }
+
+    def config_map(self, name, **data):
+        return self.manifest("v1", "ConfigMap", name, data=data or {"key": "value"})
+
+    def secret(self, name, **values):
+        return self.manifest("v1", "Secret", name, stringData=values)
+
+    def service(self, name, **spec):
+        return self.manifest("v1", "Service", name, spec={"ports": [{"port": 80}], "selector": {"app": name}, **spec})
+
+    def pod_template(self, name, image="web:1", **spec):
+        containers = [{"name": "main", "image": f"registry.example.com/{image}"}]
+        return {"metadata": {"labels": {"app": name}}, "spec": {"containers": containers, **spec}}
+
+    def deployment(self, name, image="web:1", kind="Deployment", **spec):
+        fields = {"selector": {"matchLabels": {"app": name}}, "template": self.pod_template(name, image), **spec}
+        return self.manifest("apps/v1", kind, name, spec=fields)
+
+    def job(self, name, image="migrate:1", **spec):
+        template = self.pod_template(name, image, restartPolicy="Never")
+        return self.manifest("batch/v1", "Job", name, spec={"template": template, **spec})
+
+    def crd(self, versions=("v1",), scope="Namespaced"):
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        served = [
+            {
+                "name": one,
+                "served": True,
+                "storage": one == versions[0],
+                "schema": schema,
+                "subresources": {"status": {}},
+            }
+            for one in versions
+        ]
+        group = f"{self.namespace}.example.com"
+        return {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"widgets.{group}"},
+            "spec": {
+                "group": group,
+                "scope": scope,
+                "names": {"kind": "Widget", "plural": "widgets"},
+                "versions": served,
+            },
+        }
+
+    def widget(self, name, version="v1", **spec):
+        return self.manifest(f"{self.namespace}.example.com/{version}", "Widget", name, spec=spec or {"size": 1})
