@@ -89,9 +89,9 @@ def test_the_hub_refuses_a_bad_work_from_plain_kubectl(any_site, manifests, mess
     eventually(lambda: message in str(any_site.hub.request("POST", works_path("cluster1") + "?dryRun=All", work)))
 
 
-@pytest.mark.parametrize("count", [200, 2000])
-def test_the_policy_admits_long_lists_of_long_names(site, count):
-    site.put_work("long", [site.config_map(f"{'x' * (240 if count == 200 else 40)}-{n}") for n in range(count)])
+@pytest.mark.parametrize(("count", "length"), [(110, 240), (200, 240), (245, 1), (500, 1), (2000, 40)])
+def test_the_policy_admits_long_lists_of_long_names(site, count, length):
+    site.put_work("long", [site.config_map(f"{'x' * length}-{n}") for n in range(count)])
     assert len(site.work("long")["spec"]["workload"]["manifests"]) == count
 
 

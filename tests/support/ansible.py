@@ -40,6 +40,8 @@ def clean_environment(home):
         # The sandbox's programs are downloaded once, not once per scratch home.
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "ANSIBLE_HOME": str(home / ".ansible"),
+        "ANSIBLE_ASYNC_DIR": str(home / ".ansible/async"),
+        "ANSIBLE_REMOTE_TMP": str(home / ".ansible/tmp"),
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
         "ANSIBLE_NOCOLOR": "1",
     }

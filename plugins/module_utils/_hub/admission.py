@@ -15,14 +15,16 @@ _NAME = "manifestworks.hubspoke.k8s"
 # A work's record on the spoke is named HUBHASH-NAME, within 253 characters.
 MAX_WORK_NAME = 188
 # Finding duplicates in CEL is quadratic and the server caps its cost. Longer lists are left to the module and the pass.
-_MAX_CHECKED_FOR_DUPLICATES = 200
+_MAX_CHECKED_FOR_DUPLICATES = 500
+_MAX_COMPARED_CHARACTERS = 4_000_000
 
 _VARIABLES = {
     "manifests": "object.?spec.?workload.?manifests.orValue([])",
     "keys": f"size(variables.manifests) > {_MAX_CHECKED_FOR_DUPLICATES} ? [] : variables.manifests.map(m,"
     " string(m.?metadata.?namespace.orValue('')) + '/' + string(m.?metadata.?name.orValue(''))"
     " + ' with resource type ' + string(m.apiVersion) + '.' + string(m.kind))",
-    "repeated": "variables.keys.filter(key, variables.keys.indexOf(key) != variables.keys.lastIndexOf(key))",
+    "repeated": f"size(variables.keys) * size(variables.keys.join()) > {_MAX_COMPARED_CHARACTERS} ? [] :"
+    " variables.keys.filter(key, variables.keys.indexOf(key) != variables.keys.lastIndexOf(key))",
     "account": "object.?spec.?executor.?subject.?serviceAccount",
     "isNewAccount": "variables.account.hasValue() &&"
     " (oldObject == null || oldObject.?spec.?executor != object.?spec.?executor)",

@@ -88,7 +88,8 @@ def _write_claim(cluster: Cluster, binding: Binding) -> Change:
     if binding.claim is None:
         if not cluster.check:
             binding.claim = create_once(cluster.spoke, CONFIG_MAPS, own_object(CONFIG_MAPS, *CLAIM, data=data))
-            _require_same_partners(cluster, binding)
+            if binding.claim.get("data") != data:
+                _require_same_partners(cluster, binding)
         return Change.of(CONFIG_MAPS, *CLAIM, Outcome.CREATED, "binds the spoke to this hub")
     if binding.claim.get("data") == data:
         return Change.of(CONFIG_MAPS, *CLAIM, Outcome.UNCHANGED, "bound to this hub")
@@ -110,7 +111,9 @@ def _write_spoke_id(cluster: Cluster, binding: Binding) -> Change:
         except ApiError as error:
             if error.code != 409:
                 raise
+            known = annotation(cluster.registration, SPOKE_ID)
             del cluster.registration
-            _require_same_partners(cluster, binding)
+            if annotation(cluster.registration, SPOKE_ID) != known:
+                _require_same_partners(cluster, binding)
             return _write_spoke_id(cluster, binding)
     return Change.of(CLUSTERS, "", cluster.name, Outcome.CONFIGURED, "records the spoke's identity")

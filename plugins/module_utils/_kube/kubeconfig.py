@@ -21,7 +21,7 @@ _MAX_DEPTH = 100
 _FastLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class _Loader(_FastLoader):  # type: ignore[misc]
+class _Loader(_FastLoader):
     """Counts nesting, which would otherwise overflow the C loader's stack."""
 
     depth = 0
