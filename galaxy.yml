@@ -13,8 +13,8 @@ tags:
   - infrastructure
   - kubernetes
   - multicluster
-# Required by the format. It is where the collection is built from until it has a public home.
-repository: file:///
+# The collection has no public home yet.
+repository: ""
 dependencies: {}
 build_ignore:
   - ".*"

@@ -44,10 +44,10 @@ def _kubernetes_core(arena: Arena) -> None:
 
 def _install_kubernetes_core() -> None:
     """It ships in PyPI's `ansible`; the libraries under it are the releases that we run on."""
-    same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "cryptography", "kubernetes")]
+    same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "cryptography")]
     if not (_PEER / "bin" / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", _PEER], check=True)
-    subprocess.run([_PEER / "bin" / "pip", "install", "--quiet", "ansible", *same_libraries], check=True)
+    subprocess.run([_PEER / "bin" / "pip", "install", "--quiet", "ansible", "kubernetes", *same_libraries], check=True)
 
 
 def _kubectl(arena: Arena) -> None:

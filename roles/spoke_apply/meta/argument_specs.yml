@@ -23,5 +23,5 @@ argument_specs:
         type: int
         default: 300
       hubspoke_evict_after:
-        description: Seconds after which the objects of a work that has vanished from the hub are removed. Never if unset.
+        description: Seconds after which the objects of a work that vanished from the hub are removed. Never if unset.
         type: raw
