@@ -1,0 +1,1 @@
+"""The languages that a ManifestWork embeds: JSONPath, CEL and jq."""
