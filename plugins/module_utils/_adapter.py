@@ -14,6 +14,7 @@ def run_as_module(job: Job) -> None:
     """The action plugin has validated the options. They arrive as one no_log string, so none of them is logged."""
     module = AnsibleModule({"request": {"type": "str", "required": True, "no_log": True}}, supports_check_mode=True)
     request = json.loads(module.params["request"])
+    os.environ.update(request["environment"])
     if request["directory"] and os.access(request["directory"], os.X_OK):
         os.chdir(request["directory"])
     result = perform(job, Call(request["params"], module.check_mode, request["diff"], os.environ, lambda _: None))

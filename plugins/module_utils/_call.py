@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from ._hub.cluster import Cluster
 from ._kube.client import Client
 from ._kube.connection import Connection, hub_connection, spoke_connection
 from ._kube.errors import HubspokeError, UnreachableError
-from ._kube.redaction import scrub
+from ._kube.redaction import MASK, scrub
 from ._kube.resources import Object
 from ._manifest.changes import Change, Report
 from ._manifest.diff import diff_of
@@ -20,6 +21,8 @@ from ._manifest.diff import diff_of
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
 _SHORTEST_CREDENTIAL = 6
+# A key or kubeconfig in base64, given in place of its path, would come back as the name of a missing file.
+_ENCODED = re.compile(r"[A-Za-z0-9+/]{120,}=*")
 
 
 @dataclass
@@ -58,7 +61,7 @@ class Call:
 
     def masked(self, text: str) -> str:
         secrets = {secret for connection, _ in self._clients for secret in connection.secrets()}
-        return scrub(text, (secret for secret in secrets if len(secret) >= _SHORTEST_CREDENTIAL))
+        return _ENCODED.sub(MASK, scrub(text, (one for one in secrets if len(one) >= _SHORTEST_CREDENTIAL)))
 
     def close(self) -> None:
         for _, client in self._clients:

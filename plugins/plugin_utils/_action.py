@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from functools import cached_property
 from types import ModuleType
 from typing import Any
 
 from ansible import constants, context
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._call import Call, perform
@@ -17,9 +19,12 @@ from ..module_utils._kube.errors import HubspokeError, InputError
 from ..module_utils._kube.resources import Object
 from . import _output, _run_store
 from ._paths import UserPaths, is_inside_collection
+from ._templating import templating_fault
 from ._validation import plain, validated
 
 _BRIEF_RESULT = ("changed", "failed", "msg", "diff", "warnings", "unreachable")
+_UNTEMPLATED = "hubspoke.k8s/untemplated"
+_CREDENTIAL_VARIABLE = re.compile(r"K8S_AUTH_|KEY|TOKEN|SECRET|PASSW|PROXY", re.IGNORECASE)
 
 
 class DirectAction(ActionBase):
@@ -40,7 +45,21 @@ class DirectAction(ActionBase):
             self.conclude(params, result)
         except HubspokeError as error:
             result = {"changed": False, "failed": True, "msg": str(error)}
-        return self._presented(params.get("cluster") or "hub", result)
+        presented = self._presented(params.get("cluster") or "hub", result)
+        if hasattr(ActionBase, "finalize_task_arg"):
+            # From 2.19, a failure prints the task's first line and the two above it, whatever they hold.
+            self._task._ds = None
+        return presented
+
+    @classmethod
+    def finalize_task_arg(cls, name: str, value: Any, templar: Any, context: Any) -> Any:
+        """Called from ansible-core 2.19, which would quote the source of a failed option. `run` reports it instead."""
+        try:
+            return super().finalize_task_arg(name, value, templar, context)
+        except AnsibleError as error:
+            if type(error).__name__ == "AnsibleValueOmittedError":
+                raise
+            return {_UNTEMPLATED: f"`{name}` cannot be templated: {templating_fault(error)}"}
 
     def prepare(self, params: Object) -> None:
         """Add to the options whatever must be read on the controller."""
@@ -56,9 +75,23 @@ class DirectAction(ActionBase):
     @cached_property
     def environ(self) -> dict[str, str]:
         """The process's environment with the task's `environment` keyword over it."""
+        return {**os.environ, **self._environment_keyword}
+
+    @cached_property
+    def _environment_keyword(self) -> dict[str, str]:
         keyword: dict[str, object] = {}
         self._compute_environment_string(keyword)
-        return {**os.environ, **{name: str(value) for name, value in plain(keyword).items()}}
+        return {name: str(value) for name, value in plain(keyword).items()}
+
+    def _withdraw_credentials(self) -> dict[str, str]:
+        """Take them out of the `environment` keyword, which -vvv prints with each command, async polls included."""
+        keyword = self._environment_keyword
+        # Kept on the task, because each attempt of an `until` loop gets a new action.
+        credentials: dict[str, str] = self._task.__dict__.setdefault("_hubspoke_credentials", {})
+        credentials.update((name, text) for name, text in keyword.items() if _CREDENTIAL_VARIABLE.search(name))
+        if credentials:
+            self._task.environment = [{name: text for name, text in keyword.items() if name not in credentials}]
+        return credentials
 
     def _options(self) -> Object:
         spec = self.module.ARGUMENT_SPEC
@@ -66,6 +99,8 @@ class DirectAction(ActionBase):
         given = {
             name: value for name, value in self._task.args.items() if name in spec or name not in ("cluster", "spoke")
         }
+        if faults := [one[_UNTEMPLATED] for one in given.values() if isinstance(one, dict) and _UNTEMPLATED in one]:
+            raise InputError("; ".join(faults))
         params = validated(spec, given)
         if self.needs_cluster and not params["cluster"]:
             params["cluster"] = plain(self.variables["inventory_hostname"])
@@ -109,7 +144,12 @@ class DirectAction(ActionBase):
     def _run_as_module(self, params: Object) -> Object:
         if self._is_local() and not self._chosen_interpreter:
             self._host_variables()["ansible_python_interpreter"] = sys.executable
-        request = {"params": params, "diff": bool(self._task.diff), "directory": self._is_local() and os.getcwd()}
+        request = {
+            "params": params,
+            "diff": bool(self._task.diff),
+            "directory": self._is_local() and os.getcwd(),
+            "environment": self._withdraw_credentials(),
+        }
         is_async = bool(self._task.async_val) and not self._connection.has_native_async
         result: Object = self._execute_module(
             module_name=f"hubspoke.k8s.{self.module.__name__.rpartition('.')[2]}",

@@ -13,6 +13,7 @@ from ..module_utils._options import SOURCES, WORK
 from ._action import DirectAction
 from ._placement import Placement
 from ._sources import Sources
+from ._templating import templating_fault
 from ._validation import plain, validated
 
 
@@ -50,6 +51,8 @@ class Declarations:
     def add_from_variable(self, variable: str) -> None:
         """An entry is templated only if it selects this host, so it may use variables that other hosts lack."""
         variables = self._action.variables
+        if not variable.isidentifier():
+            raise InputError("`variable` must be the name of a variable, not its value. Drop the braces.")
         if variable not in variables:
             raise InputError(f"The variable {variable} is not defined. Define it as a list of works.")
         entries = variables[variable]
@@ -83,4 +86,4 @@ class Declarations:
         try:
             return plain(self._action._templar.template(value))
         except AnsibleError as error:
-            raise InputError(f"{what} cannot be templated: {error.message}") from None
+            raise InputError(f"{what} cannot be templated: {templating_fault(error)}") from None

@@ -18,6 +18,7 @@ from ..module_utils._manifest.files import manifest_files, read_file
 from ..module_utils._manifest.reading import inline_documents, read_documents
 from . import _run_store
 from ._action import DirectAction
+from ._templating import templating_fault
 
 # Before 2.19 the lookup turns text that looks like a Python literal into one; since then the option is deprecated.
 _NO_CONVERSION = {"convert_data": False} if core_version.startswith("2.18.") else {}
@@ -38,7 +39,7 @@ class Sources:
             documents += self._required(origin, partial(inline_documents, _as_list(options["manifests"]), origin))
         for option, reader in readers.items():
             for number, source in enumerate(_as_list(options[option]), start=1):
-                name = source if isinstance(source, str) else f"entry {number}"
+                name = source if _is_path(source) else f"entry {number}"
                 documents += self._required(f"`{option}` of {work} ({name})", partial(reader, source))
         return documents
 
@@ -57,9 +58,9 @@ class Sources:
             return []
 
     def _path(self, source: object, option: str, subdirectory: str) -> str:
-        if not (isinstance(source, str) and source):
-            raise InputError(f"`{option}` must be a path, or a list of paths")
-        return self._action.paths.find(source, subdirectory)
+        if not _is_path(source):
+            raise InputError(f"`{option}` must be a path, or a list of paths; content belongs in `manifests`")
+        return self._action.paths.find(str(source), subdirectory)
 
     def _files(self, source: object) -> list[Document]:
         paths = manifest_files(self._path(source, "src", "files"))
@@ -90,7 +91,7 @@ class Sources:
                 **_NO_CONVERSION,
             )
         except AnsibleError as error:
-            raise InputError(f"{_shown(path)}: cannot be rendered: {error.message}") from None
+            raise InputError(f"{_shown(path)}: cannot be rendered: {templating_fault(error)}") from None
         origin = f"{_shown(path)} (rendered)"
         return parse_once(text.encode(), origin) if isinstance(text, str) else inline_documents(_as_list(text), origin)
 
@@ -100,6 +101,13 @@ def parse_once(content: bytes, origin: str) -> list[Document]:
         return [(document.origin, document.body) for document in read_documents(content, origin)]
 
     return [Document(*pair) for pair in _run_store.once("documents", os.fsencode(origin) + b"\0" + content, parse)]
+
+
+def _is_path(source: object) -> bool:
+    """A manifest given in place of its path must not be echoed as a missing file."""
+    return (
+        isinstance(source, str) and source != "" and "\n" not in source and not source.lstrip().startswith(("{", "["))
+    )
 
 
 def _as_list(value: object) -> list[Any]:

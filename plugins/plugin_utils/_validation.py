@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,14 +39,27 @@ def _is_omitted(value: object) -> bool:
     return isinstance(value, str) and value.startswith("__omit_place_holder__")
 
 
+def _is_dictionary(value: object) -> bool:
+    """Ansible also reads one from JSON or key=value text. Its complaint about anything else quotes the value."""
+    return isinstance(value, dict) or (isinstance(value, str) and re.match(r"\s*(\{|[a-z_]+=[^=])", value) is not None)
+
+
+def _fault(error: Any) -> str:
+    if type(error).__name__ == "UnsupportedError":
+        return f"Unsupported option: {error.msg}"
+    return re.sub(r"(?s)(unable to convert to \w+):.*", r"\1", error.msg)
+
+
 def validated(spec: Spec, options: Mapping[str, Any]) -> Object:
     given = {name: value for name, value in plain(options).items() if value is not None}
+    for name, value in given.items():
+        if "options" in spec.get(name, ()) and not _is_dictionary(value):
+            raise InputError(f"`{name}` must be a dictionary of: {', '.join(spec[name]['options'])}.")
     outcome = ArgumentSpecValidator(spec).validate(given)
     if outcome.error_messages:
-        message = "; ".join(
-            f"Unsupported option: {error.msg}" if type(error).__name__ == "UnsupportedError" else error.msg
-            for error in outcome.errors
-        )
-        raise InputError(scrub(message, outcome._no_log_values))
+        unknown = (str(one[-1] if isinstance(one, tuple) else one) for one in outcome._unsupported_parameters)
+        # `{api_key:TOKEN}`, with no space, is one unknown name.
+        garbled = [name for name in unknown if not re.fullmatch(r"[\w-]{1,32}", name)]
+        raise InputError(scrub("; ".join(map(_fault, outcome.errors)), [*outcome._no_log_values, *garbled]))
     parameters: Object = outcome.validated_parameters
     return parameters

@@ -21,6 +21,11 @@ _DENIAL = re.compile(
     rf"ValidatingAdmissionPolicy '{_NAME}'( with binding '{_NAME}')? denied request"
     rf'|admission webhook "{_NAME}" denied the request|failed calling webhook "{_NAME}"'
 )
+# What our own policy and OCM's webhook say about a work.
+_WORK_RULES = (
+    rf"user {_NAME} cannot manipulate the Manifestwork with executor {_NAME} in namespace {_NAME}"
+    r"|executor service account can not be nil|(generateName must not|name must) be set in manifest"
+)
 # Whole messages that hold names only.
 _SAFE_MESSAGES = "|".join(
     (
@@ -102,7 +107,7 @@ def _holds_secret(body: Any) -> bool:
         value = pending.pop()
         if isinstance(value, dict):
             # A reference to a Secret, such as a resourceIdentifier, has a kind too, but no content.
-            if value.get("kind") in ("Secret", "SecretList") and value.keys() & {
+            if str(value.get("kind")).lower() in ("secret", "secretlist") and value.keys() & {
                 "metadata",
                 "data",
                 "stringData",
@@ -118,7 +123,8 @@ def _holds_secret(body: Any) -> bool:
 def _redacted(code: int, reason: str, message: str, causes: tuple[Cause, ...]) -> ApiError:
     if denial := _DENIAL.search(message):  # a policy or webhook writes all the rest, causes included
         kept = (Cause("", "", "immutable"),) if any("immutable" in cause.message for cause in causes) else ()
-        return ApiError(f"{denial[0]} {_WITHHELD}", code, reason, kept)
+        rule = re.match(rf": ({_WORK_RULES})$", message[denial.end() :])
+        return ApiError(denial[0] + (rule[0] if rule else f" {_WITHHELD}"), code, reason, kept)
     safe_causes = tuple(_safe_cause(cause) for cause in causes)
     if safe := re.match(_SAFE_MESSAGES, message):
         return ApiError(safe[0], code, reason, safe_causes)

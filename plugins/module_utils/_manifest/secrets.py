@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .._kube.resources import Object
-from .identity import SECRET, dig, group_kind, identify
+from .identity import dig, identify, text_at
 
 HIDDEN = "(hidden)"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _VALUE_MAPS = ("data", "stringData")
+_PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 
 
 def _encode(text: str | None) -> str:
@@ -25,8 +28,10 @@ def secret_faults(secret: Object) -> Iterator[str]:
         if not isinstance(values, dict):
             yield f"{field} must be a map of strings"
             continue
-        for key, value in values.items():
-            if not isinstance(value, str | None):
+        for number, (key, value) in enumerate(values.items(), start=1):
+            if not _KEY.fullmatch(key):  # not quoted: `{key:value}`, with no space, is all key
+                yield f"key {number} of {field} may hold only letters, digits and -_. (is a space missing after `:`?)"
+            elif not isinstance(value, str | None):
                 yield f"{field}.{key} must be a string; put the value in quotes"
             elif field == "stringData" and dig(secret, "data", key) not in (None, _encode(value)):
                 yield f"stringData.{key} and data.{key} disagree; keep one of them"
@@ -39,8 +44,15 @@ def without_string_data(secret: Object) -> Object:
     return {**folded, "data": {**(secret.get("data") or {}), **encoded}} if encoded else folded
 
 
+def _is_secret(value: Any) -> bool:
+    """Generous, because a mistyped kind or apiVersion makes the values no less secret."""
+    return text_at(value, "kind").lower() == "secret" and (
+        "metadata" in value or not value.keys().isdisjoint(_VALUE_MAPS)
+    )
+
+
 def _secrets_in(value: Any) -> Iterator[Object]:
-    if isinstance(value, dict) and group_kind(value) == SECRET:
+    if _is_secret(value):
         yield value
     elif isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
@@ -56,17 +68,36 @@ def hide_secrets(value: Any, earlier: Any = None) -> Any:
             return [hide(item) for item in node]
         if not isinstance(node, dict):
             return node
-        copy = {key: HIDDEN if key == _LAST_APPLIED else hide(item) for key, item in node.items()}
-        if group_kind(node) == SECRET:
-            for field in _VALUE_MAPS:
-                if node.get(field):
-                    copy[field] = _hide_values(node[field], dig(known.get(identify(node)), field))
-        return copy
+        if _is_secret(node):
+            return _hidden_secret(node, known.get(identify(node), {}))
+        if dig(node, "resourceMeta", "kind") == "Secret" and dig(node, "statusFeedback", "values"):
+            values = [{**one, "fieldValue": HIDDEN} for one in node["statusFeedback"]["values"]]
+            return {**node, "statusFeedback": {"values": values}}
+        return {key: HIDDEN if key == _LAST_APPLIED else hide(item) for key, item in node.items()}
 
     return hide(value)
 
 
-def _hide_values(values: Any, earlier: Any) -> Any:
+def _hidden_secret(secret: Object, earlier: Object) -> Object:
+    """Unknown fields too, such as a misspelt stringData, and annotations, where tools keep copies and checksums."""
+    hidden = {field: item if field in _PUBLIC_FIELDS else HIDDEN for field, item in secret.items()}
+    before = _encoded(earlier, "data") | _encoded(earlier, "stringData")
+    for field in _VALUE_MAPS:
+        if isinstance(secret.get(field), dict):
+            hidden[field] = _hidden_values(_encoded(secret, field), before)
+    if isinstance(annotations := dig(secret, "metadata", "annotations"), dict):
+        values = _hidden_values(annotations, dig(earlier, "metadata", "annotations"))
+        hidden["metadata"] = {**secret["metadata"], "annotations": values}
+    return hidden
+
+
+def _encoded(secret: Object, field: str) -> Object:
+    """As `data` would hold them, so that a value that only moves between the two fields has not changed."""
+    values = secret.get(field)
     if not isinstance(values, dict):
-        return HIDDEN
+        return {}
+    return {key: _encode(str(item or "")) if field == "stringData" else item or "" for key, item in values.items()}
+
+
+def _hidden_values(values: Object, earlier: Any) -> Object:
     return {key: HIDDEN if dig(earlier, key) in (None, item) else "(hidden, changed)" for key, item in values.items()}

@@ -1,0 +1,40 @@
+"""Templating errors made safe to print: Jinja and its filters quote the text and the values that they fail on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ansible.errors import AnsibleError
+from jinja2 import TemplateSyntaxError
+
+_NAME = r"'[\w./-]{1,200}'"
+_SAFE_PHRASES = "|".join(
+    (
+        rf"{_NAME} is undefined|has no attribute {_NAME}|Mandatory variable( {_NAME})? [a-z ]+",
+        rf"No (filter|test) named {_NAME}|Could not load \"[\w.]+\"",
+        rf"The (filter|test|lookup) plugin (?!'(ansible.builtin.)?template'){_NAME} (failed|was not found)",
+        rf"Unable to access the file {_NAME}|{_NAME} not found in search paths?|could not locate file",
+        r"[Rr]ecursive loop detected|undecryptable variable|no vault secrets",
+    )
+)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def templating_fault(error: AnsibleError) -> str:
+    """Only names and places."""
+    findings = list(dict.fromkeys(match[0] for match in re.finditer(_SAFE_PHRASES, error.message)))
+    syntax = next((one for one in _chain(error) if isinstance(one, TemplateSyntaxError)), None)
+    if syntax:
+        findings.insert(0, f"Jinja syntax error in line {syntax.lineno} of the template")
+    fault = ": ".join(findings) or "an expression failed"
+    if "undefined" not in fault:
+        fault += " (the full text is withheld: it may quote a Secret)"
+    # From ansible-core 2.19, an error knows its place. The lines that follow the place are the source itself.
+    place = re.match(r"Origin: (/.+:\d+:\d+)\n", getattr(error, "_formatted_source_context", None) or "")
+    return f"{fault}, at {place[1]}" if place else fault
