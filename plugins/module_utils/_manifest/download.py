@@ -1,0 +1,238 @@
+"""Fetching a URL whole or not at all, within a deadline, and without giving its credentials away."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import ipaddress
+import os
+import re
+import threading
+import time
+import zlib
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urljoin
+
+import urllib3
+from urllib3.util import Url, parse_url
+
+from .._kube import transport
+from .._kube.credentials import Credential
+from .._kube.errors import InputError
+from .files import read_file
+from .limits import MAX_BYTES, check_size
+
+_PAUSES = (0.25, 1.0)
+_MAX_REDIRECTS = 5
+_MAX_TIMEOUT = 3600
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+_CHECKSUM = re.compile(r"(?:sha256:)?[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+
+
+@dataclass(frozen=True)
+class UrlSource:
+    url: str = field(repr=False)
+    token: str = field(default="", repr=False)
+    checksum: str = ""
+    ca_cert: str = ""  # a path, or PEM text
+    allow_http_token: bool = False
+    timeout: float = 60
+
+
+@dataclass
+class Download:
+    content: bytes = field(repr=False)
+    etag: str
+
+
+class _RefusedError(Exception):
+    """Cause and remedy, to which `download` adds the URL."""
+
+
+class _PassingError(_RefusedError):
+    """Another attempt may succeed."""
+
+
+def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
+    """None if the server says that `etag` is still current."""
+    outcome: Future[Download | None] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_Fetch(source, environ, etag).with_retries())
+        except Exception as error:  # belongs to the waiting thread
+            outcome.set_exception(error)
+
+    try:
+        if not 0 < source.timeout <= _MAX_TIMEOUT:
+            raise _RefusedError(f"`timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
+        # Socket timeouts restart with every byte and skip name lookups; waiting on a thread bounds it all.
+        threading.Thread(target=work, daemon=True).start()
+        fetched = outcome.result(source.timeout)
+    except TimeoutError:
+        cause = f"no whole answer within {source.timeout:g} s. Check the server, or raise `timeout`."
+        raise InputError(f"{shown_url(source.url)}: {cause}") from None
+    except _RefusedError as error:
+        raise InputError(f"{shown_url(source.url)}: {error}") from None
+    if fetched:
+        verify_checksum(source, fetched.content)
+    return fetched
+
+
+def shown_url(url: str) -> str:
+    """Without userinfo, query and fragment. An `@` beyond the host may end a password that was not escaped."""
+    parts = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([\w.\[\]:-]+)(/[^?#\s]*)?([?#].*)?", url)
+    if not parts or ("@" in url[parts.end(2) :] and ":" in parts[2]):
+        return "the URL"
+    return parts[1] + parts[2] + (parts[3] or "")
+
+
+def verify_checksum(source: UrlSource, content: bytes) -> None:
+    if not source.checksum:
+        return
+    place, wanted = shown_url(source.url), source.checksum.strip().lower()
+    if not _CHECKSUM.fullmatch(wanted):
+        raise InputError(f"{place}: `checksum` must be sha256:HEX, sha384:HEX or sha512:HEX.")
+    algorithm, _, digest = wanted.rpartition(":")
+    actual = hashlib.new(algorithm or "sha256", content)
+    if actual.hexdigest() != digest:
+        raise InputError(
+            f"{place}: the content has the checksum {actual.name}:{actual.hexdigest()}, not the one given. "
+            "If the change is expected, update `checksum`."
+        )
+
+
+class _Fetch:
+    def __init__(self, source: UrlSource, environ: Mapping[str, str], etag: str) -> None:
+        self._source, self._environ, self._etag = source, environ, etag
+        self._deadline = time.monotonic() + source.timeout
+        self._url = _parsed(source.url, "it")
+        self._credentials = self._authorization()
+        is_path = source.ca_cert and "-----BEGIN" not in source.ca_cert
+        self._authority = read_file(os.path.expanduser(source.ca_cert)) if is_path else source.ca_cert.encode()
+
+    def with_retries(self) -> Download | None:
+        for pause in _PAUSES:
+            try:
+                return self._follow_redirects()
+            except _PassingError:
+                if time.monotonic() + pause >= self._deadline:
+                    raise
+                time.sleep(pause)
+        return self._follow_redirects()
+
+    def _authorization(self) -> dict[str, str]:
+        token, url = self._source.token.strip(), self._url
+        if not token and not url.auth:
+            return {}
+        if not re.fullmatch(r"[ -~]*", token):
+            raise _RefusedError("`token` must be one line of ASCII text.")
+        if url.scheme == "http" and not self._source.allow_http_token and not _is_loopback(url.host or ""):
+            raise _RefusedError("credentials would travel unencrypted. Use https, or set `allow_http_token: true`.")
+        if token:
+            return {"Authorization": f"Bearer {token}"}
+        return urllib3.make_headers(basic_auth=unquote(url.auth or "", "latin-1"))
+
+    def _follow_redirects(self) -> Download | None:
+        url, credentials = self._url, self._credentials
+        for _ in range(_MAX_REDIRECTS + 1):
+            answer = self._get(url, credentials)
+            if not isinstance(answer, str):
+                return answer
+            target = _parsed(answer, "its redirect", base=url.url)
+            if (url.scheme, target.scheme) == ("https", "http"):
+                raise _RefusedError("it redirects from https to plain http. Give the final URL.")
+            if _origin(target) != _origin(url):
+                credentials = {}
+            url = target
+        raise _RefusedError(f"it redirects more than {_MAX_REDIRECTS} times. Give the final URL.")
+
+    def _get(self, url: Url, credentials: dict[str, str]) -> Download | str | None:
+        """A string is where a redirect leads."""
+        origin = f"{url.scheme}://{url.netloc}"
+        proxy = transport.proxy_from_environment(origin, self._environ)
+        endpoint = transport.Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
+        headers = {"Accept-Encoding": "gzip", **credentials, **({"If-None-Match": self._etag} if self._etag else {})}
+        try:
+            with transport._manager(endpoint, Credential()) as manager:
+                response = manager.request(
+                    "GET",
+                    origin + url.request_uri,
+                    headers=headers,
+                    retries=False,
+                    redirect=False,
+                    preload_content=False,
+                    decode_content=False,
+                    timeout=self._seconds_left() + 1,
+                )
+                with closing(response):
+                    return response.get_redirect_location() or self._content(response)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = transport._classify(error)
+            if type(cause) is transport.TransportError:
+                raise _RefusedError(f"{cause}. Check the URL and `ca_cert`.") from None
+            raise _PassingError(f"{cause}. Check the URL, the server and any proxy.") from None
+
+    def _content(self, response: urllib3.BaseHTTPResponse) -> Download | None:
+        status, place = response.status, shown_url(self._source.url)
+        if status == 304 and self._etag:
+            return None
+        if status in _PASSING_STATUSES:
+            raise _PassingError(f"the server answers HTTP {status}. Try again later.")
+        if status != 200:
+            raise _RefusedError(f"the server answers HTTP {status}. Check the URL and `token`.")
+        is_zipped = response.headers.get("Content-Encoding", "").lower() == "gzip"
+        if response.length_remaining is None and not (response.chunked or is_zipped or self._source.checksum):
+            raise _RefusedError("the server gives no length, so a truncated answer would pass. Set `checksum`.")
+        check_size(response.length_remaining or 0, place)
+        body = bytearray()
+        while self._seconds_left() and (chunk := response.read1(1 << 16, decode_content=False)):
+            body += chunk
+            check_size(len(body), place)
+        content = _unzipped(body) if is_zipped else bytes(body)
+        check_size(len(content), place)
+        if not content.strip():
+            raise _RefusedError("the answer is empty. Check the file on the server.")
+        # Not by Content-Type, which many servers set to text/html for anything.
+        if _HTML.match(content):
+            raise _RefusedError("the answer is an HTML page, perhaps a login. Check `token`, and give the raw file.")
+        return Download(content, response.headers.get("ETag", ""))
+
+    def _seconds_left(self) -> float:
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return seconds
+
+
+def _parsed(text: str, what: str, base: str = "") -> Url:
+    try:
+        url = parse_url(urljoin(base, text))
+    except ValueError:
+        url = Url()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise _RefusedError(f"{what} is not a valid http:// or https:// URL. Local files belong in `src`.")
+    return url
+
+
+def _origin(url: Url) -> tuple[object, ...]:
+    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _unzipped(body: bytearray) -> bytes:
+    """Not left to urllib3, which accepts a stream that ends early."""
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise _PassingError("the compressed answer is truncated or damaged. Check the server.") from None
