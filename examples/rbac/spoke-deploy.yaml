@@ -18,11 +18,6 @@ rules:
   - apiGroups: [work.open-cluster-management.io]
     resources: [appliedmanifestworks/status]
     verbs: [patch]
-  # The first work on a spoke installs the CRD of the records. After that, this rule can go.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    resourceNames: [appliedmanifestworks.work.open-cluster-management.io]
-    verbs: [create, patch]
   # To tell a kind that is gone from one that does not answer.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -8,11 +8,6 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # The groups of the account below.
-  - apiGroups: [""]
-    resources: [groups]
-    resourceNames: ["system:serviceaccounts", "system:serviceaccounts:shop", "system:authenticated"]
-    verbs: [impersonate]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

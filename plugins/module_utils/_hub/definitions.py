@@ -95,7 +95,7 @@ _CONDITION_RULE = fields(
     message=STRING,
     messageExpression=STRING,
 )
-_WORK_SPEC = fields(
+WORK_SPEC = fields(
     workload=fields(manifests=array({**_OPEN, "x-kubernetes-embedded-resource": True})),
     deleteOption=fields(
         propagationPolicy=_choice("Foreground", "Orphan", "SelectivelyOrphan", default="Foreground"),
@@ -141,7 +141,7 @@ _MANIFEST_STATUS = fields(
 
 WORK_CRD = definition(
     WORKS,
-    _WORK_SPEC,
+    WORK_SPEC,
     fields(conditions=_CONDITIONS, resourceStatus=fields(manifests=array(_MANIFEST_STATUS))),
     *(condition_column(kind, kind) for kind in ("Applied", "Available", "Healthy")),
 )

@@ -13,7 +13,7 @@ from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_objec
 from .binding import CLAIM, SPOKE_ID, bind, read_binding, require_hub_hash
 from .cluster import Cluster
 from .definitions import RECORD_CRD
-from .install import create_custom, ensure_namespace, list_if_served, uninstall
+from .install import create_custom, ensure_namespace, install, list_if_served, uninstall
 
 _GENERATED = {("configmaps", "kube-root-ca.crt"), ("serviceaccounts", "default")}
 
@@ -36,6 +36,8 @@ def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bo
             raise
         _create_registration(cluster, report)
         claim, identity = bind(cluster, binding)
+        if claim.is_write:  # now, so that a pass needs no right to install a CRD
+            report.changes.append(install(cluster.spoke, CRDS, RECORD_CRD, check=cluster.check))
     report.changes += [claim] if is_new else [claim, identity]
     cluster.mark_reachable()
 

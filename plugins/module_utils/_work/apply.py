@@ -13,6 +13,7 @@ from .._manifest.identity import dig
 from .drift import Drift
 from .entry import Entry
 from .fields import applied_fields, folded_entries, has_foldable_fields, remove_foldable_fields
+from .ignore_fields import with_live_values
 from .record import owner_uids, record_owners, set_record_owners
 from .refusals import is_immutability, is_lost_race, overlaid, without_obstacles
 from .survey import Survey
@@ -67,9 +68,15 @@ class ObjectWriter:
         body = {**self._entry.body, "metadata": dict(self._entry.body["metadata"])}
         if owners := self._survey.wanted_owners(self._entry.key, live):
             body["metadata"]["ownerReferences"] = [*body["metadata"].get("ownerReferences", []), *owners]
+        rules = self._entry.strategy.ignore_fields
         if live is None:
-            return body
+            return with_live_values(body, body, rules) if rules else body  # so that a bad expression shows at once
         kept = self._with_live_replicas(body, live)
+        if rules:
+            is_same = self._drift.was_applied(self._entry, live)
+            kept = with_live_values(
+                kept, live, (one for one in rules if is_same or one.get("condition") != "OnSpokeChange")
+            )
         if kept != body:  # it repeats live values, which must not be stale
             kept["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
         return kept

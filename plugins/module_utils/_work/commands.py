@@ -7,6 +7,7 @@ from dataclasses import asdict
 from .._call import Call
 from .._hub.api import CLUSTERS, WORKS, annotation
 from .._hub.install import list_if_served
+from .._kube.errors import ApiError
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._manifest.document import Document
@@ -56,10 +57,11 @@ def describe_works(call: Call, report: Report) -> None:
 
 
 def _printable(work: Work) -> Object:
-    metadata = {key: value for key, value in work.body["metadata"].items() if key != "managedFields"}
-    # The digest covers the Secrets, and all the rest of the work is right here to guess them with.
+    # The digest and the uid, which keys the fingerprints on the spoke, would let a reader test guesses at a Secret.
+    metadata = {key: value for key, value in work.body["metadata"].items() if key not in ("managedFields", "uid")}
     metadata["annotations"] = {key: text for key, text in metadata.get("annotations", {}).items() if key != PUBLISHED}
-    printable: Object = hide_secrets({**work.body, "metadata": metadata})
+    status = {**work.status, "resourceStatus": {"manifests": work.printable_statuses}} if work.status else {}
+    printable: Object = hide_secrets({**work.body, "metadata": metadata, "status": status})
     return printable
 
 
@@ -87,7 +89,14 @@ def _publication(call: Call, prepared: Object, report: Report) -> Publication:
     in_doubt = set()
     for work, names in prepared["unknown_names"].items():
         # An AWX slice sees only its own hosts, so the hub gets a say before a name counts as a typo.
-        for name in (name for name in names if not (is_dns_label(name) and call.hub.get(CLUSTERS.path(name=name)))):
+        for name in (name for name in names if not _hub_knows(call, name)):
             report.warn(f"`clusters` of work {work} names {name}, which neither the inventory nor the hub knows.")
             in_doubt.add(work)
     return Publication(compiled, prepared["project"], prepared["unlisted"], frozenset(in_doubt))
+
+
+def _hub_knows(call: Call, name: str) -> bool:
+    try:
+        return is_dns_label(name) and call.hub.get(CLUSTERS.path(name=name), metadata_only=True) is not None
+    except ApiError:  # an account may be limited to its own cluster
+        return False

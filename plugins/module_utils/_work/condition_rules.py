@@ -103,13 +103,13 @@ def _completion(obj: Object) -> tuple[bool, str] | None:
     return None
 
 
-def _is_from_rule(one: Object) -> bool:
+def is_from_rule(one: Object) -> bool:
     return text_at(one, "reason").startswith("ConditionRule")
 
 
 def without_stale(conditions: Iterable[Object], generation: int) -> list[Object]:
     """Less those that the rules of another generation set, on a manifest or on a work."""
-    return [one for one in conditions if not _is_from_rule(one) or one.get("observedGeneration") == generation]
+    return [one for one in conditions if not is_from_rule(one) or one.get("observedGeneration") == generation]
 
 
 def aggregate(manifests: list[Object], generation: int) -> list[Object]:
@@ -117,7 +117,7 @@ def aggregate(manifests: list[Object], generation: int) -> list[Object]:
     by_type: dict[str, list[Object]] = {}
     for manifest in manifests:
         for one in without_stale(manifest.get("conditions") or (), generation):
-            if _is_from_rule(one) and not _fault(one["type"]):
+            if is_from_rule(one) and not _fault(one["type"]):
                 by_type.setdefault(one["type"], []).append(one)
     return [_aggregated(kind, conditions, generation) for kind, conditions in by_type.items()]
 

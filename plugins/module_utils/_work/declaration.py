@@ -34,6 +34,7 @@ from .._manifest.validation import (
     manifest_faults,
     stored_size,
 )
+from .schema import shape_faults
 from .work import DATA_KINDS, DECLARED_AS, DELETE_DATA, PREFLIGHT, PROJECT, RECREATE
 
 SIZE_LIMIT = 512_000
@@ -147,10 +148,10 @@ def _verbatim_work(declaration: Declaration, document: Document, faults: list[st
         for option in ("create_namespace", "delete_option", "manifest_configs", "executor")
         if getattr(declaration, option)
     ]
-    if not (isinstance(manifests, list) and all(isinstance(manifest, dict) for manifest in manifests)):
-        found.append(f"{document.origin}: spec.workload.manifests must be a list of objects")
+    if misshapen := list(shape_faults(body.get("spec") or {})):
+        found += [f"{document.origin}: {fault}" for fault in misshapen]
     else:
-        embedded = [Document(f"{document.origin}, manifest {n}", one) for n, one in enumerate(manifests, start=1)]
+        embedded = [Document(f"{document.origin}, manifest {n}", one or {}) for n, one in enumerate(manifests, start=1)]
         found += _workload_faults(embedded, document.origin, declaration.size_limit)
     faults += found
     if found:
@@ -186,7 +187,11 @@ def _compiled_work(
         found.append(f"{place}: namespace {declaration.namespace!r} must be lower-case letters, digits and '-'")
     if declaration.executor and not text_at(declaration.executor, "subject", "serviceAccount", "name"):
         found.append(f"{place}: executor service account can not be nil")
-    faults += found
+    given = {"deleteOption": declaration.delete_option, "manifestConfigs": declaration.manifest_configs}
+    misshapen = [f"{place}: {fault}" for fault in shape_faults({**given, "executor": declaration.executor})]
+    faults += found + misshapen
+    if misshapen:
+        return []
     manifests = [document.body for document in documents]
     configs = list(declaration.manifest_configs)
     if declaration.create_namespace and Identity(*NAMESPACE, "", declaration.namespace) not in map(identify, manifests):

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
+from .._expressions.errors import ExpressionError
 from .._hub.lease import LeaseError
 from .._kube.errors import ApiError, HubspokeError, UnreachableError
 from .._kube.parallel import parallel_map
@@ -127,6 +128,8 @@ class Delivery:
                     continue
                 if isinstance(error, ApiError) and error.code in (502, 503, 504):
                     self.uncertain.add(entry.key)
+                if isinstance(error, ExpressionError):
+                    entry.fault_reason = "AppliedManifestSSAIgnoreFieldError"
                 entry.fault = str(error)
                 return None
 

@@ -15,6 +15,7 @@ from .._kube.resources import Object, Resource
 from .._manifest.changes import Change, Outcome
 from .._manifest.identity import Identity, ObjectKey, identify, text_at
 from .._manifest.validation import duplicate_fault, manifest_faults
+from .condition_rules import rule_faults
 from .request import request_body
 from .work import Strategy, Work, key_of
 
@@ -47,6 +48,10 @@ class Entry:
     @property
     def is_writable(self) -> bool:
         return not (self.fault or self.complete or self.strategy.type == "ReadOnly")
+
+    @property
+    def has_rules(self) -> bool:
+        return any(self.work.setting(self.key, rules) for rules in ("feedbackRules", "conditionRules"))
 
     @cached_property
     def body(self) -> Object:
@@ -97,6 +102,11 @@ def entries_of(work: Work, discovery: Discovery, coming: Mapping[tuple[str, str]
         if identity in seen:
             faults.append(duplicate_fault(manifest))
         seen.add(identity)
+        faults += rule_faults(work.setting(key, "conditionRules") or [])
+        faults += [
+            f"this release cannot honour {path}; remove it, or upgrade hubspoke.k8s"
+            for path in work.unknown_fields(key)
+        ]
         yield Entry(
             work,
             ordinal,

@@ -14,10 +14,11 @@ from .._hub.lease import Lease
 from .._kube.errors import ApiError, HubspokeError
 from .._manifest.changes import Change, Outcome, Report
 from .drift import Drift
+from .observation import Observer
 from .publication import Publication
 from .publish import Published, list_works, preview
-from .round import Policy, Round, StaleSurveyError
-from .status import observed_status, store_status
+from .round import EXPIRED, Policy, Round, StaleSurveyError
+from .status import store_status
 from .survey import Survey
 from .verdict import Verdict, judge, summary
 from .waiting import Wait
@@ -132,7 +133,7 @@ class Pass:
         summaries = []
         for work in survey.works:
             if work.manifest_statuses and not work.deleting:
-                status = observed_status(work, work.status, survey, drift.jobs)
+                status = Observer(survey, drift.jobs, work).observed(work.status)
                 self._report.changed |= store_status(survey, work, status)
             entries = survey.entries[work.name] if survey.is_active(work) and summary(work)["applied"] else ()
             drifted = [str(entry.identity) for entry in entries if drift.needs_write(entry)]
@@ -152,8 +153,10 @@ class Pass:
 
     def _judge(self, works: Iterable[Work], deleting: dict[str, list[str]]) -> Verdict:
         verdict, published = Verdict(), self._scope.published
-        if self._cluster.check:
-            return verdict
+        if self._cluster.check:  # of all that a wait can find, only this is known beforehand
+            return Verdict(
+                failed=[cause for work in works if work.complete for cause in judge(work, self._wait.level).failed]
+            )
         for name in sorted(set(self._scope.names or ()) - self._seen):
             missing = f"{self._cluster.name} has no work named {name}"
             if self._wait.level == "none":
@@ -162,8 +165,11 @@ class Pass:
                 verdict.failed.append(missing)
         by_name = {work.name: work for work in works}
         awaited = published.generations if published else {name: work.generation for name, work in by_name.items()}
+        expired = {change.name for change in self._outcomes.values() if change.reason == EXPIRED}
         for name, generation in awaited.items():
             work = by_name.get(name)
+            if name in expired:
+                continue
             if published and (work is None or work.deleting or work.generation != generation):
                 verdict.failed.append(f"work {name}: another run has changed it since this one published it")
             elif work and not work.deleting:

@@ -17,6 +17,7 @@ from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.diff import essence
 from .declaration import WantedWork
+from .executor import require_execute_as
 from .publication import Publication, Step, is_current, removals, require_own, stamp, steps, unlisted, work_body
 from .work import DECLARED_AS, PROJECT, PUBLISHED, RECREATE, Work
 
@@ -120,6 +121,11 @@ class _Writer:
 
     def write(self, publication: Publication, report: Report) -> Published:
         outdated = _outdated(publication, self._before)
+        for wanted in outdated:
+            current = self._before.get(wanted.name)
+            require_execute_as(
+                self._cluster.hub, self._cluster.name, wanted.spec, current.body.get("spec") if current else None
+            )
         if len(outdated) > 1 and not self._cluster.check:
             for wanted in outdated:  # so that a refusal of the last leaves the first unpublished
                 self._store(Step(wanted), dry_run=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._hub.api import RECORDS, WORK_FINALIZER, WORKS
-from .._hub.conditions import seconds_since, timestamp
+from .._hub.api import RECORDS, WORK_FINALIZER, WORKS, label
+from .._hub.conditions import find, is_true, seconds_since, timestamp
 from .._hub.definitions import RECORD_CRD
 from .._hub.install import install
 from .._hub.lease import Lease
@@ -15,16 +15,21 @@ from .._manifest.identity import ObjectKey, dig
 from .delivery import Delivery
 from .drift import Drift, revision_mark
 from .entry import Entry
+from .executor import fail_forbidden
 from .jobs import is_job, job_mark, observe_run
+from .observation import Observer
 from .prune import Claims, Pruned, Pruner
 from .record import Memory, Record, Recorded
-from .status import applied_status, deleting_status, observed_status, store_status
+from .status import applied_status, deleting_status, store_status
 from .survey import Survey
 from .work import RECREATE, Work
 
+EXPIRED = "complete, and its ttlSecondsAfterFinished is over"
+_REPLICA_SET = "work.open-cluster-management.io/manifestworkreplicaset"
+
 
 class StaleSurveyError(Exception):
-    """Another run wrote between our reading and our taking the Lease."""
+    """What the round read no longer holds, so it must start over."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Round:
         self._spoke = survey.cluster.spoke
         self._check = survey.cluster.check
         survey.look(observe=policy.observe)
+        fail_forbidden(self._spoke, (entry for work in survey.active for entry in survey.entries[work.name]))
         self._drift = Drift(survey)
         self._delivery = Delivery(survey, self._drift)
         self._claims = Claims(survey)
@@ -67,9 +73,11 @@ class Round:
                 self._report.changes += map(self._outcome, survey.entries[work.name])
         for record in survey.strays:
             self._evict(record)
-        for work in survey.works:
-            if not work.deleting:
-                self._store_status(work)
+        staying = [work for work in survey.works if not work.deleting]
+        has_reopened = [self._store_status(work) for work in staying]
+        has_expired = [self._expire(work) for work in staying]
+        if any(has_reopened + has_expired) and not self._check:
+            raise StaleSurveyError
         return self
 
     def _will_write(self) -> bool:
@@ -213,9 +221,32 @@ class Round:
             if self._will_write():
                 record.store_eviction_start(self._spoke, timestamp())
 
-    def _store_status(self, work: Work) -> None:
-        survey = self.survey
-        status = applied_status(work, survey.entries[work.name]) if survey.is_active(work) else work.status
-        if self._policy.observe and not self._check:
-            status = observed_status(work, status, survey, self._drift.jobs)
+    def _store_status(self, work: Work) -> bool:
+        """True if something that was skipped as Complete turns out not to be."""
+        survey, entries = self.survey, self.survey.entries[work.name]
+        status = applied_status(work, entries) if survey.is_active(work) else work.status
+        if self._policy.observe and "resourceStatus" in status and (work.complete or not self._check):
+            status = Observer(survey, self._drift.jobs, work).observed(status)
         store_status(survey, work, status)
+        if any(
+            config.get("feedbackScrapeType") == "Watch" for config in dig(work.body, "spec", "manifestConfigs") or ()
+        ):
+            self._report.warn(f"Work {work.name} asks for feedbackScrapeType Watch; feedback is read once per pass.")
+        if not survey.is_active(work):
+            return not work.complete
+        return any(
+            entry.complete and not is_true(work.manifest_statuses[entry.ordinal], "Complete") for entry in entries
+        )
+
+    def _expire(self, work: Work) -> bool:
+        ttl = dig(work.body, "spec", "deleteOption", "ttlSecondsAfterFinished")
+        if ttl is None or not work.complete or label(work.body, _REPLICA_SET):
+            return False
+        if seconds_since(find(work.status, "Complete")["lastTransitionTime"]) < ttl:
+            return False
+        cluster = self.survey.cluster
+        if self._will_write():
+            version = work.body["metadata"]["resourceVersion"]
+            cluster.hub.delete(WORKS.path(cluster.name, work.name), uid=work.uid, resource_version=version)
+        self._report.changes.append(Change.of(WORKS, cluster.name, work.name, Outcome.DELETED, EXPIRED))
+        return True

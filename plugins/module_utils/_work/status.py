@@ -1,15 +1,14 @@
-"""A work's status, in OCM's words."""
+"""The first half of a work's status, in OCM's words, and storing a status."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
 from .._hub.api import WORKS
-from .._hub.conditions import condition, find, merged
+from .._hub.conditions import condition, merged
 from .._kube.resources import Object
 from .._manifest.identity import ObjectKey
 from .entry import Entry
-from .jobs import JobHistory
 from .survey import Survey
 from .work import Work, key_of
 
@@ -29,7 +28,7 @@ def _place(meta: Object) -> tuple[ObjectKey, str]:
 
 
 def applied_status(work: Work, entries: Sequence[Entry]) -> Object:
-    """The first half: whether each manifest was applied."""
+    """Whether each manifest was applied."""
     previous = {_place(one["resourceMeta"]): one for one in work.manifest_statuses}
     manifests = []
     for entry in entries:
@@ -69,48 +68,6 @@ def _manifest_applied(entry: Entry) -> Object:
 def deleting_status(work: Work) -> Object:
     deleting = condition("Deleting", True, "WorkDeleting", "ManifestWork is being deleted", work.generation)
     return _with(work.status, [deleting], work.manifest_statuses)
-
-
-def observed_status(work: Work, status: Object, survey: Survey, jobs: JobHistory) -> Object:
-    """The second half: what has become of the objects that `status` lists."""
-    entries = {entry.key: entry for entry in survey.entries[work.name]}
-    manifests = []
-    for one in status["resourceStatus"]["manifests"]:
-        key = key_of(one["resourceMeta"])
-        entry = entries.get(key)
-        has_run = entry is not None and jobs.has_run(entry)
-        fresh = [_manifest_available(key, entry, survey, has_run=has_run)]
-        if survey.live.get(key):
-            fresh.append(condition("StatusFeedbackSynced", True, "NoStatusFeedbackSynced", ""))
-        manifests.append({**one, "conditions": merged(one["conditions"], fresh)})
-    return _with(status, [_work_available(work, manifests)], manifests)
-
-
-def _manifest_available(key: ObjectKey, entry: Entry | None, survey: Survey, *, has_run: bool) -> Object:
-    if not (key.plural and key.name) or (entry and entry.resource is None):
-        return condition("Available", None, "IncompleteResourceMeta", "Resource meta is incomplete")
-    if doubt := survey.live.why_unknown(key):
-        return condition("Available", None, "FetchingResourceFailed", f"Failed to fetch resource: {doubt}")
-    if survey.live.get(key):
-        return condition("Available", True, "ResourceAvailable", "Resource is available")
-    if has_run:
-        return condition("Available", True, "JobFinished", "The Job has run and has been removed")
-    return condition("Available", False, "ResourceNotAvailable", "Resource is not available")
-
-
-def _work_available(work: Work, manifests: list[Object]) -> Object:
-    found = [find(one, "Available").get("status") for one in manifests]
-    verdict: tuple[bool | None, str, str]
-    if count := found.count("False"):
-        verdict = False, "ResourcesNotAvailable", f"{count} of {len(found)} resources are not available"
-    elif count := found.count("Unknown"):
-        verdict = None, "ResourcesStatusUnknown", f"{count} of {len(found)} resources have unknown status"
-    elif not found:
-        verdict = None, "ResourcesStatusUnknown", "cannot get any available resource "
-    else:
-        verdict = True, "ResourcesAvailable", "All resources are available"
-    status, reason, message = verdict
-    return condition("Available", status, reason, message, work.generation)
 
 
 def store_status(survey: Survey, work: Work, status: Object) -> bool:

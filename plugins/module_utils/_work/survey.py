@@ -35,7 +35,6 @@ class Survey:
         self.discovery = Discovery(cluster.spoke)
         self.live = LiveObjects(cluster.spoke, self.discovery)
         self.stored_records = [Record(body) for body in list_if_served(cluster.spoke, RECORDS.path())]
-        self._seen = self._state(works, self.stored_records)
         self.records = self._records_by_work()
 
         # Works outside this pass count too: what they list is never pruned, nor overwritten with other content.
@@ -94,7 +93,12 @@ class Survey:
                 is_addressable = meta.get("resource") and meta.get("name") and key_of(meta) not in self.claims
                 if observe and is_addressable and "/" not in meta["name"]:
                     versions.setdefault(key_of(meta), meta["version"])
-        self.live.load(versions, {key for key in versions if key[:2] == ("batch", "jobs")})
+        whole = {key for key in versions if key[:2] == ("batch", "jobs")}
+        if observe:
+            whole.update(
+                entry.key for work in self.works for entry in self.entries.get(work.name, ()) if entry.has_rules
+            )
+        self.live.load(versions, whole)
         for work in self.active:
             for entry in self.entries[work.name]:
                 if entry.is_writable and (doubt := self.live.why_unknown(entry.key)) and not self.is_coming(entry):
@@ -106,7 +110,9 @@ class Survey:
 
     def is_current(self) -> bool:
         records = [Record(body) for body in list_if_served(self.cluster.spoke, RECORDS.path(), metadata_only=True)]
-        return self._seen == self._state(list_works(self.cluster, metadata_only=True), records)
+        return self._state(self.all_works, self.stored_records) == self._state(
+            list_works(self.cluster, metadata_only=True), records
+        )
 
     @staticmethod
     def _state(works: Mapping[str, Work], records: list[Record]) -> object:

@@ -48,7 +48,7 @@ def judge(work: Work, level: str) -> Verdict:
             )
         return Verdict([f"work {work.name}: generation {work.generation} has not been applied"])
     verdict = Verdict()
-    for manifest in work.manifest_statuses:
+    for manifest in work.printable_statuses:
         if not is_true(manifest, "Applied"):
             cause = find(manifest, "Applied")
             (verdict.waiting if cause.get("reason") == WAITING else verdict.failed).append(
@@ -60,7 +60,7 @@ def judge(work: Work, level: str) -> Verdict:
         return verdict
     if not _current(work, "Available"):
         return Verdict([f"work {work.name}: generation {work.generation} has not been checked"])
-    for manifest in work.manifest_statuses:
+    for manifest in work.printable_statuses:
         if not (is_true(manifest, "Available") or is_true(manifest, "Complete")):
             verdict.waiting.append(_blame(work, manifest, find(manifest, "Available")))
     return verdict

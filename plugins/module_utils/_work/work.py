@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from .._hub.api import annotation, label
 from .._hub.conditions import is_true
 from .._kube.resources import Object
 from .._manifest.identity import Identity, ObjectKey, dig, text_at
+from .schema import unknown_fields
 
 PROJECT = "hubspoke.k8s/project"  # a label; the rest are annotations
 DECLARED_AS = "hubspoke.k8s/declared-as"
@@ -76,6 +78,20 @@ class Work:
         return dig(self.status, "resourceStatus", "manifests") or []
 
     @property
+    def printable_statuses(self) -> list[Object]:
+        """A klusterlet passes on a server's errors whole, and those about a Secret may quote it."""
+        entries = self.body["metadata"].get("managedFields", ())
+        if all(one["manager"] == "hubspoke" for one in entries if dig(one, "fieldsV1", "f:status", "f:resourceStatus")):
+            return self.manifest_statuses
+        withheld = {"message": "(the agent's message is withheld: it may quote a Secret)"}
+        return [
+            {**one, "conditions": [each if each["status"] == "True" else each | withheld for each in one["conditions"]]}
+            if dig(one, "resourceMeta", "kind") == "Secret"
+            else one
+            for one in self.manifest_statuses
+        ]
+
+    @property
     def complete(self) -> bool:
         return is_true(self.status, "Complete")
 
@@ -89,15 +105,17 @@ class Work:
 
     def setting(self, key: ObjectKey, name: str) -> Any:
         """One setting of `manifestConfigs`, from the first matching entry that has it."""
-        for target, config in self._configs:
-            if (
-                config.get(name)
-                and target[:2] == key[:2]
-                and _matches(target.namespace, key.namespace)
-                and _matches(target.name, key.name)
-            ):
-                return config[name]
-        return None
+        return next((config[name] for _, config in self._configs_for(key) if config.get(name)), None)
+
+    def unknown_fields(self, key: ObjectKey) -> list[str]:
+        """Fields of a newer API that bear on this object."""
+        own = tuple(f"spec.manifestConfigs[{index}]" for index, _ in self._configs_for(key))
+        return [path for path in self._unknown if path.startswith(own) or not path.startswith("spec.manifestConfigs[")]
+
+    def _configs_for(self, key: ObjectKey) -> Iterator[tuple[int, Object]]:
+        for index, (target, config) in enumerate(self._configs):
+            if target[:2] == key[:2] and _matches(target.namespace, key.namespace) and _matches(target.name, key.name):
+                yield index, config
 
     def strategy(self, key: ObjectKey) -> Strategy:
         chosen = self.setting(key, "updateStrategy") or {}
@@ -114,6 +132,10 @@ class Work:
     def orphans(self, key: ObjectKey) -> bool:
         policy = text_at(self.body, "spec", "deleteOption", "propagationPolicy")
         return policy == "Orphan" or (policy == "SelectivelyOrphan" and key in self._orphan_rules) or self.protects(key)
+
+    @cached_property
+    def _unknown(self) -> list[str]:
+        return list(unknown_fields(self.body.get("spec") or {}))
 
     @cached_property
     def _configs(self) -> list[tuple[ObjectKey, Object]]:
