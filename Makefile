@@ -43,7 +43,8 @@ test: lint pytest molecule
 lint: $(VENV)/.dev link
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd $(COLLECTIONS) && mypy --config-file ../../pyproject.toml -p $(PACKAGE).plugins -p $(PACKAGE).benchmarks
+	cd $(COLLECTIONS) && mypy --config-file ../../pyproject.toml -p $(PACKAGE).plugins -p $(PACKAGE).benchmarks \
+	  -p $(PACKAGE).extensions.eda
 	$(BIN)/ansible-lint
 
 pytest: $(VENV)/.dev link

@@ -7,7 +7,7 @@ import itertools
 import json
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -89,6 +89,14 @@ class Client:
     def list(
         self, path: str, *, metadata_only: bool = False, label_selector: str = "", field_selector: str = ""
     ) -> builtins.list[Object]:
+        return self.snapshot(
+            path, metadata_only=metadata_only, label_selector=label_selector, field_selector=field_selector
+        )[0]
+
+    def snapshot(
+        self, path: str, *, metadata_only: bool = False, label_selector: str = "", field_selector: str = ""
+    ) -> tuple[builtins.list[Object], str]:
+        """The objects, and the resource version from which a watch continues."""
         query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector, "fieldSelector": field_selector}
         accept = _METADATA_LIST if metadata_only else JSON
         items: builtins.list[Object] = []
@@ -106,7 +114,23 @@ class Client:
             items += _items_of(page)
             token = (page.get("metadata") or {}).get("continue", "")
             if not token:
-                return items
+                return items, (page.get("metadata") or {}).get("resourceVersion", "")
+
+    def watch_metadata(self, path: str, resource_version: str, seconds: int) -> Iterator[Object]:
+        """The events after `resource_version`, for about `seconds`. One attempt: the caller knows how to catch up."""
+        query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": resource_version, "timeoutSeconds": seconds}
+        headers = self._headers(_METADATA, None)
+        headers.discard("Accept-Encoding")  # a compressing proxy would hold events back
+        credential = self._connection.credentials.current(self._connection.timeout)
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        silence = seconds + self._connection.timeout
+        try:
+            yield from map(
+                json.loads, self._transport.stream(f"{path}?{urlencode(query)}", headers, credential, silence)
+            )
+        except (TransportError, ValueError) as error:
+            raise HubspokeError(f"The watch of {path} on {self.label} failed: {error}.") from None
 
     def create(
         self, path: str, body: Object, *, manager: str = "hubspoke", dry_run: bool = False, metadata_only: bool = False

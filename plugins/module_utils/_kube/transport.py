@@ -9,7 +9,7 @@ import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -114,6 +114,27 @@ class Transport:
             return outcome.result(seconds)
         except TimeoutError:
             raise SilenceError("no answer in time") from None
+
+    def stream(
+        self, path: str, headers: urllib3.HTTPHeaderDict, credential: Credential, silence: float
+    ) -> Iterator[bytes]:
+        """The lines of a GET's reply as they come, until it ends or nothing has come for `silence` seconds."""
+        try:
+            with self._pool(credential).urlopen(
+                "GET",
+                self._prefix + path,
+                headers=headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=silence,
+                preload_content=False,
+            ) as response:
+                if response.status != 200:
+                    raise TransportError(f"it answers HTTP {response.status}")
+                yield from response
+        except (exceptions.HTTPError, OSError) as error:
+            raise _classify(error) from None
 
     def close(self) -> None:
         with self._lock:

@@ -1,0 +1,1 @@
+"""The logic of the event sources in extensions/eda."""

@@ -1,0 +1,72 @@
+"""Events for the clusters whose works on the hub need a pass."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from ...module_utils import _options
+from ...module_utils._kube.client import Client
+from ...module_utils._kube.connection import hub_connection
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._kube.watch import Change, follow
+from ...module_utils._work.work import DELETE_DATA, RECREATE
+from .._validation import validated
+from .batches import SPOKES, TIMING, batches, event, require_seconds
+from .inventory import spoke_names
+
+_SPEC = {**_options.HUB, **TIMING, "inventory": {"type": "path"}}
+_WORKS = "/apis/work.open-cluster-management.io/v1/manifestworks"
+_log = logging.getLogger("hubspoke.k8s.works")
+
+
+async def run(queue: asyncio.Queue[Any], arguments: Mapping[str, Any]) -> None:
+    options = validated(_SPEC, dict(arguments))
+    require_seconds(options, "settle", "resync")
+
+    def connect() -> Client:
+        # Read each time, so that a renewed kubeconfig takes effect.
+        return Client(hub_connection(options["hub"] or {}, os.environ), "the hub")
+
+    def observe(notify: Callable[[str], None], stop: threading.Event) -> None:
+        for change in follow(connect, _WORKS, stop, _log.warning):
+            if (work := change.after or change.before) and _needs_pass(change):
+                notify(work["namespace"])
+
+    connect().close()  # wrong settings end the source now; a hub that is down does not
+    spokes = await asyncio.to_thread(spoke_names, options["inventory"])
+    async with aclosing(batches([observe], options["settle"], options["resync"])) as changes:
+        async for namespaces in changes:
+            if namespaces is None:
+                await queue.put(event("resync", [SPOKES]))
+                continue
+            if namespaces - spokes:  # perhaps added to the inventory since
+                try:
+                    spokes = await asyncio.to_thread(spoke_names, options["inventory"])
+                except InputError as error:
+                    _log.warning("%s", error)
+            # A limit would read any other name, such as `all`, as a group.
+            if strangers := namespaces - spokes:
+                _log.warning("Ignoring works in %s: not a spoke in the inventory.", ", ".join(sorted(strangers)))
+            if clusters := namespaces & spokes:
+                await queue.put(event("works", clusters))
+
+
+def _needs_pass(change: Change) -> bool:
+    if change.before and change.after:
+        return _intent(change.before) != _intent(change.after)
+    # A work that was terminating goes because a pass has finished with it.
+    return not (change.before and change.before.get("deletionTimestamp"))
+
+
+def _intent(metadata: Object) -> tuple[object, ...]:
+    """What a pass acts on and never writes."""
+    annotations = metadata.get("annotations") or {}
+    permissions = annotations.get(RECREATE), annotations.get(DELETE_DATA)
+    return metadata.get("generation"), metadata.get("deletionTimestamp"), permissions
