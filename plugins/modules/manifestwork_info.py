@@ -40,9 +40,10 @@ EXAMPLES = r"""
 RETURN = r"""
 works:
   description:
-    - One entry per work, with C(name), C(cluster), C(project), C(generation), the number of C(manifests), the flags
-      C(applied), C(available), C(complete) and C(deleting), and a list of C(problems).
-    - C(resource) is the ManifestWork itself.
+    - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
+      of C(manifests), the flags C(applied), C(available), C(complete) and C(deleting),
+      and a list of C(problems).
+    - C(resources) holds the ManifestWork of each part.
   returned: when the works could be read
   type: list
   elements: dict

@@ -55,8 +55,9 @@ counts:
   sample: {created: 2, unchanged: 33}
 works:
   description:
-    - One entry per work, with C(name), C(cluster), C(project), C(generation), the number of C(manifests), the flags
-      C(applied), C(available), C(complete) and C(deleting), and a list of C(problems).
+    - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
+      of C(manifests), the flags C(applied), C(available), C(complete) and C(deleting),
+      and a list of C(problems).
   returned: when the works could be read
   type: list
   elements: dict

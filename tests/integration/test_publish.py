@@ -49,7 +49,8 @@ def test_all_faults_are_reported_at_once_and_nothing_is_published(site):
         f"duplicate manifest for resource {site.namespace}/twice with resource type v1.ConfigMap",
         "the limit is 188",
         "work empty: manifests should not be empty",
-        "exceeds the 512000 limit",
+        f"large.yaml, document 1 (ConfigMap {site.namespace}/large): the size of manifests is",
+        "exceeds the 512000 limit; raise `size_limit`",
     ):
         assert expected in message
 

@@ -9,7 +9,7 @@ from .changes import Change
 from .secrets import hide_secrets
 from .validation import SERVER_METADATA
 
-_BOOKKEEPING = ("hubspoke.k8s/format", "hubspoke.k8s/published", "hubspoke.k8s/handing-over", "hubspoke.k8s/revision")
+_BOOKKEEPING = ("hubspoke.k8s/format", "hubspoke.k8s/published", "hubspoke.k8s/handing-over", "hubspoke.k8s/revision", "hubspoke.k8s/members", "hubspoke.k8s/parts")
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import asdict
 
 from .._call import Call
@@ -18,7 +19,7 @@ from .passes import Pass, Scope
 from .publication import Publication
 from .publish import Published, publish
 from .round import Policy
-from .verdict import Verdict, judge, summary
+from .verdict import Verdict, summary
 from .waiting import Wait
 from .work import DECLARED_AS, PUBLISHED, Work
 
@@ -46,12 +47,18 @@ def describe_works(call: Call, report: Report) -> None:
     def look() -> Verdict:
         found = list_if_served(call.hub, WORKS.path(call["cluster"] or ""), selector=call["label_selector"] or "")
         works = [work for work in map(Work, found) if name in (None, work.name, annotation(work.body, DECLARED_AS))]
-        report.values["works"] = [{**summary(work), "resource": _printable(work)} for work in works]
+        bundles: dict[tuple[str, str], list[Work]] = defaultdict(list)
+        for work in works:
+            bundles[work.body["metadata"]["namespace"], work.bundle].append(work)
+        described = [{**summary(parts), "resources": list(map(_printable, parts))} for parts in bundles.values()]
+        report.values["works"] = described
         if not works and wait.level != "none":
             return Verdict(["no work matches"])
         # Nothing here applies anything, and whoever does may yet succeed.
-        verdicts = ((work.body["metadata"]["namespace"], judge(work, wait.level)) for work in works)
-        return Verdict([f"{cluster}: {cause}" for cluster, one in verdicts for cause in one.failed + one.waiting])
+        unmet = (one for one in described if wait.level != "none" and not one[wait.level])
+        return Verdict(
+            [f"{one['cluster']}: {cause}" for one in unmet for cause in one["problems"] or ["it is being deleted"]]
+        )
 
     report.failures += wait.until_met(look)
 

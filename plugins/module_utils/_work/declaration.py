@@ -70,6 +70,7 @@ class WantedWork:
     labels: dict[str, str]
     annotations: dict[str, str]
     spec: Object
+    size_limit: int = 0  # above which it is split; 0 for a work that cannot be
 
     @property
     def manifests(self) -> list[Object]:
@@ -152,7 +153,8 @@ def _verbatim_work(declaration: Declaration, document: Document, faults: list[st
         found += [f"{document.origin}: {fault}" for fault in misshapen]
     else:
         embedded = [Document(f"{document.origin}, manifest {n}", one or {}) for n, one in enumerate(manifests, start=1)]
-        found += _workload_faults(embedded, document.origin, declaration.size_limit)
+        found += _workload_faults(embedded, document.origin)
+        found += _size_faults(embedded, document.origin, declaration.size_limit)
     faults += found
     if found:
         return []
@@ -164,12 +166,15 @@ def _verbatim_work(declaration: Declaration, document: Document, faults: list[st
     return [WantedWork(identify(body).name, labels, annotations, body["spec"])]
 
 
-def _workload_faults(documents: Sequence[Document], place: str, limit: int) -> Iterator[str]:
+def _workload_faults(documents: Sequence[Document], place: str) -> Iterator[str]:
     if not documents:
         yield f"{place}: manifests should not be empty"
     yield from document_faults(documents)
+
+
+def _size_faults(documents: Sequence[Document], place: str, limit: int) -> Iterator[str]:
     if (size := sum(stored_size(document.body) for document in documents)) > limit:
-        yield f"{place}: the size of manifests is {size} bytes which exceeds the {limit} limit (`size_limit`)"
+        yield f"{place}: the size of manifests is {size} bytes which exceeds the {limit} limit; raise `size_limit`"
 
 
 def _compiled_work(
@@ -182,7 +187,9 @@ def _compiled_work(
         Document(one.origin, with_namespace(_as_written(one.body), declaration.namespace, named))
         for one in declaration.documents
     ]
-    found = list(_workload_faults(documents, place, declaration.size_limit))
+    found = list(_workload_faults(documents, place))
+    for one in documents:
+        found += _size_faults([one], f"{one.origin} ({identify(one.body)})", declaration.size_limit)
     if not is_dns_label(declaration.namespace):
         found.append(f"{place}: namespace {declaration.namespace!r} must be lower-case letters, digits and '-'")
     if declaration.executor and not text_at(declaration.executor, "subject", "serviceAccount", "name"):
@@ -206,7 +213,7 @@ def _compiled_work(
     spec = {"workload": {"manifests": manifests}, **{key: value for key, value in optional.items() if value}}
     flags = {PREFLIGHT: declaration.preflight, RECREATE: declaration.recreate, DELETE_DATA: declaration.delete_data}
     annotations = {DECLARED_AS: declaration.name, **{key: str(value).lower() for key, value in flags.items()}}
-    return [WantedWork(declaration.name, dict(declaration.labels), annotations, spec)]
+    return [WantedWork(declaration.name, dict(declaration.labels), annotations, spec, declaration.size_limit)]
 
 
 def _as_written(manifest: Object) -> Object:

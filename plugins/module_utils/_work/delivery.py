@@ -18,6 +18,7 @@ from .._manifest.changes import Change, Outcome
 from .._manifest.identity import ObjectKey, dig
 from .._manifest.order import tier
 from .apply import ObjectWriter
+from .bundles import bundled
 from .drift import Drift, revision_mark
 from .entry import Entry
 from .record import owner_uids, record_owners
@@ -40,7 +41,7 @@ class Delivery:
                 entry.waiting = "the object is being deleted, and will be created again once it is gone"
         self.outdated = [entry for entry in entries if drift.needs_write(entry)]
         self.changes: dict[Entry, Change] = {}
-        self.withheld: set[str] = set()  # works that failed their preflight
+        self._withheld: set[str] = set()  # works that failed their preflight
         self.uncertain: set[ObjectKey] = set()  # a write that failed, but may have happened
         self._results: dict[tuple[ObjectKey, str], Object | None] = {}
 
@@ -54,21 +55,29 @@ class Delivery:
 
     def preflight(self) -> None:
         """Withhold every change of a work that is already applied, if the server would refuse one of them."""
-        for work in filter(self._is_changing, self._survey.active):
-            entries = self._survey.entries[work.name]
-            changes = [entry for entry in self.outdated if entry.work is work and not entry.fault]
+        for bundle, parts in bundled(self._survey.active).items():
+            if not any(map(self._is_changing, parts)):
+                continue
+            changes = [entry for entry in self.outdated if entry.work.bundle == bundle and not entry.fault]
             parallel_map(lambda entry: self._attempt(entry, dry_run=True), changes)
+            entries = (entry for part in parts for entry in self._survey.entries[part.name])
             if refused := next((entry for entry in entries if entry.fault), None):
-                self.withheld.add(work.name)
+                self._withheld.add(bundle)
                 for entry in changes:
                     entry.withheld = not entry.fault
                     entry.fault = entry.fault or f"not written, because preflight refused {refused.identity}"
 
     def _is_changing(self, work: Work) -> bool:
-        return work.asks_for(PREFLIGHT) and self._survey.records[work.name].memory.applied not in (
-            "",
-            revision_mark(work),
-        )
+        """A part that has never been applied is a change too, if another part of its bundle has."""
+        records = self._survey.records
+        was_applied = any(records[one.name].memory.applied for one in self._survey.active if one.bundle == work.bundle)
+        return work.asks_for(PREFLIGHT) and was_applied and records[work.name].memory.applied != revision_mark(work)
+
+    def holds_back(self, bundle: str) -> bool:
+        """Until its new version is in place, a work keeps what it has."""
+        parts = [work for work in self._survey.active if work.bundle == bundle]
+        is_waiting = any(entry.waiting for part in parts for entry in self._survey.entries[part.name])
+        return bundle in self._withheld or is_waiting or not all(part.manifests for part in parts)
 
     def apply(self) -> None:
         ordered = sorted(self.due, key=lambda entry: tier(entry.identity.kind))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,6 +14,7 @@ from .._hub.cluster import Cluster
 from .._hub.lease import Lease
 from .._kube.errors import ApiError, HubspokeError
 from .._manifest.changes import Change, Outcome, Report
+from .bundles import bundled
 from .drift import Drift
 from .observation import Observer
 from .publication import Publication
@@ -20,7 +22,7 @@ from .publish import Published, list_works, preview
 from .round import EXPIRED, Policy, Round, StaleSurveyError
 from .status import store_status
 from .survey import Survey
-from .verdict import Verdict, judge, summary
+from .verdict import Verdict, incomplete, judge, summaries
 from .waiting import Wait
 from .work import DECLARED_AS, Work
 
@@ -108,7 +110,7 @@ class Pass:
                 self._absorb(progress)
         survey = finished.survey
         staying = [work for work in survey.works if not work.deleting or work.name in finished.deleting]
-        self._report.values["works"] = [summary(work) for work in staying]
+        self._report.values["works"] = summaries(staying)
         if failed := [change for change in self._outcomes.values() if change.outcome is Outcome.FAILED]:
             return Verdict(failed=[f"work {change.work}, {change.subject}: {change.reason}" for change in failed])
         if empty := [work.name for work in survey.active if not work.manifests]:
@@ -130,22 +132,23 @@ class Pass:
         survey = self._survey(binding)
         survey.look(observe=True)
         drift = Drift(survey)
-        summaries = []
+        drifted: dict[str, list[str]] = defaultdict(list)
         for work in survey.works:
             if work.manifest_statuses and not work.deleting:
                 status = Observer(survey, drift.jobs, work).observed(work.status)
                 self._report.changed |= store_status(survey, work, status)
-            entries = survey.entries[work.name] if survey.is_active(work) and summary(work)["applied"] else ()
-            drifted = [str(entry.identity) for entry in entries if drift.needs_write(entry)]
-            summaries.append({**summary(work), "drifted": drifted})
-        self._report.values["works"] = summaries
+            if survey.is_active(work) and judge(work, "applied") == Verdict():
+                drifted[work.bundle] += [
+                    str(one.identity) for one in survey.entries[work.name] if drift.needs_write(one)
+                ]
+        self._report.values["works"] = [{**one, "drifted": drifted[one["name"]]} for one in summaries(survey.works)]
         return self._judge([work for work in survey.works if not work.deleting], {})
 
     def _ask_agent(self) -> Verdict:
         found = self._works()
         only = self._scope.select(found)
         works = [work for work in found.values() if only is None or work.name in only]
-        self._report.values["works"] = [summary(work) for work in works]
+        self._report.values["works"] = summaries(works)
         deleting = {work.name: ["the klusterlet has not released it"] for work in works if work.deleting}
         verdict = self._judge(works, deleting)
         # A klusterlet tries again by itself, so its failures are not final.
@@ -165,6 +168,8 @@ class Pass:
                 verdict.failed.append(missing)
         by_name = {work.name: work for work in works}
         awaited = published.generations if published else {name: work.generation for name, work in by_name.items()}
+        if self._wait.level != "none":
+            verdict.failed += [cause for parts in bundled(by_name.values()).values() for cause in incomplete(parts)]
         expired = {change.name for change in self._outcomes.values() if change.reason == EXPIRED}
         for name, generation in awaited.items():
             work = by_name.get(name)

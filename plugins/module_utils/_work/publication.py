@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._hub.api import WORKS, annotation, require_known_format
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object
 from .._manifest.identity import Identity, dig, identify
+from .bundles import in_parts
 from .declaration import Compiled, WantedWork
 from .work import DECLARED_AS, HANDING_OVER, PROJECT, PUBLISHED, Work
 
@@ -22,6 +23,16 @@ class Publication:
     unlisted: str = "keep"
     # Declarations whose placement is in doubt, so that their works must stay.
     in_doubt: frozenset[str] = frozenset()
+
+    def split(self, existing: Mapping[str, Work]) -> Publication:
+        """With large works in parts, and parts that have emptied to be removed."""
+        parts = [part for wanted in self.works.present for part in in_parts(wanted, existing)]
+        names = {part.name for part in parts}
+        if len(names) < len(parts):
+            raise HubspokeError("A work is named like a part of a large one (NAME.part-N). Rename it.")
+        declared = {wanted.name for wanted in self.works.present}
+        emptied = [work.name for work in existing.values() if work.bundle in declared and work.name not in names]
+        return replace(self, works=Compiled(parts, self.works.absent + emptied))
 
 
 @dataclass

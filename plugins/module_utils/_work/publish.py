@@ -37,10 +37,11 @@ def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Wo
     return {work.name: work for work in map(Work, found)}
 
 
-def publish(cluster: Cluster, publication: Publication, report: Report, *, verify_spoke: bool) -> Published:
+def publish(cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool) -> Published:
     if cluster.has_agent:
-        _refuse_what_needs_our_pass(cluster, publication)
+        _refuse_what_needs_our_pass(cluster, declared)
     existing = list_works(cluster, metadata_only=True)
+    publication = declared.split(existing)
     require_own(publication, existing, cluster.name)
     _warn_about_unlisted(cluster, publication, existing, report)
     with Lease(cluster.hub, cluster.name) as lease:
@@ -53,13 +54,14 @@ def publish(cluster: Cluster, publication: Publication, report: Report, *, verif
                     _require_namespace(cluster)
                 lease.hold()
             existing = list_works(cluster)
+            publication = declared.split(existing)
             require_own(publication, existing, cluster.name)
         return _Writer(cluster, lease, existing).write(publication, report)
 
 
-def preview(cluster: Cluster, publication: Publication, existing: dict[str, Work]) -> dict[str, Work]:
+def preview(cluster: Cluster, declared: Publication, existing: dict[str, Work]) -> dict[str, Work]:
     """The cluster's works as they would be after `publish`, with no request."""
-    works = dict(existing)
+    works, publication = dict(existing), declared.split(existing)
     for wanted in _outdated(publication, existing):
         works[wanted.name] = _imagined(cluster, Step(wanted), existing.get(wanted.name))
     for work in removals(publication, existing):
@@ -102,7 +104,9 @@ def _warn_about_unlisted(
     cluster: Cluster, publication: Publication, existing: Mapping[str, Work], report: Report
 ) -> None:
     removed = {work.name for work in removals(publication, existing)}
-    staying = [work.name for work in unlisted(publication, existing) if work.name not in removed and not work.deleting]
+    staying = sorted(
+        {work.bundle for work in unlisted(publication, existing) if work.name not in removed and not work.deleting}
+    )
     if staying and publication.unlisted != "keep":
         remedy = (
             "They stay until every name in their `clusters` is known."

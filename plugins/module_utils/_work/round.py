@@ -127,9 +127,7 @@ class Round:
         entries = survey.entries[work.name]
         self._report.changes += [self._outcome(entry) for entry in entries if entry not in self._delivery.changes]
         pruner = Pruner(survey, self._claims, record, work)
-        # Until its new version is in place, or if it has lost all its manifests, a work keeps what it has.
-        is_held = work.name in self._delivery.withheld or not entries or any(entry.waiting for entry in entries)
-        remaining = set(pruner.dropped) if is_held else self._prune(pruner).remaining
+        remaining = set(pruner.dropped) if self._delivery.holds_back(work.bundle) else self._prune(pruner).remaining
         recorded = record.objects
         objects = {key: recorded[key] for key in remaining}
         for entry in entries:
@@ -159,7 +157,8 @@ class Round:
 
     def _memory(self, work: Work, record: Record) -> Memory:
         entries = self.survey.entries[work.name]
-        is_applied = bool(entries) and not any(entry.fault or entry.waiting for entry in entries)
+        parts = [one for one in self.survey.active if one.bundle == work.bundle]
+        is_applied = not any(one.fault or one.waiting for part in parts for one in self.survey.entries[part.name])
         memory = Memory(revision_mark(work) if is_applied else record.memory.applied)
         for entry in entries:
             obj, settled = self.survey.live.get(entry.key), self._delivery.settled(entry)
@@ -194,6 +193,9 @@ class Round:
 
     def _delete(self, work: Work) -> None:
         record = self.survey.records.get(work.name)
+        if record and self._delivery.holds_back(work.bundle):
+            self.deleting[work.name] = ["the rest of its bundle is not applied yet"]
+            return
         if record and (obstacles := self._drain(record, work)):
             self.deleting[work.name] = obstacles
             store_status(self.survey, work, deleting_status(work))

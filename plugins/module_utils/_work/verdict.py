@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .._hub.conditions import find, is_true
 from .._kube.resources import Object
 from .._manifest.identity import describe
+from .bundles import bundled, missing_parts
 from .status import WAITING
 from .work import Work
 
@@ -31,7 +33,7 @@ def _current(work: Work, kind: str) -> Object:
 def _blame(work: Work, manifest: Object, cause: Object) -> str:
     meta = manifest["resourceMeta"]
     subject = describe(meta.get("kind", ""), meta.get("namespace", ""), meta.get("name", ""))
-    return f"work {work.name}, {subject}: {cause.get('message') or 'not checked yet'}"
+    return f"work {work.bundle}, {subject}: {cause.get('message') or 'not checked yet'}"
 
 
 def judge(work: Work, level: str) -> Verdict:
@@ -66,19 +68,32 @@ def judge(work: Work, level: str) -> Verdict:
     return verdict
 
 
-def summary(work: Work) -> Object:
-    """A work in a module's result: no manifests, so no Secrets."""
-    applied = _current(work, "Applied").get("status") == "True"
-    verdict = judge(work, LEVELS[-1])
+def incomplete(parts: list[Work]) -> list[str]:
+    return [f"work {parts[0].bundle} lacks its part {name}; run deploy again" for name in missing_parts(parts)]
+
+
+def summary(parts: list[Work]) -> Object:
+    """A work in a module's result, its parts taken together. It has no manifests, so no Secrets."""
+    staying = [part for part in parts if not part.deleting]
+    first = (staying or parts)[0]
+
+    def meets(level: str) -> bool:
+        return bool(staying) and not incomplete(parts) and all(judge(part, level) == Verdict() for part in staying)
+
+    verdicts = [judge(part, LEVELS[-1]) for part in staying]
     return {
-        "name": work.name,
-        "cluster": work.body["metadata"]["namespace"],
-        "project": work.project,
-        "generation": work.generation,
-        "manifests": len(work.manifests),
-        "applied": applied,
-        "available": applied and not judge(work, "available").waiting,
-        "complete": work.complete,
-        "deleting": work.deleting,
-        "problems": [] if work.deleting else verdict.failed + verdict.waiting,
+        "name": first.bundle,
+        "cluster": first.body["metadata"]["namespace"],
+        "project": first.project,
+        "parts": [part.name for part in parts],
+        "generation": first.generation,
+        "manifests": sum(len(part.manifests) for part in staying),
+        **{level: meets(level) for level in LEVELS[1:]},
+        "complete": all(part.complete for part in parts),
+        "deleting": not staying,
+        "problems": incomplete(parts) + [cause for one in verdicts for cause in one.failed + one.waiting],
     }
+
+
+def summaries(works: Iterable[Work]) -> list[Object]:
+    return [summary(parts) for parts in bundled(works).values()]

@@ -19,6 +19,8 @@ PROJECT = "hubspoke.k8s/project"  # a label; the rest are annotations
 DECLARED_AS = "hubspoke.k8s/declared-as"
 PUBLISHED = "hubspoke.k8s/published"
 HANDING_OVER = "hubspoke.k8s/handing-over"
+PARTS = "hubspoke.k8s/parts"
+MEMBERS = "hubspoke.k8s/members"
 PREFLIGHT = "hubspoke.k8s/preflight"
 RECREATE = "hubspoke.k8s/recreate"
 DELETE_DATA = "hubspoke.k8s/delete-data"
@@ -66,6 +68,7 @@ class Work:
         self.uid: str = body["metadata"]["uid"]
         self.generation: int = body["metadata"]["generation"]
         self.project = label(body, PROJECT)
+        self.bundle = (annotation(body, PARTS) and annotation(body, DECLARED_AS)) or self.name
         self.deleting = bool(body["metadata"].get("deletionTimestamp"))
         self.manifests: list[Object] = dig(body, "spec", "workload", "manifests") or []
 
