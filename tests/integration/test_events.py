@@ -176,6 +176,7 @@ def rulebook(name, home, inventory, **variables):
     (home / "vars.json").write_text(json.dumps(variables, default=str))
     environment = clean_environment(home) | {"ANSIBLE_INVENTORY": "inventory.json", "PYTHONUNBUFFERED": "1"}
     command = [PROGRAMS / "ansible-rulebook", "--rulebook", f"hubspoke.k8s.{name}", "--vars", "vars.json"]
+    command.append("--print-events")
     log = home / "log"
 
     def runs():
@@ -216,6 +217,26 @@ def test_a_work_applied_to_the_hub_reaches_only_its_spoke(site, fleet, tmp_path,
         eventually(lambda: runs() == [["cluster1", "cluster2"], ["cluster1"]])
 
 
+def test_changes_during_a_run_become_one_event(site, fleet, tmp_path):
+    released = threading.Event()
+
+    def hold(request):
+        released.wait(10)
+
+    with FaultProxy(site.spoke, tmp_path, hold) as proxy:
+        inventory = fleet.inventory([site.spoke])
+        inventory["spokes"]["hosts"]["cluster1"] = {"hubspoke_spoke": proxy.options}
+        with rulebook("reconcile", tmp_path, inventory, hubspoke_hub=fleet.hub.options) as runs:
+            eventually(lambda: proxy.requests, 60)
+            for name in ("first", "second"):
+                site.put_work(name, [site.config_map(name)])
+                time.sleep(0.8)  # longer than a burst
+            released.set()
+            eventually(lambda: len(runs()) == 2)
+    assert site.live(site.config_map("second"))
+    assert (tmp_path / "log").read_text().count("[received event]") == 2
+
+
 def test_a_changed_url_is_deployed(site, fleet, web, tmp_path):
     old, new = site.config_map("old"), site.config_map("new")
     web.files["/app"] = json.dumps(old)
@@ -227,15 +248,3 @@ def test_a_changed_url_is_deployed(site, fleet, web, tmp_path):
         eventually(lambda: runs() == [["cluster1"]] * 2, 60)
         assert site.live(new)
         assert not site.live(old)
-
-
-def test_changes_during_an_action_become_one_event(web):
-    web.files["/app"] = "a: 0"
-    with Source("urls", urls=[web.entry("/app")], interval=0.05, settle=0.3) as source:
-        assert source.take()[0] == "resync"
-        action = source.runner.get_loop().create_task(asyncio.sleep(60), name="action::run_playbook")
-        for number in (1, 2):
-            web.files["/app"] = f"a: {number}"
-            assert source.take(0.5) is None
-        action.cancel()
-        assert [source.take(), source.take(0.5)] == [("urls", ["spokes"]), None]
