@@ -36,6 +36,10 @@ SOURCES: Spec = {
     "manifests": {"type": "raw"},
     "src": {"type": "raw"},
     "template": {"type": "raw"},
+    "url": {"type": "raw"},
+    "kustomize": {"type": "raw"},
+    "helm": {"type": "raw"},
+    "patches": {"type": "raw"},
 }
 WORK: Spec = {
     "name": {"type": "str"},

@@ -52,6 +52,30 @@ options:
   template:
     description: A Jinja template, or a list of them, rendered with the host's variables.
     type: raw
+  url:
+    description:
+      - A URL, or a dictionary of C(url), C(token), C(checksum), C(ca_cert), C(allow_http_token) and C(timeout), or a
+        list of either. Each is fetched once per run, and never templated.
+      - An error status, an HTML page, a truncated or empty answer or a wrong checksum publishes nothing.
+    type: raw
+  kustomize:
+    description:
+      - A directory, or a dictionary of C(path), C(load_restrictor) and C(timeout), or a list of either.
+      - Built by C(kustomize), or else by C(kubectl kustomize).
+    type: raw
+  helm:
+    description:
+      - A dictionary of C(chart_ref), C(chart_repo_url), C(chart_version), C(release_name), C(release_namespace),
+        C(release_values), C(values_files), C(kube_version), C(api_versions) and C(timeout), or a list of them.
+      - Rendered by C(helm template), with its CRDs. The release's name and namespace default to the work's.
+      - Install and upgrade hooks become ordinary objects. Test, delete and rollback hooks are dropped.
+    type: raw
+  patches:
+    description:
+      - A list of dictionaries of C(target), C(patch) and optionally C(type), applied in order after all sources.
+      - C(patch) is a merge patch (a dictionary) or a JSON patch (a list). One that matches nothing is an error.
+      - C(target) takes C(kind), C(name), C(namespace), C(group), C(version), C(api_version) and C(label_selector).
+    type: raw
   delete_option:
     description: The work's C(spec.deleteOption), as Open Cluster Management spells it.
     type: dict

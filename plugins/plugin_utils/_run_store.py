@@ -18,11 +18,15 @@ from ansible import constants
 from ..module_utils._kube.errors import InputError
 
 
+def directory() -> Path:
+    path = Path(constants.DEFAULT_LOCAL_TMP, "hubspoke")
+    path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
 def _path(topic: str, key: object) -> Path:
     digest = hashlib.sha256(key if isinstance(key, bytes) else json.dumps(key, sort_keys=True).encode()).hexdigest()
-    directory = Path(constants.DEFAULT_LOCAL_TMP, "hubspoke")
-    directory.mkdir(mode=0o700, exist_ok=True)
-    return directory / f"{topic}-{digest}"
+    return directory() / f"{topic}-{digest}"
 
 
 @contextmanager

@@ -14,11 +14,20 @@ from ansible.release import __version__ as core_version
 from ..module_utils._kube.errors import InputError
 from ..module_utils._kube.resources import Object
 from ..module_utils._manifest.document import Document
+from ..module_utils._manifest.download import shown_url
 from ..module_utils._manifest.files import manifest_files, read_file
 from ..module_utils._manifest.reading import inline_documents, read_documents
+from ..module_utils._manifest.scope import with_namespace
+from ..module_utils._options import Spec
 from . import _run_store
 from ._action import DirectAction
+from ._helm import HELM, Chart
+from ._helm_hooks import without_hooks
+from ._kustomize import KUSTOMIZE, kustomized
+from ._patches import patched
 from ._templating import templating_fault
+from ._urls import URL, url_content
+from ._validation import validated
 
 # Before 2.19 the lookup turns text that looks like a Python literal into one; since then the option is deprecated.
 _NO_CONVERSION = {"convert_data": False} if core_version.startswith("2.18.") else {}
@@ -32,15 +41,31 @@ class Sources:
         self.faults: list[str] = []
 
     def read(self, options: Object, work: str) -> list[Document]:
-        readers: dict[str, Callable[[Any], list[Document]]] = {"src": self._files, "template": self._template}
+        readers: dict[str, Callable[[Any], list[Document]]] = {
+            "src": self._files,
+            "template": self._template,
+            "url": self._url,
+            "kustomize": self._kustomize,
+            "helm": partial(self._helm, options),
+        }
+        known_faults = len(self.faults)
         documents = []
         if options["manifests"]:
             origin = f"`manifests` of {work}"
             documents += self._required(origin, partial(inline_documents, _as_list(options["manifests"]), origin))
         for option, reader in readers.items():
             for number, source in enumerate(_as_list(options[option]), start=1):
-                name = source if _is_path(source) else f"entry {number}"
+                name = source if option in ("src", "template") and _is_path(source) else f"entry {number}"
                 documents += self._required(f"`{option}` of {work} ({name})", partial(reader, source))
+        # A patch would miss the objects of a source that failed.
+        return documents if len(self.faults) > known_faults else self._patched(documents, options, work)
+
+    def _patched(self, documents: list[Document], options: Object, work: str) -> list[Document]:
+        for number, entry in enumerate(_as_list(options["patches"]), start=1):
+            try:
+                documents = patched(documents, entry, options["namespace"])
+            except InputError as error:
+                self.faults.append(f"`patches` of {work} (entry {number}): {error}")
         return documents
 
     def _required(self, origin: str, read: Callable[[], list[Document]]) -> list[Document]:
@@ -67,6 +92,9 @@ class Sources:
         return [document for path in paths for document in self._collecting(partial(self._file, path))]
 
     def _file(self, path: str) -> list[Document]:
+        return parse_once(self._decrypted(path), _shown(path))
+
+    def _decrypted(self, path: str) -> bytes:
         content = read_file(path)
         if is_encrypted(content[:64]):
             try:
@@ -75,7 +103,31 @@ class Sources:
                 raise InputError(f"{path}: cannot be decrypted. Give the run its vault password.") from None
             finally:
                 self._action._loader.cleanup_all_tmp_files()
-        return parse_once(content, _shown(path))
+        return content
+
+    def _url(self, source: object) -> list[Document]:
+        options = _entry("url", URL, source)
+        return parse_once(url_content(self._action, options), shown_url(options["url"]))
+
+    def _kustomize(self, source: object) -> list[Document]:
+        options = _entry("kustomize", KUSTOMIZE, source)
+        if "://" in options["path"]:
+            raise InputError("`kustomize` takes a directory. List a remote base in its kustomization.yaml.")
+        directory = self._path(options["path"], "kustomize", "files")
+        origin = f"kustomization {_shown(directory)}"
+        return _rendered(kustomized(self._action, directory, options, origin), origin)
+
+    def _helm(self, work: Object, source: object) -> list[Document]:
+        options = _entry("helm", HELM, source)
+        chart = Chart(options, self._action.paths, self._action.environ)
+        release, namespace = options["release_name"] or work["name"], options["release_namespace"] or work["namespace"]
+        if not release:
+            raise InputError(f"{chart.origin}: set `release_name`, or the work's `name`.")
+        files = [self._decrypted(self._path(path, "values_files", "files")) for path in options["values_files"] or []]
+        documents = _rendered(chart.render(release, namespace, files), chart.origin)
+        if namespace != work["namespace"]:
+            documents = [Document(one.origin, with_namespace(one.body, namespace, ())) for one in documents]
+        return without_hooks(documents)
 
     def _template(self, source: object) -> list[Document]:
         action = self._action
@@ -101,6 +153,25 @@ def parse_once(content: bytes, origin: str) -> list[Document]:
         return [(document.origin, document.body) for document in read_documents(content, origin)]
 
     return [Document(*pair) for pair in _run_store.once("documents", os.fsencode(origin) + b"\0" + content, parse)]
+
+
+def _rendered(text: str, origin: str) -> list[Document]:
+    return parse_once(text.encode(errors="surrogateescape"), f"{origin} (rendered)")
+
+
+def _entry(option: str, spec: Spec, source: object) -> Object:
+    """A string stands for the first of the options."""
+    first = next(iter(spec))
+    given = {first: source} if isinstance(source, str) else source
+    if not isinstance(given, dict):
+        raise InputError(f"Each entry of `{option}` must be a string, or a dictionary of: {', '.join(spec)}.")
+    try:
+        options = validated(spec, given)
+    except InputError as error:
+        raise InputError(f"`{option}`: {error}") from None
+    if not options[first]:
+        raise InputError(f"`{option}`: `{first}` is empty.")
+    return options
 
 
 def _is_path(source: object) -> bool:

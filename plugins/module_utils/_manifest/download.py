@@ -48,10 +48,11 @@ class UrlSource:
 class Download:
     content: bytes = field(repr=False)
     etag: str
+    is_delimited: bool = True  # False if only the end of the connection marked its end
 
 
 class _RefusedError(Exception):
-    """Cause and remedy, to which `download` adds the URL."""
+    """Cause and remedy, to which `fetch` adds the URL."""
 
 
 class _PassingError(_RefusedError):
@@ -60,6 +61,14 @@ class _PassingError(_RefusedError):
 
 def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
     """None if the server says that `etag` is still current."""
+    fetched = fetch(source, environ, etag)
+    if fetched:
+        verify(source, fetched)
+    return fetched
+
+
+def fetch(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
+    """The first half of `download`, for a caller that will `verify` one answer against several sources."""
     outcome: Future[Download | None] = Future()
 
     def work() -> None:
@@ -73,15 +82,12 @@ def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> D
             raise _RefusedError(f"`timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
         # Socket timeouts restart with every byte and skip name lookups; waiting on a thread bounds it all.
         threading.Thread(target=work, daemon=True).start()
-        fetched = outcome.result(source.timeout)
+        return outcome.result(source.timeout)
     except TimeoutError:
         cause = f"no whole answer within {source.timeout:g} s. Check the server, or raise `timeout`."
         raise InputError(f"{shown_url(source.url)}: {cause}") from None
     except _RefusedError as error:
         raise InputError(f"{shown_url(source.url)}: {error}") from None
-    if fetched:
-        verify_checksum(source, fetched.content)
-    return fetched
 
 
 def shown_url(url: str) -> str:
@@ -92,14 +98,16 @@ def shown_url(url: str) -> str:
     return parts[1] + parts[2] + (parts[3] or "")
 
 
-def verify_checksum(source: UrlSource, content: bytes) -> None:
-    if not source.checksum:
-        return
+def verify(source: UrlSource, fetched: Download) -> None:
     place, wanted = shown_url(source.url), source.checksum.strip().lower()
+    if not wanted:
+        if not fetched.is_delimited:
+            raise InputError(f"{place}: the server gives no length, so a truncated answer would pass. Set `checksum`.")
+        return
     if not _CHECKSUM.fullmatch(wanted):
         raise InputError(f"{place}: `checksum` must be sha256:HEX, sha384:HEX or sha512:HEX.")
     algorithm, _, digest = wanted.rpartition(":")
-    actual = hashlib.new(algorithm or "sha256", content)
+    actual = hashlib.new(algorithm or "sha256", fetched.content)
     if actual.hexdigest() != digest:
         raise InputError(
             f"{place}: the content has the checksum {actual.name}:{actual.hexdigest()}, not the one given. "
@@ -187,8 +195,7 @@ class _Fetch:
         if status != 200:
             raise _RefusedError(f"the server answers HTTP {status}. Check the URL and `token`.")
         is_zipped = response.headers.get("Content-Encoding", "").lower() == "gzip"
-        if response.length_remaining is None and not (response.chunked or is_zipped or self._source.checksum):
-            raise _RefusedError("the server gives no length, so a truncated answer would pass. Set `checksum`.")
+        is_delimited = response.length_remaining is not None or response.chunked or is_zipped
         check_size(response.length_remaining or 0, place)
         body = bytearray()
         while self._seconds_left() and (chunk := response.read1(1 << 16, decode_content=False)):
@@ -201,7 +208,7 @@ class _Fetch:
         # Not by Content-Type, which many servers set to text/html for anything.
         if _HTML.match(content):
             raise _RefusedError("the answer is an HTML page, perhaps a login. Check `token`, and give the raw file.")
-        return Download(content, response.headers.get("ETag", ""))
+        return Download(content, response.headers.get("ETag", ""), is_delimited)
 
     def _seconds_left(self) -> float:
         if (seconds := self._deadline - time.monotonic()) <= 0:

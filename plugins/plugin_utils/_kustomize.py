@@ -1,0 +1,44 @@
+"""The `kustomize` source."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+
+from ..module_utils._kube.errors import InputError
+from ..module_utils._kube.resources import Object
+from ..module_utils._options import Spec
+from . import _run_store
+from ._action import DirectAction
+from ._programs import find_program, run_program
+
+KUSTOMIZE: Spec = {
+    "path": {"type": "str", "required": True},
+    "load_restrictor": {
+        "type": "str",
+        "choices": ["LoadRestrictionsRootOnly", "LoadRestrictionsNone"],
+        "default": "LoadRestrictionsRootOnly",
+    },
+    "timeout": {"type": "float", "default": 120},
+}
+
+
+def kustomized(action: DirectAction, directory: str, options: Object, origin: str) -> str:
+    if not os.path.isdir(directory):
+        raise InputError(f"{origin}: not a directory. Give the directory that holds the kustomization.yaml.")
+    program = find_program(("kustomize", "kubectl"), action.environ)
+    verb = "kustomize" if os.path.basename(program) == "kubectl" else "build"
+    command = [program, verb, f"--load-restrictor={options['load_restrictor']}", "--", directory]
+    build = partial(run_program, command, action.environ, options["timeout"], origin, _censored)
+    # Only kustomize knows which files an overlay reads, so a result serves the hosts of one task and no later one.
+    text: str = _run_store.once("kustomize", (command, action._task._uuid), build)
+    return text
+
+
+def _censored(complaint: str) -> str:
+    """Kustomize quotes whole patches, objects and secretGenerator literals."""
+    unquoted = re.sub(r'`[^`]*`|"(?:[^"\\]|\\.)*"', "(hidden)", complaint.strip())
+    unquoted = re.sub(r"(?<=://)[^/\s]*@|\?[^\s']+", "", unquoted)
+    start, *rest = re.split(r"[\[{\n]|(?<=literal source)|(?<=utf8 bytes)", unquoted, maxsplit=1)
+    return f"{start} ... Run `kustomize build` on it to see the rest, which may quote values." if rest else start

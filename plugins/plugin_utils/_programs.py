@@ -1,0 +1,65 @@
+"""Finding and running helm and kustomize: no shell, a deadline, and no way to a cluster."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+
+from ..module_utils._kube.errors import InputError
+from ..module_utils._manifest.limits import MAX_BYTES, check_size
+
+_WITHHELD = ("HELM_KUBE", "HELM_DEBUG", "KUBERNETES_SERVICE_", "K8S_AUTH_")
+_MAX_TIMEOUT = 3600
+_MAX_COMPLAINT = 1000
+
+
+def find_program(names: Sequence[str], environ: Mapping[str, str]) -> str:
+    for name in names:
+        for variable in ("PATH", "KUBEBUILDER_ASSETS"):
+            if path := shutil.which(name, path=environ.get(variable, "")):
+                return os.path.abspath(path)
+    raise InputError(f"The program {' or '.join(names)} is not on the controller's PATH. Install it.")
+
+
+def run_program(
+    command: Sequence[str], environ: Mapping[str, str], timeout: float, origin: str, censor: Callable[[str], str]
+) -> str:
+    """Its output. `censor` makes its complaint safe to print."""
+    name = os.path.basename(command[0])
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise InputError(f"{origin}: `timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
+    environment = {key: value for key, value in environ.items() if not key.startswith(_WITHHELD)}
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                env={**environment, "KUBECONFIG": os.devnull},
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "an option holds a character that is not text"
+            raise InputError(f"{origin}: {name} cannot be started ({cause}).") from None
+        try:
+            process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{origin}: {name} did not finish within {timeout:g} s. Raise `timeout`.") from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)  # with its children, such as git
+                process.wait()
+        if process.returncode:
+            errors.seek(0)
+            complaint = errors.read(MAX_BYTES).decode(errors="replace")
+            # Warnings come first.
+            safe = censor(complaint.partition("Error: ")[2] or complaint)
+            raise InputError(f"{origin}: {name} failed: {' '.join(safe.split())[:_MAX_COMPLAINT]}")
+        check_size(os.fstat(output.fileno()).st_size, origin)
+        output.seek(0)
+        return output.read().decode(errors="surrogateescape")

@@ -1,0 +1,297 @@
+"""URLs, Kustomize, Helm and patches, against a local web server and the real programs."""
+
+import gzip
+import hashlib
+import os
+import subprocess
+import time
+import uuid
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from ansible import constants
+
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest import download
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.limits import MAX_BYTES
+from ansible_collections.hubspoke.k8s.plugins.module_utils._options import WORK
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._paths import UserPaths
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import Sources
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._validation import validated
+from support.file_server import FileServer, Page
+
+SECRET = "s3cr3t-word"
+GZIP = {"Content-Encoding": "gzip"}
+
+
+def config_map(name, data="{}", **metadata):
+    return f"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {dict(name=name, **metadata)}\ndata: {data}\n"
+
+
+FILE = config_map("one", "{text: '{{ untouched }}'}").encode()
+
+
+def write(directory, files):
+    for name, text in files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+
+
+class Run:
+    """Each call is one task of the same run."""
+
+    def __init__(self, directory):
+        self.paths, self.environ = UserPaths([str(directory)]), {"HOME": str(directory)}
+
+    def _read(self, options):
+        self._task = SimpleNamespace(_uuid=str(uuid.uuid4()))
+        sources = Sources(self)
+        documents = sources.read(validated(WORK, {"name": "shop", "namespace": "store", **options}), "work shop")
+        return {one.body["metadata"]["name"]: one.body for one in documents}, "\n".join(sources.faults)
+
+    def objects(self, **options):
+        objects, faults = self._read(options)
+        assert not faults
+        return objects
+
+    def fault(self, **options):
+        faults = self._read(options)[1]
+        assert SECRET not in faults
+        return faults
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
+    monkeypatch.setattr(download, "_PAUSES", (0, 0))
+    return Run(tmp_path)
+
+
+@pytest.fixture
+def programs(run):
+    found = binaries.provide(os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION), binaries.TOOLS)
+    run.environ["KUBEBUILDER_ASSETS"] = str(found["helm"].parent)
+    return found
+
+
+@pytest.fixture
+def server(tmp_path):
+    with FileServer(tmp_path, SECRET) as made:
+        yield made
+
+
+@pytest.fixture
+def plain_server():
+    with FileServer() as made:
+        yield made
+
+
+def test_a_url_is_fetched_once_and_each_checksum_is_verified(run, server):
+    server.pages["/a"] = FILE
+    assert "not the one given" in run.fault(url=server.source("/a", checksum="0" * 64))
+    right = server.source("/a", checksum=f"sha256:{hashlib.sha256(FILE).hexdigest()}")
+    assert run.objects(url=[right])["one"]["data"] == {"text": "{{ untouched }}"}
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("page", "cause", "attempts"),
+    [
+        (Page(FILE, 403), "HTTP 403", 1),
+        (Page(FILE, 206), "HTTP 206", 1),
+        (Page(FILE, 503), "HTTP 503", 3),
+        (Page(b"\n<!DOCTYPE html><p>Sign in"), "HTML page", 1),
+        (Page(b" \n"), "empty", 1),
+        (Page(b"# nothing\n"), "holds no manifests", 1),
+        (Page(FILE, headers={"Content-Length": 999}), "connection broke", 3),
+        (Page(b"ff\r\n" + FILE, headers={"Content-Length": None, "Transfer-Encoding": "chunked"}), "broke", 3),
+        (Page(FILE, headers={"Content-Length": None}), "gives no length", 1),
+        (Page(gzip.compress(FILE)[:-9], headers=GZIP), "truncated", 3),
+        (Page(gzip.compress(bytes(MAX_BYTES + 1), 1), headers=GZIP), "larger than the limit", 1),
+        (Page(headers={"Content-Length": MAX_BYTES + 1}), "larger than the limit", 1),
+        (Page(status=302, headers={"Location": "/a"}), "redirects more than", 6),
+    ],
+)
+def test_a_bad_answer_is_a_fault(run, server, page, cause, attempts):
+    server.pages["/a"] = page
+    assert cause in run.fault(url=server.source(f"/a?key={SECRET}"))
+    assert len(server.requests) == attempts
+
+
+def test_a_passing_failure_is_retried_and_an_etag_is_honoured(run, server):
+    server.pages["/a"] = [Page(status=502), *[Page(gzip.compress(FILE), headers={**GZIP, "ETag": '"1"'})] * 2]
+    source = download.UrlSource(**server.source("/a"))
+    assert download.download(source, {}) == download.Download(FILE, '"1"')
+    assert download.download(source, {}, '"1"') is None
+
+
+def test_a_trickle_ends_at_the_deadline(run, server):
+    server.pages["/a"], start = Page(FILE, pause=0.1), time.monotonic()
+    assert "within 0.4 s" in run.fault(url=server.source("/a", timeout=0.4))
+    assert time.monotonic() - start < 3
+
+
+def test_an_unknown_authority_is_refused(run, server):
+    assert "not trusted" in run.fault(url=server.source("/a", ca_cert=""))
+
+
+def test_the_token_follows_a_redirect_only_within_its_origin(run, plain_server):
+    with FileServer(token=SECRET) as first:
+        first.pages["/a"] = Page(status=302, headers={"Location": "/b"})
+        first.pages["/b"] = Page(status=307, headers={"Location": plain_server.url + "/c"})
+        plain_server.pages["/c"] = FILE
+        assert "one" in run.objects(url=first.source("/a"))
+    assert plain_server.requests == [("/c", None)]
+
+
+def test_https_is_never_downgraded(run, server, plain_server):
+    server.pages["/a"] = Page(status=302, headers={"Location": plain_server.url})
+    assert "plain http" in run.fault(url=server.source("/a"))
+    assert plain_server.requests == []
+
+
+def test_a_token_goes_over_plain_http_only_on_request(run, plain_server):
+    run.environ["http_proxy"] = plain_server.url
+    url = "http://files.invalid/a"
+    plain_server.pages[url] = FILE
+    assert "unencrypted" in run.fault(url={"url": url, "token": SECRET})
+    assert "unencrypted" in run.fault(url=f"http://me:{SECRET}@files.invalid/a")
+    assert "one" in run.objects(url={"url": url, "token": SECRET, "allow_http_token": True})
+    assert plain_server.requests == [(url, f"Bearer {SECRET}")]
+
+
+@pytest.mark.usefixtures("programs")
+def test_an_overlay_is_built_and_an_edit_of_its_base_is_noticed(run, tmp_path):
+    write(tmp_path, {"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": config_map("a")})
+    write(tmp_path, {"-prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-"})
+    assert list(run.objects(kustomize="-prod")) == ["prod-a"]
+    write(tmp_path, {"base/a.yaml": config_map("b")})
+    assert list(run.objects(kustomize=[{"path": "-prod"}])) == ["prod-b"]
+
+
+def test_kubectl_stands_in_for_kustomize(run, programs, tmp_path):
+    write(tmp_path, {"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": config_map("a")})
+    run.environ = {"PATH": str(tmp_path)}
+    assert "kustomize or kubectl is not on" in run.fault(kustomize="base")
+    (tmp_path / "kubectl").symlink_to(programs["kubectl"])
+    assert list(run.objects(kustomize="base")) == ["a"]
+
+
+@pytest.mark.usefixtures("programs")
+@pytest.mark.parametrize(
+    "text", [f"secretGenerator: [{{name: a, literals: [{SECRET}]}}]", f"patches: [{{patch: 'data: {SECRET}'}}]"]
+)
+def test_a_kustomize_failure_quotes_no_value(run, tmp_path, text):
+    write(tmp_path, {"base/kustomization.yaml": text})
+    assert "kustomize failed" in run.fault(kustomize="base")
+
+
+def test_a_program_that_hangs_is_ended(run, tmp_path):
+    write(tmp_path, {"kustomize": "#!/bin/sh\n/bin/sleep 30"})
+    (tmp_path / "kustomize").chmod(0o755)
+    run.environ["PATH"] = str(tmp_path)
+    assert "within 0.2 s" in run.fault(kustomize={"path": ".", "timeout": 0.2})
+
+
+@pytest.fixture
+def chart(programs, tmp_path):
+    data = "{values: {{ toJson .Values | quote }}, random: {{ randAlpha 20 }}, in: {{ .Release.Namespace }} }"
+    files = {
+        "Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.2.3",
+        "crds/a.yaml": config_map("from-crds"),
+        "templates/a.yaml": config_map("{{ .Release.Name }}", data),
+    }
+    write(tmp_path / "web", files)
+    return tmp_path / "web"
+
+
+def test_a_chart_gets_its_values_as_they_are(run, chart, tmp_path):
+    values = {"a": "n", "b": "1e3", "c": 3, "d": True, "e": "é🙂\n---\nx", "f": [1.5]}
+    write(tmp_path, {"more.yaml": "a: lost\ng: kept"})
+    objects = run.objects(helm={"chart": "web", "values": values, "values_files": ["more.yaml"]})
+    assert list(objects) == ["from-crds", "shop"]
+    assert yaml.safe_load(objects["shop"]["data"]["values"]) == {**values, "g": "kept"}
+    assert objects["shop"]["data"]["in"] == "store"
+    other = run.objects(helm={"chart_ref": "web", "release_name": "own", "release_namespace": "apart"})
+    assert other["own"]["metadata"]["namespace"] == "apart"
+
+
+def test_a_chart_is_rendered_again_only_after_an_edit(run, chart):
+    assert run.objects(helm="web") == run.objects(helm="web")
+    write(chart, {"templates/b.yaml": config_map("new")})
+    assert "new" in run.objects(helm="web")
+
+
+def test_a_repository_chart_is_downloaded_once(run, chart, programs, plain_server, tmp_path):
+    for arguments in (["package", "web", "-d", "repo"], ["repo", "index", "repo"]):
+        subprocess.run([programs["helm"], *arguments], cwd=tmp_path, env=run.environ, check=True)
+    plain_server.pages = {f"/{path.name}": path.read_bytes() for path in (tmp_path / "repo").iterdir()}
+    for size in (1, 2):
+        source = {"chart": "web", "repo": plain_server.url, "version": "1.2.3", "values": {"size": size}}
+        assert run.objects(helm=source)["shop"]["data"]["values"] == f'{{"size":{size}}}'
+    assert [path for path, _ in plain_server.requests] == ["/index.yaml", "/web-1.2.3.tgz"]
+    assert "shop" in run.objects(helm="repo/web-1.2.3.tgz")
+
+
+def test_install_hooks_get_waves_and_other_hooks_are_dropped(run, chart):
+    hooks = [("b", "pre-install,post-install", 5), ("a", "pre-upgrade", -5), ("z", "post-install", 0)]
+    hooks += [("shop", "pre-install", -5), ("t", "test", 0), ("d", "pre-delete", 0), ("r", "post-rollback", 0)]
+    texts = [config_map(n, annotations={"helm.sh/hook": e, "helm.sh/hook-weight": str(w)}) for n, e, w in hooks]
+    write(chart, {"templates/hooks.yaml": "".join(texts)})
+    waves = {name: [*one["metadata"].get("annotations", {}).values()] for name, one in run.objects(helm="web").items()}
+    assert waves == {"a": ["-2"], "b": ["-1"], "from-crds": [], "shop": ["-2"], "z": ["1"]}
+
+
+def test_a_helm_failure_quotes_no_value_and_no_option_is_a_flag(run, chart, tmp_path):
+    assert "release name" in run.fault(helm={"chart": "web", "name": "--help"})
+    assert "in quotes" in run.fault(helm={"chart": "web", "kube_version": 1.30})
+    write(chart, {"templates/b.yaml": '{{ fail (printf "weak: %s" .Values.password) }}'})
+    write(tmp_path, {"v.yaml": f"password: {SECRET}"})
+    assert "weak: (hidden)" in run.fault(helm={"chart": "web", "values": {"password": SECRET}})
+    assert "weak: (hidden)" in run.fault(helm={"chart": "web", "values_files": "v.yaml"})
+
+
+PAIR = config_map("a", f"{{old: {SECRET}}}", labels={"app": "web"}) + config_map("b", namespace="other")
+
+
+@pytest.mark.parametrize(
+    ("target", "names"),
+    [
+        ({"kind": "ConfigMap", "group": ""}, "ab"),
+        ({"api_version": "v1", "name": "b"}, "b"),
+        ({"namespace": "store"}, "a"),
+        ({"label_selector": "app in (web, db),!tier"}, "a"),
+        ({"label_selector": "app!=web"}, "b"),
+        ({"label_selector": {"app": "web"}}, "a"),
+    ],
+)
+def test_a_patch_changes_only_its_targets(run, target, names):
+    objects = run.objects(manifests=PAIR, patches=[{"target": target, "patch": {"data": {"new": "1"}}}])
+    assert [name for name, one in objects.items() if "new" in one["data"]] == list(names)
+
+
+def test_patches_apply_in_order_and_may_name_their_own_target(run):
+    patches = [
+        {"patch": {"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"old": None, "new": "1"}}},
+        {"target": {"name": "a"}, "patch": "- {op: move, from: /data/new, path: /data/moved}"},
+    ]
+    assert run.objects(manifests=PAIR, patches=patches)["a"]["data"] == {"moved": "1"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({"target": {"name": "c"}, "patch": {"data": {"x": SECRET}}}, "no object matches name c"),
+        ({"patch": {"data": {"x": SECRET}}}, "needs a `target`"),
+        ({"target": {"name": "a"}, "patch": [{"op": "test", "path": "/data/old", "value": "x"}]}, "operation 1"),
+        ({"target": {"name": "a"}, "patch": [{"op": "remove", "path": "/data/x/y"}]}, "operation 1"),
+        ({"target": {"name": "a"}, "patch": [SECRET]}, "operation 1"),
+        ({"target": {"name": "a"}, "patch": {"a": SECRET}, "type": "json"}, "list of operations"),
+        ({"target": {"label_selector": "a=(b"}, "patch": {}}, "`label_selector` must"),
+        ({"target": {"nme": "a"}, "patch": {}}, "Unsupported option"),
+        (SECRET, "must be a dictionary"),
+    ],
+)
+def test_a_bad_patch_is_a_fault(run, entry, cause):
+    assert cause in run.fault(manifests=PAIR, patches=[entry])
