@@ -14,10 +14,11 @@ from typing import Any
 
 from ...module_utils._kube.errors import HubspokeError, InputError
 from ...module_utils._manifest.download import UrlSource, download
+from ...module_utils._options import Spec
 from .._validation import validated
 from .batches import SPOKES, TIMING, batches, event, require_seconds
 
-_URL = {
+_URL: Spec = {
     "url": {"type": "str", "required": True},
     "token": {"type": "str", "no_log": True},
     "ca_cert": {"type": "path"},
