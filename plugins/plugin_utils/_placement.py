@@ -21,6 +21,7 @@ class Placement:
         ]
         if not self._terms:
             raise InputError("`clusters` is empty; drop it to select every spoke, or write '!all' to select none")
+        self._matchers = [(operator, _compiled(name).match) for operator, name in self._terms]
         for _, name in self._terms:
             if not name.startswith("~") and PATTERN_WITH_SUBSCRIPT.match(name):
                 raise InputError(f"`clusters` has the subscript {name}, which differs between AWX slices; use a group")
@@ -28,8 +29,8 @@ class Placement:
     def selects(self, host: str, groups: Collection[str]) -> bool:
         names = [host, "all", *groups]
         hits: dict[str, list[bool]] = {"": [], "&": [], "!": []}
-        for operator, name in self._terms:
-            hits[operator].append(any(map(_compiled(name).match, names)))
+        for operator, matches in self._matchers:
+            hits[operator].append(any(map(matches, names)))
         return any(hits[""] or [True]) and all(hits["&"]) and not any(hits["!"])
 
     def unknown_names(self, known: Container[str]) -> list[str]:

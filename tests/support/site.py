@@ -129,7 +129,7 @@ class Site:
         """Deploy, having checked that the plan writes nothing and foretells the run."""
         with self.hub.recording() as hub, self.spoke.recording() as spoke:
             plan = self.deploy(works, check=True, diff=True, **options)
-        assert [one for one in hub.writes + spoke.writes if "dryRun" not in one.uri and one.verb != "delete"] == []
+        assert [one for one in hub.writes + spoke.writes if "dryRun" not in one.uri] == []
         run = self.deploy(works, diff=True, **options)
         assert (outcomes(plan), plan.get("failed")) == (outcomes(run), run.get("failed")), (
             plan.get("msg"),
