@@ -9,7 +9,15 @@ from .changes import Change
 from .secrets import hide_secrets
 from .validation import SERVER_METADATA
 
-_BOOKKEEPING = ("hubspoke.k8s/format", "hubspoke.k8s/published", "hubspoke.k8s/handing-over", "hubspoke.k8s/revision", "hubspoke.k8s/members", "hubspoke.k8s/parts")
+_BOOKKEEPING = (
+    "hubspoke.k8s/format",
+    "hubspoke.k8s/published",
+    "hubspoke.k8s/handing-over",
+    "hubspoke.k8s/revision",
+    "hubspoke.k8s/members",
+    "hubspoke.k8s/parts",
+    "hubspoke.k8s/watch",
+)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
