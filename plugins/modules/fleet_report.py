@@ -13,19 +13,32 @@ author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Prints one table of what this collection's roles found during the run, for all hosts of the play. It asks no server.
   - In a play with batches it waits for the last one, or for the one that failed.
+  - Hands the same data to AWX as M(ansible.builtin.set_stats) does, in one C(hubspoke_fleet_NAME) key per cluster.
 attributes:
   check_mode:
-    description: Says that nothing was written.
+    description: Writes no file. Unless O(collected) is set, it only says that nothing was written.
     support: full
   diff_mode:
     description: Returns no diff.
     support: none
-options: {}
+options:
+  path:
+    description:
+      - A file on the controller to write the report to, ending in C(.json) or C(.html). This never counts as a change.
+      - A relative path starts beside your own role or playbook, or else in the launch directory.
+    type: str
+  collected:
+    description:
+      - Whether the run collected status rather than delivered works. If so, the table is printed in check mode too,
+        and says why works are not healthy yet even though the run did not wait for that.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
 - name: Report on the fleet
   hubspoke.k8s.fleet_report:
+    path: reports/fleet.html
   run_once: true
 """
 
@@ -33,8 +46,13 @@ RETURN = r"""
 fleet:
   description:
     - One entry per cluster, with C(name), C(state) (V(ok), V(failed), V(unreachable) or V(skipped)), C(checked),
-      C(error) and C(works) as M(hubspoke.k8s.work_status) returns them.
+      C(error), C(causes) (each with C(work) and C(text)), C(rolled_back) (the restored revision by work),
+      and C(works) as M(hubspoke.k8s.work_status) returns them.
   returned: once the run is over for every host
   type: list
   elements: dict
 """
+
+from ..module_utils import _options
+
+ARGUMENT_SPEC: _options.Spec = {"path": {"type": "str"}, "collected": {"type": "bool", "default": False}}

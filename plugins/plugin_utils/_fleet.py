@@ -1,48 +1,69 @@
-"""The fleet's status: one structure, and its table."""
+"""The fleet's status: the one structure behind the table, the report files and AWX's artifacts."""
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections.abc import Mapping
 
 from ..module_utils._kube.resources import Object
 
-_COLUMNS = ("CLUSTER", "WORK", "APPLIED", "AVAILABLE")
+_WORK_NAME = re.compile(r"\bwork ([a-z0-9.-]+)")
+_DNS_LABEL = re.compile(r"[a-z0-9-]+")
 
 
-def fleet_of(outcomes: Mapping[str, Object | None]) -> list[Object]:
-    return [_cluster(name, outcome) for name, outcome in outcomes.items()]
+def fleet_of(outcomes: Mapping[str, Object | None], *, is_status: bool) -> list[Object]:
+    return [_cluster(name, outcome or {}, is_status) for name, outcome in outcomes.items()]
 
 
-def _cluster(name: str, outcome: Object | None) -> Object:
-    outcome = outcome or {}
+def _cluster(name: str, outcome: Object, is_status: bool) -> Object:
     state = "skipped" if not outcome else "ok" if not outcome["failed"] else "failed"
-    return {
+    cluster = {
         "name": name,
         "state": "unreachable" if outcome.get("reachable") is False else state,
         "checked": outcome.get("checked") or "none",
         "error": outcome.get("msg") or "",
         "works": outcome.get("works") or [],
+        "rolled_back": outcome.get("rolled_back") or {},
     }
+    return {**cluster, "causes": _causes(cluster, minds_health=is_status or cluster["checked"] == "healthy")}
 
 
-def _rows(cluster: Object) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [
-        (cluster["name"], work["name"], *("yes" if work[fact] else "NO" for fact in ("applied", "available")))
-        for work in cluster["works"]
-    ]
-    return rows or [(cluster["name"], "(no works)" if cluster["state"] == "ok" else f"({cluster['state']})")]
+def _failures(cluster: Object) -> list[str]:
+    """The error's lines without the cluster's name, so that equal ones can be grouped."""
+    lines: list[str] = cluster["error"].splitlines()
+    if len(lines) > 1 and lines[0].endswith(":") and lines[1].startswith("- "):
+        del lines[0]
+    return [line.removeprefix(f"{cluster['name']}: ").removeprefix("- ") for line in lines if line.strip()]
 
 
-def table_lines(fleet: list[Object], *, is_plan: bool) -> list[str]:
-    if is_plan:
-        return ["Check mode: nothing was written."]
-    rows = [_COLUMNS, *(row for cluster in fleet for row in _rows(cluster))]
-    widths = [max(len(row[index]) for row in rows if index < len(row)) for index in range(len(_COLUMNS))]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip() for row in rows]
-    for cluster in fleet:
-        causes = cluster["error"].splitlines() or [cause for work in cluster["works"] for cause in work["problems"]]
-        lines += [
-            cause if cause.startswith(("- ", cluster["name"])) else f"{cluster['name']}: {cause}" for cause in causes
-        ]
-    levels = sorted({cluster["checked"] for cluster in fleet if cluster["works"]})
-    return [*lines, f"Waited for: {', '.join(levels or ['none'])}."]
+def _causes(cluster: Object, *, minds_health: bool) -> list[Object]:
+    """What failed the host, then what else is wrong with its works. `work` is empty for the cluster's own."""
+    owners = {name: work["name"] for work in cluster["works"] for name in (work["name"], *work["parts"])}
+    causes = []
+    for text in _failures(cluster):
+        named = _WORK_NAME.search(text)
+        causes.append({"work": owners.get(named[1], "") if named else "", "text": text})
+    for work in cluster["works"]:
+        untold = [problem for problem in work["problems"] if problem not in cluster["error"]]
+        if untold and work["applied"] and work["available"] and work.get("health") != "failed":
+            is_wanted = minds_health and untold == work["problems"]
+            more = f" (and {len(untold) - 1} more)" if len(untold) > 1 else ""
+            untold = [f"not healthy yet: {untold[0]}{more}"] if is_wanted else []
+        causes += [{"work": work["name"], "text": text} for text in untold]
+    return causes
+
+
+def waited_for(fleet: list[Object]) -> str:
+    return ", ".join(sorted({cluster["checked"] for cluster in fleet if cluster["works"]}) or ["none"])
+
+
+def stats_of(fleet: list[Object]) -> Object:
+    """As set_stats returns it. A key per cluster, because AWX's job slices overwrite each other's equal keys."""
+    return {"data": {_variable(one["name"]): one for one in fleet}, "per_host": False, "aggregate": False}
+
+
+def _variable(cluster: str) -> str:
+    """A valid variable name that no other cluster has."""
+    suffix = "" if _DNS_LABEL.fullmatch(cluster) else "_" + hashlib.sha256(cluster.encode()).hexdigest()[:8]
+    return f"hubspoke_fleet_{re.sub(r'[^A-Za-z0-9]', '_', cluster)}{suffix}"

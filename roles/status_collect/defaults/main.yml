@@ -1,3 +1,4 @@
 ---
 hubspoke_hub: {}
 hubspoke_spoke: {}
+hubspoke_report: ""

@@ -14,3 +14,7 @@ argument_specs:
         description: The connection to this host's cluster, as the modules take it.
         type: dict
         default: {}
+      hubspoke_report:
+        description: A file to write the fleet's report to, ending in C(.json) or C(.html).
+        type: str
+        default: ""

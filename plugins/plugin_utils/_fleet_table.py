@@ -1,0 +1,71 @@
+"""The fleet's status as lines for a terminal."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..module_utils._kube.resources import Object
+from ._fleet import waited_for
+
+_COLUMNS = ("CLUSTER", "WORK", "APPLIED", "AVAILABLE", "HEALTHY", "DRIFTED", "REVISION", "NOTE")
+_HEALTH = {"healthy": "yes", "failed": "FAILED", "progressing": "not yet"}
+_CAUSES_PER_WORK = 4
+_CAUSES_OF_CLUSTERS = 10
+_NAMES_PER_CAUSE = 3
+_LONGEST_CAUSE = 500
+
+
+def table_lines(fleet: list[Object]) -> list[str]:
+    rows = [_COLUMNS, *(row for cluster in fleet for row in _rows(cluster))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [*lines, *_cause_lines(fleet), f"Waited for: {waited_for(fleet)}."]
+
+
+def _rows(cluster: Object) -> list[tuple[str, ...]]:
+    state = "" if cluster["state"] == "ok" else f"({cluster['state']})"
+    rows: list[tuple[str, ...]] = [
+        (cluster["name"], work["name"], *_facts(work), _note(state, work, cluster["rolled_back"]))
+        for work in cluster["works"]
+    ]
+    return rows or [(cluster["name"], *"-" * (len(_COLUMNS) - 2), state or "(no works)")]
+
+
+def _facts(work: Object) -> tuple[str, ...]:
+    return (
+        *("yes" if work[fact] else "NO" for fact in ("applied", "available")),
+        _HEALTH.get(work.get("health", ""), "-"),
+        str(len(work["drifted"]) or "no") if "drifted" in work else "-",
+        str(work.get("revision") or "-"),
+    )
+
+
+def _note(state: str, work: Object, rolled_back: Object) -> str:
+    restored = f"rolled back to {rolled_back[work['name']]}" if work["name"] in rolled_back else ""
+    return " ".join(filter(None, (state, "deleting" if work["deleting"] else "", restored)))
+
+
+def _cause_lines(fleet: list[Object]) -> list[str]:
+    grouped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    # Failed hosts first, so that the limit never hides a failure behind something merely slow.
+    for cluster in sorted(fleet, key=lambda one: one["state"] == "ok"):
+        for cause in cluster["causes"]:
+            grouped[cause["work"]][cause["text"]].append(cluster["name"])
+    lines = []
+    for work, causes in grouped.items():
+        limit = _CAUSES_PER_WORK if work else _CAUSES_OF_CLUSTERS
+        lines += [f"{_names(clusters)}: {_shortened(text)}" for text, clusters in list(causes.items())[:limit]]
+        if len(causes) > limit:
+            subject = f" for work {work}" if work else ""
+            lines.append(f"... and {len(causes) - limit} more{subject}; set hubspoke_report to get them.")
+    return lines
+
+
+def _names(clusters: list[str]) -> str:
+    names = list(dict.fromkeys(clusters))
+    more = len(names) - _NAMES_PER_CAUSE
+    return ", ".join(names[:_NAMES_PER_CAUSE]) + (f" and {more} more" if more > 0 else "")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CAUSE else f"{text[:_LONGEST_CAUSE]}..."

@@ -1,0 +1,104 @@
+"""The fleet's table, artifacts and files."""
+
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from ansible_collections.hubspoke.k8s.plugins.module_utils._call import _failure_message
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._fleet import fleet_of, stats_of
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._fleet_file import write_report
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._fleet_table import table_lines
+
+HOSTILE = '</li></td><script>alert(1)</script><img src=x onerror="alert(1)"> {{ 6 * 7 }} &amp;'
+
+
+def work(name="web", health="healthy", **facts):
+    flags = {"applied": True, "available": True, "healthy": health == "healthy", "deleting": False}
+    return {"name": name, "parts": [name], "health": health, "revision": 3, "problems": [], **flags, **facts}
+
+
+def outcome(*works, checked="available", **facts):
+    return {"failed": "msg" in facts, "works": list(works), "checked": checked, **facts}
+
+
+def table(outcomes, is_status=False):
+    return [" ".join(line.split()) for line in table_lines(fleet_of(outcomes, is_status=is_status))]
+
+
+class Page(HTMLParser):
+    def __init__(self, path, outcomes):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        write_report(path, fleet_of(outcomes, is_status=True))
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+def test_the_table_shows_each_state():
+    outcomes = {
+        "a": outcome(work(drifted=["ConfigMap x/y"])),
+        "b": outcome(work(), msg="b: broken", rolled_back={"web": 2}),
+        "c": outcome(msg="silent", reachable=False),
+        "d": None,
+    }
+    assert table(outcomes)[1:] == [
+        "a web yes yes yes 1 3",
+        "b web yes yes yes - 3 (failed) rolled back to 2",
+        "c - - - - - - (unreachable)",
+        "d - - - - - - (skipped)",
+        "b: broken",
+        "c: silent",
+        "Waited for: available.",
+    ]
+
+
+@pytest.mark.parametrize(("count", "lines"), [(1, 1), (9, 5)])
+def test_causes_are_grouped_and_bounded(count, lines):
+    problems = [f"work web, Job x/j{index}: failed" for index in range(count)]
+    broken = work(health="failed", problems=problems)
+    outcomes = {f"c{index}": outcome(broken, msg=_failure_message(problems, f"c{index}")) for index in range(200)}
+    causes = table(outcomes)[201:-1]
+    assert causes[0] == "c0, c1, c2 and 197 more: work web, Job x/j0: failed"
+    assert len(causes) == lines
+
+
+@pytest.mark.parametrize(
+    ("checked", "is_status", "told"), [("available", False, 0), ("healthy", False, 1), ("none", True, 1)]
+)
+def test_slowness_is_one_line_and_only_when_health_matters(checked, is_status, told):
+    slow = outcome(work(health="progressing", problems=["one", "two"]), checked=checked)
+    assert table({"a": slow}, is_status)[2:-1] == ["a: not healthy yet: one (and 1 more)"] * told
+
+
+def test_slices_share_no_artifact_key():
+    names = ["a-b", "a_b", "a.b", "A-b"]
+    keys = {key for name in names for key in stats_of(fleet_of({name: None}, is_status=False))["data"]}
+    assert len(keys) == len(names)
+    assert all(key.isidentifier() for key in keys)
+
+
+def test_text_from_clusters_stays_text_on_the_page(tmp_path):
+    page = Page(tmp_path / "f.html", {HOSTILE: outcome(work(HOSTILE, "failed", problems=[HOSTILE] * 4 + ["\ud800"]))})
+    assert not page.tags & {"script", "img", "link"}
+    assert page.texts.count(HOSTILE) == 6
+
+
+def test_the_page_puts_failures_first(tmp_path):
+    outcomes = {"c10": outcome(work()), "c2": outcome(work()), "y": None, "z": outcome(work(health="failed"))}
+    assert [text for text in Page(tmp_path / "f.html", outcomes).texts if text in outcomes] == ["z", "y", "c2", "c10"]
+
+
+def test_a_report_leaves_no_draft_behind(tmp_path):
+    (tmp_path / "taken.json").mkdir()
+    with pytest.raises(InputError, match="cannot be written"):
+        write_report(tmp_path / "taken.json", [])
+    write_report(tmp_path / "f.json", [])
+    assert json.loads((tmp_path / "f.json").read_text())["format_version"] == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["f.json", "taken.json"]
