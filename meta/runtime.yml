@@ -2,10 +2,12 @@
 requires_ansible: ">=2.18.0"
 action_groups:
   k8s:
+    - argocd_health
     - hub
     - managed_cluster
     - manifestwork
     - manifestwork_info
+    - watcher
     - work_apply
     - work_publish
     - work_status

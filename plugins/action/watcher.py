@@ -1,0 +1,10 @@
+"""Runs the watcher module in the worker."""
+
+from __future__ import annotations
+
+from ..modules import watcher
+from ..plugin_utils._action import DirectAction
+
+
+class ActionModule(DirectAction):
+    module = watcher

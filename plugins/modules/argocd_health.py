@@ -1,0 +1,77 @@
+#!/usr/bin/python
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Teach Argo CD the health of Watcher objects."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: argocd_health
+short_description: Teach Argo CD the health of Watcher objects
+version_added: 0.1.0
+author: The hubspoke.k8s maintainers (!UNKNOWN)
+description:
+  - Sets one key of the ConfigMap C(argocd-cm), by which a Watcher is Healthy when C(Satisfied), Degraded after a
+    C(Timeout), and Progressing until then. All other keys are kept.
+  - It needs no hub. If O(hub) is given and knows the cluster, it first checks that the spoke is the registered one.
+extends_documentation_fragment:
+  - hubspoke.k8s.common
+  - hubspoke.k8s.common.spoke
+options:
+  namespace:
+    description: The namespace that Argo CD runs in.
+    type: str
+    default: argocd
+  state:
+    description: Whether the rule is there.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Let Watchers gate the sync waves of Argo CD
+  hubspoke.k8s.argocd_health:
+    cluster: cluster1
+    spoke:
+      kubeconfig: fleet.kubeconfig
+"""
+
+RETURN = r"""
+objects:
+  description: The ConfigMap, with its C(outcome) and the C(reason).
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from ..module_utils import _options
+from ..module_utils._call import Call
+from ..module_utils._hub.binding import read_binding
+from ..module_utils._kube.connection import spoke_connection
+from ..module_utils._manifest.changes import Report
+from ..module_utils._watcher.argocd import set_health_rule
+
+ARGUMENT_SPEC: _options.Spec = {
+    **_options.HUB,
+    **_options.SPOKE,
+    **_options.STATE,
+    "namespace": {"type": "str", "default": "argocd"},
+}
+
+
+def run(call: Call, report: Report) -> None:
+    if call["hub"] is not None and call.cluster.registration:
+        read_binding(call.cluster)
+        spoke = call.cluster.spoke
+    else:
+        cluster = call["cluster"]
+        spoke = call.connect(spoke_connection(call["spoke"] or {}, cluster, call.environ), f"cluster {cluster}")
+    present = call["state"] == "present"
+    report.changes.append(set_health_rule(spoke, call["namespace"], present=present, check=call.check))
+
+
+if __name__ == "__main__":
+    from ..module_utils._adapter import run_as_module
+
+    run_as_module(run)

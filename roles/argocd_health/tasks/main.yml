@@ -1,0 +1,7 @@
+---
+- name: Set the health rule for Watchers
+  hubspoke.k8s.argocd_health:
+    hub: "{{ hubspoke_hub or omit }}"
+    spoke: "{{ hubspoke_spoke or omit }}"
+    namespace: "{{ hubspoke_argocd_namespace }}"
+    state: "{{ hubspoke_argocd_health_state }}"
