@@ -10,4 +10,5 @@ action_groups:
     - watcher
     - work_apply
     - work_publish
+    - work_rollback
     - work_status

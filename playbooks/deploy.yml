@@ -15,7 +15,18 @@
   hosts: spokes
   connection: local
   gather_facts: false
+  # `serial` sees no inventory variables, so they are read through hostvars. From `-e`, a list arrives as text.
+  serial: >-
+    {{ hubspoke_serial | default(groups.spokes | default([]) | map('extract', hostvars)
+       | selectattr('hubspoke_serial', 'defined') | map(attribute='hubspoke_serial') | first | default(0))
+       | default(0, true) | from_yaml }}
   tasks:
+    - name: Stop after a failed batch
+      ansible.builtin.meta: end_play
+      when:
+        - ansible_play_batch | length < ansible_play_hosts | length or hubspoke_serial is defined
+        - ansible_play_hosts | length < ansible_play_hosts_all | length
+
     - name: Deploy
       block:
         - name: Register

@@ -14,6 +14,10 @@ rules:
   - apiGroups: [work.open-cluster-management.io]
     resources: [manifestworks/status]
     verbs: [patch]
+  # Earlier revisions of the works. With hubspoke_history set to 0, this rule can go.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, patch, delete]
   # The Lease that keeps two runs apart.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -103,10 +103,10 @@ options:
   wait:
     description:
       - What to wait for, at each work's current generation. The task fails if it does not come in time.
-      - V(applied) is that every manifest was accepted, and V(available) that its object also exists.
-        V(auto) is V(available).
+      - V(applied) is that every manifest was accepted, V(available) that its object also exists, and V(healthy) that
+        it is also ready. V(auto) is V(healthy) in a staged rollout or with a rollback, and otherwise V(available).
     type: str
-    choices: [auto, none, applied, available]
+    choices: [auto, none, applied, available, healthy]
   wait_timeout:
     description: Seconds to wait.
     type: int
@@ -122,4 +122,26 @@ options:
   project:
     description: Only the works of this project.
     type: str
+"""
+
+    HISTORY = r"""
+options:
+  history:
+    description: How many earlier revisions of each work to keep on the hub, in Secrets, for a rollback.
+    type: int
+    default: 5
+"""
+
+    ROLLOUT = r"""
+options:
+  staged:
+    description: Whether the run goes batch by batch, which makes O(wait=auto) mean V(healthy).
+    type: bool
+    default: false
+  rollback:
+    description:
+      - If the works that M(hubspoke.k8s.work_publish) changed in this run fail, M(hubspoke.k8s.work_apply) puts their
+        previous revisions back, and still fails. Give both modules the same value.
+    type: bool
+    default: false
 """

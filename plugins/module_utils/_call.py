@@ -12,7 +12,7 @@ from typing import Any
 from ._hub.cluster import Cluster
 from ._kube.client import Client
 from ._kube.connection import Connection, hub_connection, spoke_connection
-from ._kube.errors import HubspokeError, UnreachableError
+from ._kube.errors import HubspokeError
 from ._kube.redaction import MASK, scrub
 from ._kube.resources import Object
 from ._manifest.changes import Change, Report
@@ -77,9 +77,7 @@ def perform(job: Job, call: Call) -> Object:
     try:
         job(call, report)
     except HubspokeError as error:
-        report.failures.append(str(error))
-        if isinstance(error, UnreachableError):
-            report.values["reachable"] = False
+        report.fail(error)
     finally:
         call.close()
     result: Object = {

@@ -26,8 +26,10 @@ SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": 
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 VERIFY_SPOKE: Spec = {"verify_spoke": {"type": "bool"}}
 PROJECT: Spec = {"project": {"type": "str", "default": "default"}}
+HISTORY: Spec = {"history": {"type": "int", "default": 5}}
+ROLLOUT: Spec = {"staged": {"type": "bool", "default": False}, "rollback": {"type": "bool", "default": False}}
 WAIT: Spec = {
-    "wait": {"type": "str", "choices": ["auto", "none", "applied", "available"]},
+    "wait": {"type": "str", "choices": ["auto", "none", "applied", "available", "healthy"]},
     "wait_timeout": {"type": "int", "default": 300},
 }
 SCOPE: Spec = {"works": {"type": "list", "elements": "str"}, "project": {"type": "str"}}
@@ -55,5 +57,6 @@ WORK: Spec = {
     "preflight": {"type": "bool", "default": True},
     "recreate": {"type": "bool", "default": False},
     "delete_data": {"type": "bool", "default": False},
+    "depends_on": {"type": "list", "elements": "str"},
     "size_limit": {"type": "int", "default": 512000},
 }

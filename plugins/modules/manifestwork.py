@@ -98,6 +98,10 @@ options:
     description: Let pruning and deletion remove Namespaces, CRDs, PersistentVolumes and their claims too.
     type: bool
     default: false
+  depends_on:
+    description: Works of the same cluster that must be healthy before this one is applied or changed.
+    type: list
+    elements: str
   size_limit:
     description: The most bytes of manifests in one ManifestWork. The default is that of Open Cluster Management.
     type: int
@@ -107,6 +111,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
+  - hubspoke.k8s.common.history
 """
 
 EXAMPLES = r"""
@@ -139,6 +144,10 @@ generations:
   returned: success
   type: dict
   sample: {shop: 3}
+replaced:
+  description: For each work that changed, the revision that it had before, or 0 if it is new.
+  returned: success
+  type: dict
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
@@ -156,6 +165,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SPOKE,
     **_options.VERIFY_SPOKE,
     **_options.PROJECT,
+    **_options.HISTORY,
     **_options.WORK,
 }
 

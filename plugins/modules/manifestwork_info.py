@@ -41,8 +41,8 @@ RETURN = r"""
 works:
   description:
     - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
-      of C(manifests), the flags C(applied), C(available), C(complete) and C(deleting),
-      and a list of C(problems).
+      of C(manifests), the flags C(applied), C(available), C(healthy), C(complete) and C(deleting), its
+      C(revision), its C(health) (V(healthy), V(progressing), V(failed) or V(unknown)) and a list of C(problems).
     - C(resources) holds the ManifestWork of each part.
   returned: when the works could be read
   type: list

@@ -17,6 +17,10 @@ description:
   - On an agent cluster it only waits for the klusterlet.
   - In check mode it plans for what earlier tasks of the run would have published.
 options:
+  watcher_crd:
+    description: Install the Watcher CRD if the spoke has none. That happens anyway when a work lists a Watcher.
+    type: bool
+    default: false
   evict_after:
     description:
       - Seconds after which the objects of a work that has vanished from the hub, without its finalizer, are removed.
@@ -27,6 +31,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.scope
   - hubspoke.k8s.common.wait
+  - hubspoke.k8s.common.rollout
 """
 
 EXAMPLES = r"""
@@ -56,11 +61,16 @@ counts:
 works:
   description:
     - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
-      of C(manifests), the flags C(applied), C(available), C(complete) and C(deleting),
-      and a list of C(problems).
+      of C(manifests), the flags C(applied), C(available), C(healthy), C(complete) and C(deleting), its
+      C(revision), its C(health) (V(healthy), V(progressing), V(failed) or V(unknown)) and a list of C(problems).
   returned: when the works could be read
   type: list
   elements: dict
+rolled_back:
+  description: The revision that each work was put back on.
+  returned: after a rollback
+  type: dict
+  sample: {shop: 2}
 checked:
   description: What was waited for.
   returned: always
@@ -78,6 +88,8 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SPOKE,
     **_options.SCOPE,
     **_options.WAIT,
+    **_options.ROLLOUT,
+    "watcher_crd": {"type": "bool", "default": False},
     "evict_after": {"type": "int"},
 }
 

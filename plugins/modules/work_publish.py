@@ -20,6 +20,10 @@ options:
     description: The name of the variable that holds the list.
     type: str
     default: hubspoke_works
+  wait:
+    description: What the pass will wait for, so that a work whose health a klusterlet cannot report is refused now.
+    type: str
+    choices: [auto, none, applied, available, healthy]
   prune:
     description: Delete the project's works that the list no longer places on the cluster. Otherwise, warn of them.
     type: bool
@@ -34,6 +38,8 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
+  - hubspoke.k8s.common.history
+  - hubspoke.k8s.common.rollout
 """
 
 EXAMPLES = r"""
@@ -62,6 +68,10 @@ generations:
   returned: success
   type: dict
   sample: {shop: 3}
+replaced:
+  description: For each work that changed, the revision that it had before, or 0 if it is new.
+  returned: success
+  type: dict
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
@@ -79,6 +89,9 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SPOKE,
     **_options.VERIFY_SPOKE,
     **_options.PROJECT,
+    **_options.HISTORY,
+    **_options.ROLLOUT,
+    "wait": _options.WAIT["wait"],
     **_options.STATE,
     "variable": {"type": "str", "default": "hubspoke_works"},
     "prune": {"type": "bool", "default": False},

@@ -168,7 +168,7 @@ class DirectAction(ActionBase):
             return result
         _output.show(self._task, _output.result_lines(place, result))
         if result.get("failed") or "works" in result:
-            outcome = {name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked")}
+            outcome = {name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked", "rolled_back")}
             _run_store.write("outcome", plain(self.variables["inventory_hostname"]), outcome)
         if result.get("failed"):
             return {name: value for name, value in result.items() if name in _BRIEF_RESULT or name.startswith("_")}

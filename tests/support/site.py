@@ -117,10 +117,11 @@ class Site:
 
     def deploy(self, works, *, check=False, prune=True, project="default", **options):
         """What the deploy playbook does. Returns the result of the pass, or of the step that failed."""
-        published = self.publish(works, prune=prune, project=project, check=check)
+        published = self.publish(works, prune=prune, project=project, check=check, rollback=options.get("rollback"))
         if published.get("failed"):
             return published
-        notes = {"_published": {name: published[name] for name in ("generations", "removed")}}
+        notes = {"_published": {name: published[name] for name in ("generations", "removed", "replaced")}}
+        notes["_published"] |= {"project": project, "history": 5}
         if check:
             notes["_planned"] = [self.publication(works, prune=prune, project=project)]
         return self.apply(check=check, **{"wait": "available", "wait_timeout": 20, **notes, **options})

@@ -104,7 +104,7 @@ class Transport:
                 )
                 outcome.set_result(Reply(response.status, response.headers, response.data))
             except (exceptions.HTTPError, OSError) as error:
-                outcome.set_exception(_classify(error))
+                outcome.set_exception(classify(error))
             except Exception as error:  # belongs to the waiting thread
                 outcome.set_exception(error)
 
@@ -134,7 +134,7 @@ class Transport:
                     raise TransportError(f"it answers HTTP {response.status}")
                 yield from response
         except (exceptions.HTTPError, OSError) as error:
-            raise _classify(error) from None
+            raise classify(error) from None
 
     def close(self) -> None:
         with self._lock:
@@ -144,14 +144,14 @@ class Transport:
     def _pool(self, credential: Credential) -> urllib3.HTTPConnectionPool:
         with self._lock:
             if credential.certificate not in self._pools:
-                manager = _manager(self._endpoint, credential)
+                manager = pool_manager(self._endpoint, credential)
                 self._pools[credential.certificate] = manager.connection_from_url(self._endpoint.url)
             return self._pools[credential.certificate]
 
 
-def _classify(error: BaseException) -> TransportError:
+def classify(error: BaseException) -> TransportError:
     if isinstance(error, exceptions.ProxyError):
-        cause = _classify(error.original_error)
+        cause = classify(error.original_error)
         return type(cause)(f"{cause} (through the proxy)")
     if isinstance(error, exceptions.NewConnectionError):
         return ConnectError(getattr(error.__cause__, "strerror", None) or "cannot connect")
@@ -169,7 +169,7 @@ def _classify(error: BaseException) -> TransportError:
     return LostReplyError("the connection broke before a whole reply came")
 
 
-def _manager(endpoint: Endpoint, credential: Credential) -> urllib3.PoolManager:
+def pool_manager(endpoint: Endpoint, credential: Credential) -> urllib3.PoolManager:
     settings: Object = {"maxsize": _KEPT_CONNECTIONS}
     if endpoint.url.startswith("https://"):
         settings["ssl_context"] = context = _tls_context(endpoint, system=not endpoint.authority)

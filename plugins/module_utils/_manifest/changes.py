@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from .._kube.errors import HubspokeError, UnreachableError
 from .._kube.resources import Object, Resource
 from .identity import describe
 
@@ -56,6 +57,11 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     values: Object = field(default_factory=dict)
     changed: bool = False  # a write that no Change stands for
+
+    def fail(self, error: HubspokeError) -> None:
+        self.failures.append(str(error))
+        if isinstance(error, UnreachableError):
+            self.values["reachable"] = False
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

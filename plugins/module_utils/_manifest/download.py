@@ -167,7 +167,7 @@ class _Fetch:
         endpoint = transport.Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
         headers = {"Accept-Encoding": "gzip", **credentials, **({"If-None-Match": self._etag} if self._etag else {})}
         try:
-            with transport._manager(endpoint, Credential()) as manager:
+            with transport.pool_manager(endpoint, Credential()) as manager:
                 response = manager.request(
                     "GET",
                     origin + url.request_uri,
@@ -181,7 +181,7 @@ class _Fetch:
                 with closing(response):
                     return response.get_redirect_location() or self._content(response)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            cause = transport._classify(error)
+            cause = transport.classify(error)
             if type(cause) is transport.TransportError:
                 raise _RefusedError(f"{cause}. Check the URL and `ca_cert`.") from None
             raise _PassingError(f"{cause}. Check the URL, the server and any proxy.") from None

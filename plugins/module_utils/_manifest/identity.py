@@ -26,6 +26,9 @@ class Identity(NamedTuple):
     def __str__(self) -> str:
         return describe(self.kind, self.namespace, self.name)
 
+    def key(self, plural: str) -> ObjectKey:
+        return ObjectKey(self.group, plural, self.namespace, self.name)
+
 
 class ObjectKey(NamedTuple):
     """An object as a server, and so OCM's rules and records, name it."""

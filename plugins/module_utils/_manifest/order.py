@@ -1,6 +1,11 @@
-"""The order in which kinds are applied. Objects of one tier do not depend on each other."""
+"""The order in which objects are applied: by wave, then by tier. Objects of one tier do not depend on each other."""
 
 from __future__ import annotations
+
+import re
+
+from .._kube.resources import Object
+from .identity import text_at
 
 # OCM's order, cut wherever a later kind can be refused or misbehave without an earlier one.
 _TIERS = (
@@ -19,3 +24,11 @@ _TIER_OF = {kind: number for number, kinds in enumerate(_TIERS) for kind in kind
 
 def tier(kind: str) -> int:
     return _TIER_OF.get(kind, len(_TIERS))
+
+
+def wave(obj: Object) -> int:
+    """As Argo CD reads it."""
+    for annotation in ("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight"):
+        if re.fullmatch(r"[-+]?\d{1,9}", text := text_at(obj, "metadata", "annotations", annotation).strip()):
+            return int(text)
+    return 0

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import replace
 
 from .._call import Call
 from .._hub.api import CLUSTERS, WORKS, annotation
+from .._hub.binding import read_binding
 from .._hub.install import list_if_served
-from .._kube.errors import ApiError
+from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._manifest.document import Document
@@ -18,6 +19,7 @@ from .declaration import Declaration, compile_works
 from .passes import Pass, Scope
 from .publication import Publication
 from .publish import Published, publish
+from .rollback import requested, undoing
 from .round import Policy
 from .verdict import Verdict, summary
 from .waiting import Wait
@@ -26,19 +28,70 @@ from .work import DECLARED_AS, PUBLISHED, Work
 
 def publish_works(call: Call, report: Report) -> None:
     publication = _publication(call, call["_publication"], report)
-    report.values.update(asdict(publish(call.cluster, publication, report, verify_spoke=call.verifies_spoke)))
+    options = {"history": call["history"], "may_be_undone": bool(call["rollback"]), "level": _level(call)}
+    if call["history"] < int(options["may_be_undone"]):
+        raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
+    published = publish(call.cluster, replace(publication, **options), report, verify_spoke=call.verifies_spoke)
+    report.values.update(generations=published.generations, removed=published.removed, replaced=published.replaced)
     if publication.unlisted != "keep" and not call.cluster.has_agent:
         for change in report.changes:  # the pass shows these differences, object by object
             change.showing(None, None)
 
 
 def apply_works(call: Call, report: Report) -> None:
-    policy = Policy(observe=call["wait"] is not None, evict_after=call["evict_after"])
-    _pass(call, report).apply(policy)
+    scope = _scope(call)
+    try:
+        Pass(call.cluster, scope, _wait(call, report), report).apply(_policy(call))
+    except HubspokeError as error:
+        report.fail(error)
+    if report.failures and call["rollback"] and scope.published and not call.check:
+        _undo(call, scope.published, report)
+
+
+def _undo(call: Call, published: Published, report: Report) -> None:
+    ours = [work for work in report.values.get("works", ()) if work["name"] in published.replaced]
+    level = report.values["checked"]
+    if ours and level != "none" and all(work[level] for work in ours):
+        return  # what failed is not this release
+    publication = undoing(call.cluster, published, report.changes, report)
+    if publication is None:
+        report.failures.append("not rolled back: this run replaced no earlier revision, or another run has since")
+        return
+    targets = ", ".join(f"{name} to revision {number}" for name, number in report.values["rolled_back"].items())
+    call.progress(f"rolling back {targets}")
+    undone = Report(warnings=report.warnings)
+    try:
+        _serve(call, publication, undone)
+    except HubspokeError as error:
+        undone.fail(error)
+    report.changes += [replace(one, reason=f"rollback: {one.reason}") for one in undone.changes if one.is_write]
+    report.values |= undone.values
+    report.failures += [f"while rolling back: {failure}" for failure in undone.failures] or [f"rolled back {targets}"]
+
+
+def roll_back_works(call: Call, report: Report) -> None:
+    publication = requested(call.cluster, call["project"], call["works"] or (), call["revision"], report)
+    if not call.cluster.has_agent:
+        with call.cluster.noting_outage():
+            read_binding(call.cluster)
+    _serve(call, replace(publication, history=call["history"], level=_level(call)), report)
+
+
+def _serve(call: Call, publication: Publication, report: Report) -> None:
+    """Publish, then run a pass."""
+    on_hub = Report(warnings=report.warnings)
+    scope = Scope(published=publish(call.cluster, publication, on_hub, verify_spoke=False))
+    scope.planned = [publication] if call.check else []
+    report.changed = any(change.is_write for change in on_hub.changes)
+    Pass(call.cluster, scope, _wait(call, report), report).apply(_policy(call))
+
+
+def _policy(call: Call) -> Policy:
+    return Policy(call["wait"] is not None, bool(call["watcher_crd"]), call["evict_after"])
 
 
 def observe_works(call: Call, report: Report) -> None:
-    _pass(call, report).observe()
+    Pass(call.cluster, _scope(call), _wait(call, report), report).observe()
 
 
 def describe_works(call: Call, report: Report) -> None:
@@ -72,19 +125,24 @@ def _printable(work: Work) -> Object:
     return printable
 
 
+def _level(call: Call) -> str:
+    if call["wait"] == "auto":
+        return "healthy" if call["staged"] or call["rollback"] else "available"
+    return call["wait"] or "none"
+
+
 def _wait(call: Call, report: Report) -> Wait:
-    level = "available" if call["wait"] == "auto" else call["wait"] or "none"
-    report.values["checked"] = level
-    return Wait(level, call["wait_timeout"], call.progress)
+    report.values["checked"] = _level(call)
+    return Wait(_level(call), call["wait_timeout"], call.progress)
 
 
-def _pass(call: Call, report: Report) -> Pass:
+def _scope(call: Call) -> Scope:
     scope = Scope(call["works"], call["project"] or "", reclaim=bool(call["_reclaimed"]))
     if call["_published"]:
         scope.published = Published(**call["_published"])
     if call["_planned"]:
         scope.planned = [_publication(call, prepared, Report()) for prepared in call["_planned"]]
-    return Pass(call.cluster, scope, _wait(call, report), report)
+    return scope
 
 
 def _publication(call: Call, prepared: Object, report: Report) -> Publication:

@@ -35,7 +35,7 @@ from .._manifest.validation import (
     stored_size,
 )
 from .schema import shape_faults
-from .work import DATA_KINDS, DECLARED_AS, DELETE_DATA, PREFLIGHT, PROJECT, RECREATE
+from .work import DATA_KINDS, DECLARED_AS, DELETE_DATA, DEPENDS_ON, PARTS, PREFLIGHT, PROJECT, RECREATE
 
 SIZE_LIMIT = 512_000
 
@@ -58,6 +58,7 @@ class Declaration:
     recreate: bool = False
     delete_data: bool = False
     size_limit: int = SIZE_LIMIT
+    depends_on: list[str] = field(default_factory=list)
 
     @property
     def holds_only_works(self) -> bool:
@@ -71,6 +72,10 @@ class WantedWork:
     annotations: dict[str, str]
     spec: Object
     size_limit: int = 0  # above which it is split; 0 for a work that cannot be
+
+    @property
+    def bundle(self) -> str:
+        return self.annotations[DECLARED_AS] if PARTS in self.annotations else self.name
 
     @property
     def manifests(self) -> list[Object]:
@@ -163,6 +168,8 @@ def _verbatim_work(declaration: Declaration, document: Document, faults: list[st
     annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
     if declaration.recreate:
         annotations[RECREATE] = "true"
+    if declaration.depends_on:
+        annotations[DEPENDS_ON] = " ".join(declaration.depends_on)
     return [WantedWork(identify(body).name, labels, annotations, body["spec"])]
 
 
@@ -213,6 +220,8 @@ def _compiled_work(
     spec = {"workload": {"manifests": manifests}, **{key: value for key, value in optional.items() if value}}
     flags = {PREFLIGHT: declaration.preflight, RECREATE: declaration.recreate, DELETE_DATA: declaration.delete_data}
     annotations = {DECLARED_AS: declaration.name, **{key: str(value).lower() for key, value in flags.items()}}
+    if declaration.depends_on:
+        annotations[DEPENDS_ON] = " ".join(declaration.depends_on)
     return [WantedWork(declaration.name, dict(declaration.labels), annotations, spec, declaration.size_limit)]
 
 

@@ -21,6 +21,7 @@ from .apply import ObjectWriter
 from .bundles import bundled
 from .drift import Drift, revision_mark
 from .entry import Entry
+from .gates import close_gates
 from .record import owner_uids, record_owners
 from .survey import Survey
 from .work import PREFLIGHT, Work
@@ -40,6 +41,7 @@ class Delivery:
             if entry.is_writable and dig(self._found[entry.key], "metadata", "deletionTimestamp"):
                 entry.waiting = "the object is being deleted, and will be created again once it is gone"
         self.outdated = [entry for entry in entries if drift.needs_write(entry)]
+        close_gates(survey, drift.jobs, self.outdated)
         self.changes: dict[Entry, Change] = {}
         self._withheld: set[str] = set()  # works that failed their preflight
         self.uncertain: set[ObjectKey] = set()  # a write that failed, but may have happened
@@ -59,7 +61,8 @@ class Delivery:
             if not any(map(self._is_changing, parts)):
                 continue
             changes = [entry for entry in self.outdated if entry.work.bundle == bundle and not entry.fault]
-            parallel_map(lambda entry: self._attempt(entry, dry_run=True), changes)
+            if not all(entry.waiting for entry in changes):
+                parallel_map(lambda entry: self._attempt(entry, dry_run=True), changes)
             entries = (entry for part in parts for entry in self._survey.entries[part.name])
             if refused := next((entry for entry in entries if entry.fault), None):
                 self._withheld.add(bundle)
@@ -150,7 +153,7 @@ class Delivery:
         try:
             return ObjectWriter(self._survey, self._drift, entry, dry_run=dry_run).write()
         except ApiError as error:
-            if not (dry_run and self._is_too_early(entry, error)):
+            if not (dry_run and (self._is_too_early(entry, error) or (entry.is_gated and error.code == 404))):
                 raise
             if error.code == 404 and entry.key.namespace:
                 self._validate_elsewhere(entry)
@@ -174,7 +177,7 @@ class Delivery:
                 raise
 
     def _is_on_its_way(self, key: ObjectKey) -> bool:
-        return any(entry.key == key and not entry.fault for entry in self.outdated)
+        return key in self._survey.provided or any(entry.key == key and not entry.fault for entry in self.outdated)
 
     def _is_too_early(self, entry: Entry, error: HubspokeError) -> bool:
         """Whether a refusal may be down to something else that this round writes."""

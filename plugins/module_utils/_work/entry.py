@@ -34,6 +34,8 @@ class Entry:
     fault_reason: str = "AppliedManifestFailed"
     withheld: bool = False  # the fault is another manifest's
     waiting: str = ""  # why it is not applied yet
+    is_gated: bool = False  # an earlier wave or work comes first
+    has_unknown_kind: bool = False  # and no other fault
 
     @property
     def served(self) -> Resource:
@@ -47,7 +49,7 @@ class Entry:
 
     @property
     def is_writable(self) -> bool:
-        return not (self.fault or self.complete or self.strategy.type == "ReadOnly")
+        return not (self.fault or self.complete or self.resource is None or self.strategy.type == "ReadOnly")
 
     @property
     def has_rules(self) -> bool:
@@ -98,7 +100,7 @@ def entries_of(work: Work, discovery: Discovery, coming: Mapping[tuple[str, str]
         elif resource.namespaced and not identity.namespace:
             faults.append("metadata.namespace must be set in manifest")
             is_addressable = False
-        key = ObjectKey(identity.group, resource.plural if resource else "", identity.namespace, identity.name)
+        key = identity.key(resource.plural if resource else "")
         if identity in seen:
             faults.append(duplicate_fault(manifest))
         seen.add(identity)
@@ -117,6 +119,7 @@ def entries_of(work: Work, discovery: Discovery, coming: Mapping[tuple[str, str]
             work.strategy(key),
             complete=work.complete or key in complete,
             fault="; ".join(faults),
+            has_unknown_kind=resource is None and len(faults) == 1,
         )
 
 

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from .._hub.conditions import is_true, seconds_since
-from .._kube.resources import Object
+from .._kube.client import Client
+from .._kube.errors import ApiError
+from .._kube.resources import Object, Resource
 from .._manifest.identity import JOB, dig
 from .entry import Entry
 from .record import Record
+
+_EVENTS = Resource("", "v1", "events", "Event", namespaced=True)
+_ENDINGS = {
+    "Completed": "Complete",
+    **dict.fromkeys(("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "FailedIndexes"), "Failed"),
+}
 
 
 def is_job(entry: Entry) -> bool:
@@ -37,7 +46,19 @@ class JobHistory:
         may_have_run = run["outcome"] == "Failed" or not dig(entry.manifest, "spec", "suspend")
         return isinstance(ttl, int) and may_have_run and seconds_since(run["created"]) >= ttl
 
+    def outcome(self, entry: Entry, spoke: Client) -> str:
+        """Of a Job that has run. If no pass saw it end, its events may tell, for the hour that they are kept."""
+        run = self.run_of(entry)
+        if not run["outcome"]:
+            with suppress(ApiError):
+                events = spoke.list(
+                    _EVENTS.path(entry.key.namespace), field_selector=f"involvedObject.uid={run['uid']}"
+                )
+                endings = (_ENDINGS.get(event.get("reason", "")) for event in events)
+                self._runs[job_mark(entry)] = run = {**run, "outcome": next(filter(None, endings), "")}
+        return str(run["outcome"])
+
 
 def observe_run(job: Object) -> Object:
     outcome = next((kind for kind in ("Complete", "Failed") if is_true(job.get("status"), kind)), "")
-    return {"created": job["metadata"]["creationTimestamp"], "outcome": outcome}
+    return {"uid": job["metadata"]["uid"], "created": job["metadata"]["creationTimestamp"], "outcome": outcome}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from .._hub.conditions import condition, find, merged
+from .._hub.conditions import condition, find, is_true, merged
 from .._kube.errors import ApiError
 from .._kube.resources import Object
-from .._manifest.identity import ObjectKey, dig
+from .._manifest.identity import ObjectKey, describe, dig
 from .condition_rules import aggregate, is_from_rule, rule_conditions, without_stale
 from .entry import Entry
+from .examination import examine
 from .feedback import feedback
+from .health import HEALTHY, progressing
 from .jobs import JobHistory
 from .survey import Survey
 from .work import Work, key_of
@@ -22,6 +24,7 @@ def _replacing_rules(previous: list[Object], fresh: list[Object]) -> list[Object
 
 class Observer:
     def __init__(self, survey: Survey, jobs: JobHistory, work: Work) -> None:
+        self._survey = survey
         self._live = survey.live
         self._jobs = jobs
         self._work = work
@@ -29,7 +32,11 @@ class Observer:
 
     def observed(self, status: Object) -> Object:
         manifests = [self._manifest(one) for one in status["resourceStatus"]["manifests"]]
-        fresh = [self._work_available(manifests), *aggregate(manifests, self._work.generation)]
+        fresh = [
+            self._work_available(manifests),
+            *aggregate(manifests, self._work.generation),
+            self._work_healthy(status, manifests),
+        ]
         conditions = _replacing_rules(status["conditions"], fresh)
         return {**status, "conditions": conditions, "resourceStatus": {"manifests": manifests}}
 
@@ -45,8 +52,14 @@ class Observer:
         except ApiError as error:
             available, obj = _unreadable(str(error)), None
         previous = status["conditions"]
+        health = examine(self._survey, self._jobs, self._work, key, entry)
+        if health.state == "Healthy" and not is_true(status, "Applied"):  # what runs is not what was asked for
+            health = progressing("its manifest is not applied")
+        elif obj is None and health.state == "Progressing" and is_true(status, "Complete"):
+            health = HEALTHY
+        healthy = condition("Healthy", health.state == "Healthy", *health, generation)
         if obj is None:  # the last feedback and rule conditions stand, for as long as the spec does
-            return {**status, "conditions": merged(without_stale(previous, generation), [available])}
+            return {**status, "conditions": merged(without_stale(previous, generation), [available, healthy])}
         values: list[Object] = []
         synced = condition("StatusFeedbackSynced", True, "NoStatusFeedbackSynced", "")
         if feedback_rules:
@@ -54,7 +67,9 @@ class Observer:
         if values != (dig(status, "statusFeedback", "values") or []):  # new values move the transition time
             previous = [{**one, "status": ""} if one["type"] == synced["type"] else one for one in previous]
         from_rules = rule_conditions(rules, obj, generation) if rules else []
-        conditions = _replacing_rules(previous, [available, synced, *from_rules])
+        conditions = _replacing_rules(
+            previous, [available, synced, *(one for one in from_rules if one["type"] != "Healthy"), healthy]
+        )
         return {**status, "conditions": conditions, "statusFeedback": {"values": values} if values else {}}
 
     def _available(self, key: ObjectKey, entry: Entry | None) -> Object:
@@ -88,6 +103,18 @@ class Observer:
         else:
             status, reason, message = True, "ResourcesAvailable", "All resources are available"
         return condition("Available", status, reason, message, self._work.generation)
+
+    def _work_healthy(self, status: Object, manifests: list[Object]) -> Object:
+        """It carries the generation that was applied, so that it cannot vouch for a newer one."""
+        generation = find(status, "Applied").get("observedGeneration")
+        unwell = [one for one in manifests if not is_true(one, "Healthy")]
+        if not unwell:
+            return condition("Healthy", True, "Healthy", "All resources are healthy", generation)
+        worst = next((one for one in unwell if find(one, "Healthy")["reason"] == "Failed"), unwell[0])
+        meta, cause = worst["resourceMeta"], find(worst, "Healthy")
+        subject = describe(meta.get("kind", ""), meta.get("namespace", ""), meta.get("name", ""))
+        message = f"{len(unwell)} of {len(manifests)} resources are not healthy; {subject}: {cause['message']}"
+        return condition("Healthy", False, cause["reason"], message, generation)
 
 
 def _unreadable(cause: str) -> Object:

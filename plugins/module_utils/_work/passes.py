@@ -73,7 +73,7 @@ class Pass:
         if cluster.has_agent:
             self._report.failures += self._wait.until_met(self._ask_agent)
             return
-        if cluster.registration is None and self._scope.published == Published():
+        if cluster.registration is None and self._scope.published and not self._scope.published.generations:
             return  # nothing was ever delivered, and nothing is to be
         if cluster.registration is None and not (cluster.check and self._scope.planned):
             raise HubspokeError(
@@ -100,6 +100,7 @@ class Pass:
 
     def _apply_round(self, binding: Binding, policy: Policy) -> Verdict:
         cluster = self._cluster
+        writes = self._count_writes()
         progress = Report(warnings=self._report.warnings)
         with Lease(cluster.hub, cluster.name) as lease:
             cluster.spoke.before_write = lease.require_valid
@@ -115,7 +116,17 @@ class Pass:
             return Verdict(failed=[f"work {change.work}, {change.subject}: {change.reason}" for change in failed])
         if empty := [work.name for work in survey.active if not work.manifests]:
             return Verdict(failed=[f"work {name}: manifests should not be empty" for name in empty])
+        waiting = [entry for work in survey.active for entry in survey.entries[work.name] if entry.waiting]
+        if waiting and self._count_writes() > writes:  # this round may have opened a gate
+            return self._apply_round(binding, policy)
+        if waiting and self._wait.level == "none":
+            self._report.warn(
+                f"{cluster.name}: {len(waiting)} manifests are left for a later pass, {waiting[0].waiting}."
+            )
         return self._judge(staying, finished.deleting)
+
+    def _count_writes(self) -> int:
+        return sum(change.is_write for change in self._outcomes.values())
 
     def _absorb(self, progress: Report) -> None:
         """An object's outcome is its first write, unless it fails later."""

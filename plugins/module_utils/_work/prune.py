@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+from .._hub.api import annotation
 from .._kube.errors import ApiError
 from .._kube.parallel import parallel_map
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome
 from .._manifest.identity import ObjectKey, dig
-from .._manifest.order import tier
+from .._manifest.order import tier, wave
 from .entry import Entry
 from .record import Record, owner_uids, record_owners, set_record_owners
 from .refusals import is_lost_race
@@ -95,13 +97,19 @@ class Pruner:
             if doubt := live.why_unknown(key):
                 self._stay(key, Outcome.FAILED, f"cannot tell whether it is gone, so it stays recorded: {doubt}")
         present = sorted(filter(live.get, self.dropped), key=self._rank, reverse=True)
-        for _, keys in groupby(present, key=self._rank):
-            parallel_map(self._release, list(keys))
+        for _, same_wave in groupby(present, key=lambda key: self._rank(key)[0]):
+            if self._result.terminating:  # a later wave is still going
+                self._result.remaining.update(same_wave)
+                continue
+            for _, keys in groupby(same_wave, key=self._rank):
+                parallel_map(self._release, list(keys))
         self._result.changes.sort(key=lambda change: (-tier(change.kind), change.subject))
         return self._result
 
-    def _rank(self, key: ObjectKey) -> int:
-        return tier(self._survey.live.resource(key).kind)
+    def _rank(self, key: ObjectKey) -> tuple[float, int]:
+        kind = self._survey.live.resource(key).kind
+        is_ground = kind in ("Namespace", "CustomResourceDefinition")  # whatever its wave, it takes others with it
+        return -math.inf if is_ground else wave(self._survey.live.get(key) or {}), tier(kind)
 
     def _release(self, key: ObjectKey) -> None:
         live = self._survey.live
@@ -144,6 +152,8 @@ class Pruner:
             return "someone else has replaced it"
         if self._work and self._work.orphans(key):
             return "orphaned"
+        if annotation(obj, "helm.sh/resource-policy") == "keep":
+            return "its helm.sh/resource-policy is keep"
         existing = {record.uid: record for record in self._survey.stored_records if record.uid != self._record.uid}
         if other := next((existing[uid] for uid in owner_uids(record_owners(obj)) if uid in existing), None):
             return f"work {other.work_name} also owns it"

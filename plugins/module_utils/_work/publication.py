@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from .._hub.api import WORKS, annotation, require_known_format
-from .._kube.errors import HubspokeError
+from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.identity import Identity, dig, identify
-from .bundles import in_parts
+from .bundles import in_parts, parts_of
 from .declaration import Compiled, WantedWork
-from .work import DECLARED_AS, HANDING_OVER, PROJECT, PUBLISHED, Work
+from .dependencies import dependency_faults
+from .work import DECLARED_AS, DEPENDS_ON, HANDING_OVER, PROJECT, PUBLISHED, RELEASE, REVISION, Work, revision_of
 
 
 @dataclass
@@ -23,6 +24,9 @@ class Publication:
     unlisted: str = "keep"
     # Declarations whose placement is in doubt, so that their works must stay.
     in_doubt: frozenset[str] = frozenset()
+    history: int = 5  # earlier revisions to keep of each work
+    may_be_undone: bool = False  # so the history of a work that it removes must outlast it
+    level: str = "none"  # what the run will wait for
 
     def split(self, existing: Mapping[str, Work]) -> Publication:
         """With large works in parts, and parts that have emptied to be removed."""
@@ -117,7 +121,28 @@ def steps(changed: list[WantedWork], existing: Mapping[str, Work]) -> Iterator[S
     yield from unfinished
 
 
-def work_body(step: Step, cluster: str, current: Work | None) -> Object:
+def numbering(name: str, existing: Mapping[str, Work]) -> dict[str, str]:
+    """Each work counts its revisions, and a cluster its releases: the revisions that were published together."""
+    parts = [work for work in parts_of(name, existing) if not work.deleting]
+    releases = (annotation(work.body, RELEASE) for work in existing.values())
+    release = max((int(number) for number in releases if number.isdecimal()), default=0) + 1
+    return {REVISION: str(revision_of(parts) + 1 if parts else 1), RELEASE: str(release)}
+
+
+def require_sound_dependencies(publication: Publication, existing: Mapping[str, Work], cluster: str) -> None:
+    removed = {work.name for work in removals(publication, existing)}
+    graph = {work.bundle: work.depends_on for work in existing.values() if not (work.deleting or work.name in removed)}
+    known = dependency_faults({work.bundle: work.depends_on for work in existing.values() if not work.deleting})
+    declared = {wanted.bundle: wanted.annotations.get(DEPENDS_ON, "").split() for wanted in publication.works.present}
+    # A work of someone else's that was broken before is no reason to refuse this one.
+    faults = {
+        text for name, text in dependency_faults(graph | declared).items() if name in declared or name not in known
+    }
+    if faults:
+        raise InputError(f"Nothing was published for {cluster}: {'; '.join(sorted(faults))}.")
+
+
+def work_body(step: Step, cluster: str, current: Work | None, numbers: Mapping[str, str]) -> Object:
     """The object to store. Finalizers and other people's labels and annotations stay."""
     wanted = step.wanted
     metadata = {"name": wanted.name, "namespace": cluster, **(current.body["metadata"] if current else {})}
@@ -125,18 +150,18 @@ def work_body(step: Step, cluster: str, current: Work | None) -> Object:
     if current:
         is_same_spec = annotation(current.body, PUBLISHED) == stamp(wanted, current.generation)
         generation = current.generation + (0 if is_same_spec else 1)
-    written = _written_by_us(metadata)
+    written = written_by_us(metadata)
     for kind, values in (("labels", wanted.labels), ("annotations", wanted.annotations)):
         others = {key: value for key, value in metadata.get(kind, {}).items() if f"f:{key}" not in written[kind]}
         metadata[kind] = {**others, **values}
-    metadata["annotations"][PUBLISHED] = stamp(wanted, generation)
+    metadata["annotations"] |= {PUBLISHED: stamp(wanted, generation), **numbers}
     if step.handing_over:
         metadata["annotations"][HANDING_OVER] = json.dumps(step.handing_over)
     metadata.pop("managedFields", None)
     return {"apiVersion": WORKS.api_version, "kind": WORKS.kind, "metadata": metadata, "spec": wanted.spec}
 
 
-def _written_by_us(metadata: Object) -> dict[str, set[str]]:
+def written_by_us(metadata: Object) -> dict[str, set[str]]:
     ours = [entry for entry in metadata.get("managedFields", []) if entry["manager"] == "hubspoke"]
     return {
         kind: {key for entry in ours for key in dig(entry, "fieldsV1", "f:metadata", f"f:{kind}") or {}}

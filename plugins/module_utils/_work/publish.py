@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .._hub.api import WORK_FINALIZER, WORKS, annotation
@@ -16,10 +16,25 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.diff import essence
+from .agents import refuse_what_needs_our_pass
+from .bundles import bundled
 from .declaration import WantedWork
 from .executor import require_execute_as
-from .publication import Publication, Step, is_current, removals, require_own, stamp, steps, unlisted, work_body
-from .work import DECLARED_AS, PROJECT, PUBLISHED, RECREATE, Work
+from .history import History
+from .publication import (
+    Publication,
+    Step,
+    is_current,
+    numbering,
+    removals,
+    require_own,
+    require_sound_dependencies,
+    stamp,
+    steps,
+    unlisted,
+    work_body,
+)
+from .work import DECLARED_AS, PROJECT, PUBLISHED, Work, revision_of
 
 _ATTEMPTS = 5
 
@@ -30,6 +45,10 @@ class Published:
 
     generations: dict[str, int] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
+    # For each work that changed, the revision that it had before; 0 for a new one.
+    replaced: dict[str, int] = field(default_factory=dict)
+    project: str = ""
+    history: int = 0
 
 
 def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Work]:
@@ -39,10 +58,13 @@ def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Wo
 
 def publish(cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool) -> Published:
     if cluster.has_agent:
-        _refuse_what_needs_our_pass(cluster, declared)
+        refuse_what_needs_our_pass(cluster.name, declared.works.present, declared.level)
     existing = list_works(cluster, metadata_only=True)
     publication = declared.split(existing)
     require_own(publication, existing, cluster.name)
+    # One task of a plan cannot see the works that the tasks before it would have published.
+    if not (cluster.check and publication.unlisted == "keep"):
+        require_sound_dependencies(publication, existing, cluster.name)
     _warn_about_unlisted(cluster, publication, existing, report)
     with Lease(cluster.hub, cluster.name) as lease:
         if _outdated(publication, existing) or any(not work.deleting for work in removals(publication, existing)):
@@ -71,7 +93,7 @@ def preview(cluster: Cluster, declared: Publication, existing: dict[str, Work]) 
 
 def _imagined(cluster: Cluster, step: Step, current: Work | None) -> Work:
     current = None if current and current.deleting else current
-    body = work_body(step, cluster.name, current)
+    body = work_body(step, cluster.name, current, {})
     body["metadata"].setdefault("uid", str(uuid.uuid4()))
     body["metadata"]["generation"] = int(annotation(body, PUBLISHED).rpartition(":")[2])
     return Work({**body, "status": current.status if current else {}})
@@ -89,15 +111,6 @@ def _require_namespace(cluster: Cluster) -> None:
         raise HubspokeError(
             f"The hub does not know {cluster.name}. Check the name, or register it with deploy or managed_cluster."
         )
-
-
-def _refuse_what_needs_our_pass(cluster: Cluster, publication: Publication) -> None:
-    for wanted in publication.works.present:
-        if wanted.annotations.get(RECREATE) == "true":
-            raise HubspokeError(
-                f"Work {wanted.name} uses `recreate`, which the klusterlet that serves {cluster.name} cannot honour. "
-                "Drop it for this cluster. Nothing was published."
-            )
 
 
 def _warn_about_unlisted(
@@ -133,6 +146,9 @@ class _Writer:
         if len(outdated) > 1 and not self._cluster.check:
             for wanted in outdated:  # so that a refusal of the last leaves the first unpublished
                 self._store(Step(wanted), dry_run=True)
+        removed = removals(publication, self._before)
+        history = History(self._cluster, publication.project)
+        replaced = self._keep_revisions(history, publication, [*outdated, *removed], report)
         changes: dict[str, Change] = {}
         try:
             for step in steps(outdated, self._before):
@@ -140,14 +156,33 @@ class _Writer:
                 changes[step.wanted.name] = self._stored_change(step.wanted.name)
             for wanted in publication.works.present:
                 changes.setdefault(wanted.name, self._change(wanted.name, Outcome.UNCHANGED, "already published"))
-            removed = removals(publication, self._before)
             changes.update((work.name, self._remove(work)) for work in removed)
             for name in set(publication.works.absent) - {annotation(work.body, DECLARED_AS) for work in removed}:
                 changes.setdefault(name, self._change(name, Outcome.UNCHANGED, "already absent"))
         finally:
             report.changes += changes.values()
         generations = {wanted.name: self._works[wanted.name].generation for wanted in publication.works.present}
-        return Published(generations, [work.name for work in removed])
+        if publication.history and not self._cluster.check and (any(replaced.values()) or removed):
+            staying = {work.bundle for work in self._works.values() if work not in removed}
+            history.keep_only(staying.union(replaced))
+        return Published(
+            generations, [work.name for work in removed], replaced, publication.project, publication.history
+        )
+
+    def _keep_revisions(
+        self, history: History, publication: Publication, changing: Iterable[WantedWork | Work], report: Report
+    ) -> dict[str, int]:
+        before = bundled(work for work in self._before.values() if not work.deleting)
+        declared = {wanted.bundle for wanted in publication.works.present}
+        replaced = {}
+        for name in dict.fromkeys(one.bundle for one in changing if not (isinstance(one, Work) and one.deleting)):
+            if name not in before:
+                replaced[name] = 0
+            elif publication.history and (name in declared or publication.may_be_undone):
+                replaced[name] = revision_of(before[name])
+                if not self._cluster.check:
+                    history.store(before[name], publication.history, report)
+        return replaced
 
     def _change(self, name: str, outcome: Outcome, reason: str) -> Change:
         return Change.of(WORKS, self._cluster.name, name, outcome, reason)
@@ -187,7 +222,7 @@ class _Writer:
         if current and current.deleting:
             self._call_off_deletion(current, dry_run=dry_run)
             current = None
-        body = work_body(step, self._cluster.name, current)
+        body = work_body(step, self._cluster.name, current, numbering(step.wanted.bundle, self._before))
         if current is None:
             return Work(create_custom(hub, WORKS, body, dry_run=dry_run))
         stored = Work(hub.replace(self._path(name), body, dry_run=dry_run))

@@ -11,7 +11,8 @@ from .._hub.install import install
 from .._hub.lease import Lease
 from .._kube.resources import CRDS
 from .._manifest.changes import Change, Outcome, Report
-from .._manifest.identity import ObjectKey, dig
+from .._manifest.identity import ObjectKey, dig, identify
+from .._watcher.objects import WATCHER_CRD, WATCHERS, evaluate_watchers
 from .delivery import Delivery
 from .drift import Drift, revision_mark
 from .entry import Entry
@@ -35,6 +36,7 @@ class StaleSurveyError(Exception):
 @dataclass(frozen=True)
 class Policy:
     observe: bool  # write the second half of the status too
+    watcher_crd: bool = False  # install it even if no work lists a Watcher
     evict_after: int | None = None  # seconds; None keeps stray records for ever
 
 
@@ -46,6 +48,8 @@ class Round:
         self._lease = lease
         self._spoke = survey.cluster.spoke
         self._check = survey.cluster.check
+        if policy.watcher_crd:
+            survey.provide_watchers()
         survey.look(observe=policy.observe)
         fail_forbidden(self._spoke, (entry for work in survey.active for entry in survey.entries[work.name]))
         self._drift = Drift(survey)
@@ -58,19 +62,22 @@ class Round:
         self._delivery.preflight()
         for work in survey.active:
             self._prepare(work)
+        if survey.provided:
+            self._report.changes.append(install(self._spoke, CRDS, WATCHER_CRD, check=not self._will_write()))
         if self._delivery.due:
             self._will_write()
         try:
             self._delivery.apply()
         finally:
             self._report.changes += self._delivery.changes.values()
+        for watcher in evaluate_watchers(self._spoke, survey.discovery, self._report, self._will_write):
+            survey.live.note(identify(watcher).key(WATCHERS.plural), WATCHERS, watcher)
         for work in survey.works:
-            if work.deleting:
-                self._delete(work)
-            elif survey.is_active(work):
+            if survey.is_active(work):
                 self._finish(work)
-            else:
+            elif not work.deleting:
                 self._report.changes += map(self._outcome, survey.entries[work.name])
+        self._delete_in_order([work for work in survey.works if work.deleting])
         for record in survey.strays:
             self._evict(record)
         staying = [work for work in survey.works if not work.deleting]
@@ -149,6 +156,8 @@ class Round:
         if entry.fault or entry.waiting:
             has_failed = entry.fault and not entry.withheld
             return entry.change(Outcome.FAILED if has_failed else Outcome.KEPT, entry.fault or entry.waiting)
+        if entry.resource is None:  # only a plan gets here
+            return entry.change(Outcome.CREATED, "once an earlier wave has installed its kind")
         if entry.strategy.updates and self.survey.live.get(entry.key):
             return entry.change(Outcome.UNCHANGED, "matches its manifest")
         if entry.strategy.type != "ReadOnly" and self._drift.jobs.has_run(entry):
@@ -165,6 +174,8 @@ class Round:
             is_delivered = entry.is_writable and not entry.waiting
             if is_delivered and obj and settled:
                 memory.fingerprints += self._drift.marks(entry, settled, obj)
+            if obj is None and self._drift.jobs.has_run(entry):
+                self._drift.jobs.outcome(entry, self._spoke)
             if is_job(entry) and (run := observe_run(obj) if obj and is_delivered else self._drift.jobs.run_of(entry)):
                 memory.jobs[job_mark(entry)] = run
         if not is_applied:  # going back to the manifest that is still running must not run its Jobs again
@@ -190,6 +201,20 @@ class Round:
             record.remove(self._spoke)
         self.survey.stored_records.remove(record)
         return []
+
+    def _delete_in_order(self, works: list[Work]) -> None:
+        """Dependents first. On a cycle there is no first, so all go."""
+        while works:
+            free = [work for work in works if not any(work.bundle in other.depends_on for other in works)] or works
+            for work in free:
+                dependents = (self.survey.all_works[name] for name in self.deleting)
+                if holder := next(
+                    (one for one in dependents if work.bundle in one.depends_on and one not in free), None
+                ):
+                    self.deleting[work.name] = [f"work {holder.bundle}, which depends on it, goes first"]
+                else:
+                    self._delete(work)
+            works = [work for work in works if work not in free]
 
     def _delete(self, work: Work) -> None:
         record = self.survey.records.get(work.name)

@@ -11,8 +11,10 @@ from .._hub.binding import Binding
 from .._hub.cluster import Cluster
 from .._hub.install import list_if_served
 from .._kube.discovery import Discovery
-from .._kube.resources import Object
-from .._manifest.identity import ObjectKey, defined_resources, text_at
+from .._kube.resources import CRDS, Object
+from .._manifest.identity import ObjectKey, defined_resources, group_kind, identify, text_at
+from .._watcher.objects import WATCHER_CRD, WATCHERS
+from .agents import STATIC_KINDS
 from .autoscalers import Autoscalers
 from .entry import Entry, entries_of, fail_rivals
 from .live import LiveObjects
@@ -42,6 +44,9 @@ class Survey:
         self.coming = defined_resources(
             manifest for work in self.works if not work.deleting for manifest in work.manifests
         )
+        self.provided: set[ObjectKey] = set()  # CRDs that the pass itself installs
+        if (WATCHERS.api_version, WATCHERS.kind) not in self.coming and any(map(_lists_a_watcher, self.works)):
+            self.provide_watchers()
         self.entries = {work.name: list(entries_of(work, self.discovery, self.coming)) for work in staying}
         self.claims: dict[ObjectKey, list[Entry]] = defaultdict(list)
         for entries in self.entries.values():
@@ -51,6 +56,11 @@ class Survey:
         self.active = [work for work in self.works if not (work.deleting or work.complete)]
         self._active_names = {work.name for work in self.active}
         self.autoscalers = Autoscalers(cluster.spoke, self.claims, self.records.values())
+
+    def provide_watchers(self) -> None:
+        if self.discovery.by_plural(WATCHERS.group, WATCHERS.plural) is None:
+            self.coming |= defined_resources([WATCHER_CRD])
+            self.provided.add(identify(WATCHER_CRD).key(CRDS.plural))
 
     def _records_by_work(self) -> dict[str, Record]:
         ours = {
@@ -95,6 +105,7 @@ class Survey:
                     versions.setdefault(key_of(meta), meta["version"])
         whole = {key for key in versions if key[:2] == ("batch", "jobs")}
         if observe:
+            whole.update(filter(self.tells_health, versions))
             whole.update(
                 entry.key for work in self.works for entry in self.entries.get(work.name, ()) if entry.has_rules
             )
@@ -103,6 +114,12 @@ class Survey:
             for entry in self.entries[work.name]:
                 if entry.is_writable and (doubt := self.live.why_unknown(entry.key)) and not self.is_coming(entry):
                     entry.fault = doubt
+
+    def tells_health(self, key: ObjectKey) -> bool:
+        """Whether there is more to an object's health than its metadata."""
+        resource = self.discovery.by_plural(key.group, key.plural)
+        is_custom = "." in key.group and not key.group.endswith(".k8s.io")
+        return resource is not None and resource.kind not in STATIC_KINDS and (resource.has_status or is_custom)
 
     def is_coming(self, entry: Entry) -> bool:
         """Whether the entry's kind is not served yet, but defined by a CRD in this pass."""
@@ -146,3 +163,7 @@ def _is_borrowed_namespace(entry: Entry) -> bool:
     return (
         entry.key[:2] == ("", "namespaces") and entry.strategy.type == "CreateOnly" and entry.work.asks_for(DELETE_DATA)
     )
+
+
+def _lists_a_watcher(work: Work) -> bool:
+    return not work.deleting and any(group_kind(one) == (WATCHERS.group, WATCHERS.kind) for one in work.manifests)

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from .._hub.api import annotation
 from .._hub.conditions import find, is_true
 from .._kube.resources import Object
 from .._manifest.identity import describe
+from .agents import STATIC_KINDS
 from .bundles import bundled, missing_parts
 from .status import WAITING
-from .work import Work
+from .work import REVISION, Work, revision_of
 
-LEVELS = ("none", "applied", "available")
+LEVELS = ("none", "applied", "available", "healthy")
 
 
 @dataclass
@@ -65,7 +67,21 @@ def judge(work: Work, level: str) -> Verdict:
     for manifest in work.printable_statuses:
         if not (is_true(manifest, "Available") or is_true(manifest, "Complete")):
             verdict.waiting.append(_blame(work, manifest, find(manifest, "Available")))
+        elif level == "healthy" and not _is_healthy(work, manifest):
+            cause = find(manifest, "Healthy")
+            (verdict.failed if cause.get("reason") == "Failed" else verdict.waiting).append(
+                _blame(work, manifest, cause)
+            )
+    if level == "healthy" and not work.manifest_statuses:
+        verdict.waiting.append(f"work {work.name}: its manifests have no status yet")
     return verdict
+
+
+def _is_healthy(work: Work, manifest: Object) -> bool:
+    found = find(manifest, "Healthy")
+    if not found:  # a klusterlet reports on health only through rules
+        return manifest["resourceMeta"].get("kind") in STATIC_KINDS
+    return bool(found["status"] == "True" and found.get("observedGeneration") == work.generation)
 
 
 def incomplete(parts: list[Work]) -> list[str]:
@@ -81,6 +97,9 @@ def summary(parts: list[Work]) -> Object:
         return bool(staying) and not incomplete(parts) and all(judge(part, level) == Verdict() for part in staying)
 
     verdicts = [judge(part, LEVELS[-1]) for part in staying]
+    is_observed = bool(staying) and all(_current(part, "Healthy") for part in staying)
+    has_failed = any(verdict.failed for verdict in verdicts)
+    health = "healthy" if meets("healthy") else "failed" if has_failed else "progressing" if is_observed else "unknown"
     return {
         "name": first.bundle,
         "cluster": first.body["metadata"]["namespace"],
@@ -89,6 +108,8 @@ def summary(parts: list[Work]) -> Object:
         "generation": first.generation,
         "manifests": sum(len(part.manifests) for part in staying),
         **{level: meets(level) for level in LEVELS[1:]},
+        "health": health,
+        "revision": revision_of(parts) if annotation(first.body, REVISION) else 0,
         "complete": all(part.complete for part in parts),
         "deleting": not staying,
         "problems": incomplete(parts) + [cause for one in verdicts for cause in one.failed + one.waiting],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,9 @@ PUBLISHED = "hubspoke.k8s/published"
 HANDING_OVER = "hubspoke.k8s/handing-over"
 PARTS = "hubspoke.k8s/parts"
 MEMBERS = "hubspoke.k8s/members"
+REVISION = "hubspoke.k8s/revision"
+RELEASE = "hubspoke.k8s/release"
+DEPENDS_ON = "hubspoke.k8s/depends-on"
 PREFLIGHT = "hubspoke.k8s/preflight"
 RECREATE = "hubspoke.k8s/recreate"
 DELETE_DATA = "hubspoke.k8s/delete-data"
@@ -103,6 +106,10 @@ class Work:
         """Objects that left this work for one that may not be published yet."""
         return [Identity(*fields) for fields in json.loads(annotation(self.body, HANDING_OVER) or "[]")]
 
+    @property
+    def depends_on(self) -> list[str]:
+        return annotation(self.body, DEPENDS_ON).split()
+
     def asks_for(self, option: str) -> bool:
         return annotation(self.body, option) == "true"
 
@@ -148,3 +155,9 @@ class Work:
     @cached_property
     def _orphan_rules(self) -> set[ObjectKey]:
         return set(map(key_of, dig(self.body, "spec", "deleteOption", "selectivelyOrphans", "orphaningRules") or []))
+
+
+def revision_of(parts: Iterable[Work]) -> int:
+    """A work that was made without us counts as the first revision."""
+    numbers = (annotation(part.body, REVISION) for part in parts)
+    return max(int(number) if number.isdecimal() else 1 for number in numbers)

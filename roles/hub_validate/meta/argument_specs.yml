@@ -22,3 +22,16 @@ argument_specs:
         description: Remove the project's works that are no longer declared for a cluster. Otherwise, warn.
         type: bool
         default: false
+      hubspoke_history:
+        description: How many earlier revisions of each work to keep on the hub.
+        type: int
+        default: 5
+      hubspoke_wait:
+        description: What to wait for. With hubspoke_serial or hubspoke_rollback, auto is healthy, else available.
+        type: str
+        default: auto
+        choices: [auto, none, applied, available, healthy]
+      hubspoke_rollback:
+        description: Put a cluster that failed its wait back on its previous revision.
+        type: bool
+        default: false

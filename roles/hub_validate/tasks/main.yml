@@ -5,4 +5,8 @@
     spoke: "{{ hubspoke_spoke or omit }}"
     verify_spoke: true
     project: "{{ hubspoke_project }}"
+    history: "{{ hubspoke_history }}"
     prune: "{{ hubspoke_prune_works }}"
+    wait: "{{ hubspoke_wait }}"
+    staged: "{{ hubspoke_serial | default(0) is truthy }}"
+    rollback: "{{ hubspoke_rollback }}"

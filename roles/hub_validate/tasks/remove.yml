@@ -5,4 +5,5 @@
     spoke: "{{ hubspoke_spoke or omit }}"
     verify_spoke: true
     project: "{{ hubspoke_project }}"
+    history: "{{ hubspoke_history }}"
     state: absent

@@ -3,4 +3,6 @@ hubspoke_hub: {}
 hubspoke_spoke: {}
 hubspoke_wait: auto
 hubspoke_wait_timeout: 300
+hubspoke_rollback: false
 hubspoke_evict_after: null
+hubspoke_watcher_crd: false

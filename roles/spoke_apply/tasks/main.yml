@@ -4,5 +4,8 @@
     hub: "{{ hubspoke_hub or omit }}"
     spoke: "{{ hubspoke_spoke or omit }}"
     wait: "{{ hubspoke_wait }}"
+    staged: "{{ hubspoke_serial | default(0) is truthy }}"
+    rollback: "{{ hubspoke_rollback }}"
     wait_timeout: "{{ hubspoke_wait_timeout }}"
     evict_after: "{{ hubspoke_evict_after }}"
+    watcher_crd: "{{ hubspoke_watcher_crd }}"

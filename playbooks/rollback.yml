@@ -1,0 +1,26 @@
+---
+- name: Put works back on an earlier revision
+  hosts: spokes
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Roll back
+      block:
+        - name: Restore the revision and apply it
+          hubspoke.k8s.work_rollback:
+            hub: "{{ hubspoke_hub | default(omit) }}"
+            spoke: "{{ hubspoke_spoke | default(omit) }}"
+            project: "{{ hubspoke_project | default(omit) }}"
+            history: "{{ hubspoke_history | default(omit) }}"
+            works: "{{ hubspoke_rollback_works | default(omit, true) }}"
+            revision: "{{ hubspoke_revision | default(omit, true) }}"
+            wait: "{{ hubspoke_wait | default('auto') }}"
+            wait_timeout: "{{ hubspoke_wait_timeout | default(omit) }}"
+            staged: "{{ hubspoke_serial | default(0) is truthy or hubspoke_rollback | default(false) | bool }}"
+      always:
+        - name: Report
+          ansible.builtin.import_role:
+            name: hubspoke.k8s.status_collect
+            tasks_from: report
+            rolespec_validate: false
+          run_once: true # noqa: run-once[task]

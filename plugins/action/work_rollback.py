@@ -1,0 +1,10 @@
+"""Runs the work_rollback module in the worker."""
+
+from __future__ import annotations
+
+from ..modules import work_rollback
+from ..plugin_utils._action import DirectAction
+
+
+class ActionModule(DirectAction):
+    module = work_rollback

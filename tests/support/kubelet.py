@@ -1,0 +1,42 @@
+"""A stand-in for the kubelet: it sets the status of pods by their image, so that real controllers can finish.
+
+An image with "never" in it stays Pending, and one with "crash" fails. Any other gets ready, or in a Job succeeds.
+"""
+
+import threading
+from contextlib import contextmanager
+
+_READY = {
+    "phase": "Running",
+    "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2024-01-01T00:00:00Z"}],
+}
+
+
+def _tend(spoke, namespace):
+    pods = f"/api/v1/namespaces/{namespace}/pods"
+    for pod in spoke.items(pods):
+        image = pod["spec"]["containers"][0]["image"]
+        if pod["status"]["phase"] == "Pending" and "never" not in image:
+            ending = {"phase": "Failed" if "crash" in image else "Succeeded"}
+            status = ending if pod["spec"]["restartPolicy"] == "Never" else _READY
+            spoke.request(
+                "PATCH", f"{pods}/{pod['metadata']['name']}/status", {"status": status}, "application/merge-patch+json"
+            )
+
+
+@contextmanager
+def kubelet(namespace, *spokes):
+    stopped = threading.Event()
+
+    def run():
+        while not stopped.wait(0.2):
+            for spoke in spokes:
+                _tend(spoke, namespace)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()
