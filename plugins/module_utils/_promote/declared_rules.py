@@ -12,7 +12,7 @@ from .._kube.resources import Object
 from .._manifest.identity import identify
 from .references import Reference
 
-_RULE = {"api_version": str, "kind": str, "references": list}
+_RULE: dict[str, type] = {"api_version": str, "kind": str, "references": list}
 _REFERENCE = {"api_version": str, "kind": str, "name_path": str, "namespace_path": str, "optional": bool}
 _MAY_BE_ABSENT = ("namespace_path", "optional")
 _TYPE_NAMES: dict[type, str] = {str: "text that is not empty", list: "a list", bool: "true or false"}

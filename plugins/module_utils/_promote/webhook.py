@@ -45,6 +45,7 @@ def ask(webhook: Object, obj: Object, hub: Client, environ: Mapping[str, str]) -
         "kind": "ResourceInterpreterContext",
         "request": request | {"operation": _OPERATION, "object": obj},
     }
+    reply: Object | None
     if service := dig(webhook, "clientConfig", "service"):
         reply = _post_through_hub(service, context, hub)
     else:
