@@ -7,6 +7,7 @@ action_groups:
     - managed_cluster
     - manifestwork
     - manifestwork_info
+    - promote
     - watcher
     - work_apply
     - work_publish

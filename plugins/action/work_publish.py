@@ -18,7 +18,7 @@ class ActionModule(DirectAction):
         if not is_removal:
             declarations.add_from_variable(params["variable"])
         params["_publication"] = declarations.prepared(
-            params["project"], "prune" if is_removal or params["prune"] else "warn"
+            params["project"], "remove" if is_removal else "prune" if params["prune"] else "warn"
         )
         if self._task.check_mode and _handover.is_reclaimed(params):
             params["verify_spoke"] = False

@@ -38,8 +38,12 @@ class Call:
         return self.params.get(name)
 
     @cached_property
+    def hub_connection(self) -> Connection:
+        return hub_connection(self["hub"] or {}, self.environ)
+
+    @cached_property
     def hub(self) -> Client:
-        return self.connect(hub_connection(self["hub"] or {}, self.environ), "the hub")
+        return self.connect(self.hub_connection, "the hub")
 
     @cached_property
     def cluster(self) -> Cluster:

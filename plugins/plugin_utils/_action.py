@@ -33,6 +33,7 @@ class DirectAction(ActionBase):
     module: ModuleType
     needs_cluster = True
     _supports_async = True
+    _is_for_another_host = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
         super().run(tmp, task_vars)
@@ -40,6 +41,8 @@ class DirectAction(ActionBase):
         params: Object = {}
         try:
             params = self._options()
+            if self._is_for_another_host:
+                return {"changed": False, "skipped": True, "skip_reason": "The entry is for another cluster"}
             self.prepare(params)
             result = self._run_here(params) if self._can_run_here() else self._run_as_module(params)
             self.conclude(params, result)
@@ -102,6 +105,11 @@ class DirectAction(ActionBase):
         if faults := [one[_UNTEMPLATED] for one in given.values() if isinstance(one, dict) and _UNTEMPLATED in one]:
             raise InputError("; ".join(faults))
         params = validated(spec, given)
+        if params.get("entry"):
+            params = validated(spec, {**given, **params["entry"], "entry": None})
+            self._is_for_another_host = self._belongs_elsewhere(params["cluster"])
+            if params["cluster"] not in (None, self.variables["inventory_hostname"]):
+                params["spoke"] = params["spoke"] if "spoke" in given["entry"] else None  # this host's is not its own
         if self.needs_cluster and not params["cluster"]:
             params["cluster"] = plain(self.variables["inventory_hostname"])
             if params["cluster"] in constants.LOCALHOST:
@@ -111,6 +119,13 @@ class DirectAction(ActionBase):
                 {name: self.paths.in_connection(params[name]) for name in ("hub", "spoke") if params.get(name)}
             )
         return params
+
+    def _belongs_elsewhere(self, cluster: str | None) -> bool:
+        """An entry for a cluster that is no host is run by the first host, not dropped."""
+        host = self.variables["inventory_hostname"]
+        if cluster in (None, host):
+            return False
+        return bool(cluster in self.variables["groups"]["all"] or host != self.variables["ansible_play_batch"][0])
 
     def _is_local(self) -> bool:
         return bool(self._connection.transport == "local")
@@ -168,7 +183,9 @@ class DirectAction(ActionBase):
             return result
         _output.show(self._task, _output.result_lines(place, result))
         if result.get("failed") or "works" in result:
-            outcome = {name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked", "rolled_back")}
+            outcome = {
+                name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked", "rolled_back")
+            }
             _run_store.write("outcome", plain(self.variables["inventory_hostname"]), outcome)
         if result.get("failed"):
             return {name: value for name, value in result.items() if name in _BRIEF_RESULT or name.startswith("_")}

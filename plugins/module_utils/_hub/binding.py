@@ -48,7 +48,7 @@ def require_hub_hash(cluster: Cluster) -> str:
     return stored or default_hub_hash(cluster.hub)
 
 
-def read_binding(cluster: Cluster, *, reclaim: bool = False) -> Binding:
+def read_identities(cluster: Cluster, *, reclaim: bool = False) -> Binding:
     """Who the two servers are. Refuses, unless `reclaim`, when either remembers another partner."""
     spoke_id = _identity(cluster.spoke)
     claim = cluster.spoke.get(CONFIG_MAPS.path(*CLAIM))
@@ -56,7 +56,13 @@ def read_binding(cluster: Cluster, *, reclaim: bool = False) -> Binding:
     binding = Binding(spoke_id, _identity(cluster.hub), text_at(claim, "data", "hubHash"), claim)
     if not reclaim:
         _require_same_partners(cluster, binding)
-    if reclaim or not (claim and annotation(cluster.registration, SPOKE_ID)):
+    return binding
+
+
+def read_binding(cluster: Cluster, *, reclaim: bool = False) -> Binding:
+    """The identities, and the hubHash of a hub that must be set up."""
+    binding = read_identities(cluster, reclaim=reclaim)
+    if reclaim or not (binding.claim and annotation(cluster.registration, SPOKE_ID)):
         binding.hub_hash = require_hub_hash(cluster)
     return binding
 

@@ -45,6 +45,9 @@ class Discovery:
         """Whether a version of the group could not be read, so that a kind not found may still exist."""
         return group in self._index().stale_groups
 
+    def stale_groups(self) -> list[str]:
+        return sorted(self._index().stale_groups)
+
     def refresh(self) -> None:
         """Forget everything; the next question asks the server again."""
         with self._lock:

@@ -12,11 +12,11 @@ from .entry import Entry
 from .fields import replicas_set_by_controller
 from .record import Record, record_owners
 
-_AUTOSCALERS = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler", namespaced=True)
-_PLURAL = (_AUTOSCALERS.group, _AUTOSCALERS.plural)
+AUTOSCALERS = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler", namespaced=True)
+_PLURAL = (AUTOSCALERS.group, AUTOSCALERS.plural)
 
 
-def _target(autoscaler: Object) -> tuple[str, ...]:
+def scale_target(autoscaler: Object) -> tuple[str, ...]:
     reference = (text_at(autoscaler, "spec", "scaleTargetRef", field) for field in ("kind", "name"))
     return (text_at(autoscaler, "metadata", "namespace"), *reference)
 
@@ -32,7 +32,7 @@ class Autoscalers:
             for entry in entries
             if key[:2] == _PLURAL and entry.is_writable
         }
-        self._targets = set(map(_target, self._listed.values()))
+        self._targets = set(map(scale_target, self._listed.values()))
         self._leaving = {key for record in records for key in record.objects if key[:2] == _PLURAL} - claims.keys()
         self._live: dict[str, set[tuple[str, ...]] | None] = {}
 
@@ -48,12 +48,12 @@ class Autoscalers:
 
     def _live_targets(self, namespace: str) -> set[tuple[str, ...]] | None:
         try:
-            autoscalers = self._spoke.list(_AUTOSCALERS.path(namespace))
+            autoscalers = self._spoke.list(AUTOSCALERS.path(namespace))
         except ApiError:
             return None
         keyed = ((ObjectKey(*_PLURAL, namespace, one["metadata"]["name"]), one) for one in autoscalers)
         return {
-            _target(one)
+            scale_target(one)
             for key, one in keyed
             if key not in self._listed and not (key in self._leaving and record_owners(one))
         }

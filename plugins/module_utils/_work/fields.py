@@ -137,16 +137,16 @@ def remove_foldable_fields(obj: Object, kind: GroupKind, *, ours_too: bool = Fal
         foldable = union([foldable, applied_fields(obj, DEFAULT_MANAGER)])
         remaining = [entry for entry in remaining if not _is_applied_by(entry, DEFAULT_MANAGER)]
     owned = union([{"f:metadata": {}, "f:spec": {}}, *(entry.get("fieldsV1") or {} for entry in remaining)])
-    _remove(obj, foldable, owned)
+    remove_fields(obj, foldable, owned)
 
 
-def _remove(value: Any, doomed: Fields, owned: Fields) -> None:
+def remove_fields(value: Any, doomed: Fields, owned: Fields) -> None:
     for token, child in doomed.items():
         place = _locate(value, token)
         if place is None:
             continue
         if token in owned:
-            _remove(value[place], child, owned[token])
+            remove_fields(value[place], child, owned[token])
         else:
             del value[place]
 

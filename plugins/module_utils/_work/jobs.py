@@ -12,8 +12,11 @@ from .._kube.resources import Object, Resource
 from .._manifest.identity import JOB, dig
 from .entry import Entry
 from .record import Record
+from .work import PROMOTED
 
 _EVENTS = Resource("", "v1", "events", "Event", namespaced=True)
+# A promoted Job was running before any pass saw it.
+_BEFORE_PROMOTION = {"uid": "unknown", "created": "1970-01-01T00:00:00Z", "outcome": ""}
 _ENDINGS = {
     "Completed": "Complete",
     **dict.fromkeys(("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "FailedIndexes"), "Failed"),
@@ -35,7 +38,9 @@ class JobHistory:
         self._runs = {mark: run for record in records for mark, run in record.memory.jobs.items()}
 
     def run_of(self, entry: Entry) -> Object:
-        return self._runs.get(job_mark(entry), {}) if is_job(entry) else {}
+        if not is_job(entry):
+            return {}
+        return self._runs.get(job_mark(entry), _BEFORE_PROMOTION if entry.work.asks_for(PROMOTED) else {})
 
     def has_run(self, entry: Entry) -> bool:
         """For a Job that is absent. One that is gone before its TTL could end was deleted by hand, to run again."""

@@ -13,14 +13,26 @@ from .._manifest.identity import Identity, dig, identify
 from .bundles import in_parts, parts_of
 from .declaration import Compiled, WantedWork
 from .dependencies import dependency_faults
-from .work import DECLARED_AS, DEPENDS_ON, HANDING_OVER, PROJECT, PUBLISHED, RELEASE, REVISION, Work, revision_of
+from .work import (
+    DECLARED_AS,
+    DEPENDS_ON,
+    HANDING_OVER,
+    PROJECT,
+    PROMOTED,
+    PUBLISHED,
+    RELEASE,
+    REVISION,
+    Work,
+    revision_of,
+)
 
 
 @dataclass
 class Publication:
     works: Compiled
     project: str
-    # "keep" leaves unlisted works of the project alone, "warn" names them, "prune" removes them.
+    # "keep" leaves unlisted works of the project alone, "warn" names them, "prune" removes them,
+    # and "remove" releases its promoted works too.
     unlisted: str = "keep"
     # Declarations whose placement is in doubt, so that their works must stay.
     in_doubt: frozenset[str] = frozenset()
@@ -67,6 +79,8 @@ def require_own(publication: Publication, existing: Mapping[str, Work], cluster:
         if work is None:
             continue
         require_known_format(work.body)
+        if work.asks_for(PROMOTED):  # whichever project declares its name takes it over
+            continue
         if work.project not in ("", publication.project):
             raise HubspokeError(
                 f"Work {name} of {cluster} belongs to project {work.project}, not {publication.project}. "
@@ -81,17 +95,18 @@ def require_own(publication: Publication, existing: Mapping[str, Work], cluster:
 
 def unlisted(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
     listed = {wanted.name for wanted in publication.works.present}.union(publication.works.absent)
-    return [work for work in _of_project(publication, existing) if work.name not in listed]
-
-
-def _of_project(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
-    return [work for work in existing.values() if work.project == publication.project]
+    return [
+        work
+        for work in existing.values()
+        if work.project == publication.project and work.name not in listed
+        if not work.asks_for(PROMOTED) or publication.unlisted == "remove" or work.bundle in publication.works.absent
+    ]
 
 
 def removals(publication: Publication, existing: Mapping[str, Work]) -> list[Work]:
     def is_unwanted(work: Work) -> bool:
         declared_as = annotation(work.body, DECLARED_AS)
-        is_pruned = publication.unlisted == "prune" and declared_as not in publication.in_doubt
+        is_pruned = publication.unlisted in ("prune", "remove") and declared_as not in publication.in_doubt
         return is_pruned or declared_as in publication.works.absent
 
     named = [existing[name] for name in publication.works.absent if name in existing]

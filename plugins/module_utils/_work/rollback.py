@@ -13,7 +13,7 @@ from .declaration import Compiled
 from .history import History, Revision
 from .publication import Publication
 from .publish import Published, list_works
-from .work import RELEASE, Work, revision_of
+from .work import PROMOTED, RELEASE, Work, revision_of
 
 
 def _release(parts: list[Work]) -> int:
@@ -25,7 +25,7 @@ def requested(cluster: Cluster, project: str, names: Sequence[str], number: int 
     works = bundled(
         work
         for work in list_works(cluster, metadata_only=True).values()
-        if work.project == project and not work.deleting
+        if work.project == project and not (work.deleting or work.asks_for(PROMOTED))
     )
     if unknown := [name for name in names if name not in works]:
         raise HubspokeError(f"Project {project} has no work {', '.join(unknown)} on {cluster.name}. Check the name.")

@@ -1,0 +1,127 @@
+"""Promoting into a ManifestWork, which the next pass adopts and whose deletion orphans."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from .._hub.api import CLUSTERS, WORKS, own_object
+from .._hub.binding import SPOKE_ID, read_identities
+from .._hub.cluster import Cluster
+from .._hub.install import create_custom, ensure_namespace
+from .._hub.setup import set_up_hub, stored_hub_hash, tear_down_hub
+from .._kube.discovery import Discovery
+from .._kube.errors import HubspokeError
+from .._kube.resources import NAMESPACES, Object
+from .._manifest.changes import Change, Outcome, Report
+from .._manifest.document import Document
+from .._manifest.identity import describe, dig, identify, text_at
+from .._work.bundles import parts_of
+from .._work.declaration import Compiled, Declaration, compile_works
+from .._work.publication import Publication
+from .._work.publish import list_works, publish
+from .._work.work import PROMOTED, Work
+from .transaction import Transaction
+
+# A rotated Secret must not be put back, and the others cannot be updated from a copy.
+_CREATE_ONLY = ("Secret", "PersistentVolumeClaim", "PersistentVolume", "Pod", "Namespace")
+
+
+def adopt(
+    cluster: Cluster, discovery: Discovery, name: str, project: str, manifests: Sequence[Object], report: Report
+) -> None:
+    """What is already on the hub stays as it is: the hub is its source now."""
+    spoke_id = "" if cluster.has_agent else read_identities(cluster).spoke_id
+    works = {work.name: work for work in list_works(cluster).values() if not work.deleting}
+    parts = parts_of(name, works)
+    homes = {identify(manifest): work.bundle for work in works.values() for manifest in work.manifests}
+    new = [manifest for manifest in manifests if identify(manifest) not in homes]
+    if new and parts and not parts[0].asks_for(PROMOTED):
+        raise HubspokeError(f"Work {name} of {cluster.name} exists and was not promoted. Choose another `work_name`.")
+    report.changes += [_change(manifest, name, homes.get(identify(manifest))) for manifest in manifests]
+    if not new:
+        report.values["artifacts"] = []
+        return
+    listed = [*(manifest for part in parts for manifest in part.manifests), *new]
+    compiled = compile_works([_declaration(name, listed, discovery)], cluster.name, project)
+    (wanted,) = compiled.present
+    wanted.annotations[PROMOTED] = "true"
+    metadata = {"name": name, "namespace": cluster.name, "labels": wanted.labels, "annotations": wanted.annotations}
+    report.values["artifacts"] = [
+        {"apiVersion": WORKS.api_version, "kind": WORKS.kind, "metadata": metadata, "spec": wanted.spec}
+    ]
+    with Transaction(cluster.hub, report) as transaction:
+        if cluster.registration is None and not cluster.check:
+            _register(cluster, spoke_id, transaction)
+        if not cluster.check:
+            transaction.on_failure(f"work {name}", partial(_remove_new_parts, cluster, name, works, transaction))
+        publish(cluster, Publication(compiled, project, history=0), report, verify_spoke=False)
+
+
+def release(cluster: Cluster, name: str, report: Report) -> None:
+    parts = parts_of(name, list_works(cluster))
+    if not all(
+        part.asks_for(PROMOTED) and text_at(part.body, "spec", "deleteOption", "propagationPolicy") == "Orphan"
+        for part in parts
+    ):
+        raise HubspokeError(
+            f"Work {name} of {cluster.name} is not a promoted work that orphans, so deleting it would delete its "
+            "objects. Remove it through hubspoke_works."
+        )
+    project = parts[0].project if parts else ""
+    publish(cluster, Publication(Compiled(absent=[name]), project, history=0), report, verify_spoke=False)
+
+
+def _change(manifest: Object, work: str, home: str | None) -> Change:
+    _, kind, namespace, name = identify(manifest)
+    outcome, reason = (Outcome.CREATED, "promoted") if home is None else (Outcome.KEPT, f"work {home} lists it")
+    return Change(
+        manifest["apiVersion"],
+        kind,
+        namespace,
+        name,
+        Outcome.UNCHANGED if home == work else outcome,
+        reason,
+        home or work,
+    )
+
+
+def _declaration(name: str, manifests: Sequence[Object], discovery: Discovery) -> Declaration:
+    resources = {resource for one in manifests if (resource := discovery.by_kind(one["apiVersion"], one["kind"]))}
+    return Declaration(
+        name,
+        documents=[Document("the spoke", manifest) for manifest in manifests],
+        cluster_scoped_kinds=[f"{one.kind}.{one.group}" for one in resources if not one.namespaced],
+        delete_option={"propagationPolicy": "Orphan"},
+        manifest_configs=[
+            {
+                "resourceIdentifier": {"resource": plural, "namespace": "*", "name": "*"},
+                "updateStrategy": {"type": "CreateOnly"},
+            }
+            for plural in sorted({one.plural for one in resources if not one.group and one.kind in _CREATE_ONLY})
+        ],
+    )
+
+
+def _register(cluster: Cluster, spoke_id: str, transaction: Transaction) -> None:
+    """On the hub alone. The identity keeps the first pass, which claims the spoke, from going to another."""
+    hub = cluster.hub
+    if not stored_hub_hash(hub):
+        transaction.on_failure("its set-up", lambda: tear_down_hub(hub, Report(), check=False))
+        set_up_hub(hub, "", Report(), check=False)
+    if ensure_namespace(hub, cluster.name, check=False).is_write:
+        transaction.on_failure(
+            describe("Namespace", "", cluster.name), partial(transaction.remove, NAMESPACES, "", cluster.name)
+        )
+    registration = own_object(CLUSTERS, "", cluster.name, spec={"hubAcceptsClient": True})
+    registration["metadata"]["annotations"][SPOKE_ID] = spoke_id
+    transaction.on_failure(
+        describe(CLUSTERS.kind, "", cluster.name), partial(transaction.remove, CLUSTERS, "", cluster.name)
+    )
+    cluster.registration = create_custom(hub, CLUSTERS, registration)
+
+
+def _remove_new_parts(cluster: Cluster, name: str, before: Mapping[str, Work], transaction: Transaction) -> None:
+    for part in parts_of(name, list_works(cluster, metadata_only=True)):
+        if part.name not in before and part.asks_for(PROMOTED) and not dig(part.body, "metadata", "deletionTimestamp"):
+            transaction.remove(WORKS, cluster.name, part.name)

@@ -1,0 +1,121 @@
+"""Turning a live object back into a manifest."""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+from typing import Any
+
+from .._kube.resources import Object
+from .._manifest.identity import JOB, NAMESPACE, SECRET, dig, group_kind
+from .._manifest.validation import SERVER_METADATA
+from .._work.fields import remove_fields, union
+
+_JOB_LABELS = [prefix + name for prefix in ("", "batch.kubernetes.io/") for name in ("controller-uid", "job-name")]
+_BINDING_ANNOTATIONS = (
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.beta.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/storage-provisioner",
+)
+_DEPLOYER = re.compile(r"kubectl|helm|argocd|kustomize|work-agent|terraform|before-first-apply", re.IGNORECASE)
+_CONTROLLER = re.compile(r"controller|operator|injector|manager|schedul|kubelet|scaler|reloader", re.IGNORECASE)
+
+
+def _drop(obj: Any, path: tuple[str, ...], *keys: str) -> None:
+    """Remove keys from the map at a path, and the map too if that empties it."""
+    holder = dig(obj, *path)
+    if isinstance(holder, dict) and [holder.pop(key) for key in keys if key in holder] and not holder and path:
+        _drop(obj, path[:-1], path[-1])
+
+
+def template(live: Object) -> Object:
+    """Without what its server generated or allocated: what Karmada wants."""
+    obj = copy.deepcopy(live)
+    kind, annotations = group_kind(obj), ("metadata", "annotations")
+    obj.pop("status", None)
+    _drop(obj, ("metadata",), *SERVER_METADATA, "ownerReferences", "finalizers", "generateName")
+    if kind == ("apps", "Deployment"):
+        _drop(obj, annotations, "deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history")
+    elif kind == JOB and not dig(obj, "spec", "manualSelector"):
+        for labels in (
+            ("spec", "selector", "matchLabels"),
+            ("spec", "template", "metadata", "labels"),
+            ("metadata", "labels"),
+        ):
+            _drop(obj, labels, *_JOB_LABELS)
+    elif kind == ("", "Service"):
+        _drop(
+            obj,
+            ("spec",),
+            "healthCheckNodePort",
+            *(() if obj["spec"].get("clusterIP") == "None" else ("clusterIP", "clusterIPs")),
+        )
+        for port in obj["spec"].get("ports", ()):
+            port.pop("nodePort", None)
+    elif kind == SECRET and obj.get("type") == "kubernetes.io/service-account-token":
+        _drop(obj, annotations, "kubernetes.io/service-account.uid")
+        obj.pop("data", None)
+    elif kind == ("", "ServiceAccount"):
+        prefix = f"{obj['metadata']['name']}-token-"
+        if secrets := [one for one in obj.pop("secrets", ()) if not one.get("name", "").startswith(prefix)]:
+            obj["secrets"] = secrets
+    elif kind == ("", "PersistentVolumeClaim"):
+        _drop(obj, annotations, "volume.kubernetes.io/selected-node")
+    return obj
+
+
+def manifest(live: Object, *, is_autoscaled: bool, portable: bool = False) -> Object:
+    """A template without the values that move on their own, which a pass would otherwise keep putting back."""
+    obj = template(_without_controllers_fields(live))
+    kind, annotations = group_kind(obj), ("metadata", "annotations")
+    _drop(
+        obj, annotations, "kubectl.kubernetes.io/last-applied-configuration", "deprecated.daemonset.template.generation"
+    )
+    _drop(obj, annotations, *_BINDING_ANNOTATIONS, "hubspoke.k8s/watch")
+    _drop(obj, ("spec", "template", "metadata", "annotations"), "kubectl.kubernetes.io/restartedAt")
+    if is_autoscaled:
+        _drop(obj, ("spec",), "replicas")
+    if kind == NAMESPACE:
+        _drop(obj, ("metadata", "labels"), "kubernetes.io/metadata.name")
+        obj.pop("spec", None)
+    elif kind == ("", "Pod"):
+        _unschedule(obj["spec"])
+    elif kind == ("", "PersistentVolume"):
+        _drop(obj, ("spec", "claimRef"), "uid", "resourceVersion")
+    elif kind == ("", "PersistentVolumeClaim") and portable:
+        _drop(obj, ("spec",), "volumeName")
+    elif kind == ("", "Service") and portable and obj["spec"].get("ipFamilyPolicy") == "SingleStack":
+        _drop(obj, ("spec",), "ipFamilies")
+    return obj
+
+
+def _unschedule(spec: Object) -> None:
+    _drop(spec, (), "nodeName", "priority", "ephemeralContainers")
+    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    for holder, field in ((spec, "volumes"), *((container, "volumeMounts") for container in containers)):
+        if own := [one for one in holder.pop(field, ()) if not one["name"].startswith("kube-api-access-")]:
+            holder[field] = own
+
+
+def _without_controllers_fields(live: Object) -> Object:
+    """The author is a known deployment tool, or whoever set the most. Of an unknown writer only metadata is dropped."""
+    entries = [entry for entry in dig(live, "metadata", "managedFields") or () if entry.get("fieldsV1")]
+    authors = [entry for entry in entries if not entry.get("subresource")]
+    largest = max(authors, key=lambda entry: len(json.dumps(entry["fieldsV1"])), default=None)
+    doomed: list[Object] = []
+    owned: list[Object] = [{"f:metadata": {}, "f:spec": {}}]
+    for entry in entries:
+        fields = entry["fieldsV1"]
+        is_controller = bool(entry.get("subresource") or _CONTROLLER.search(entry["manager"]))
+        if entry is largest or _DEPLOYER.search(entry["manager"]):
+            owned.append(fields)
+        elif is_controller and '"f:image"' not in json.dumps(fields.get("f:spec")):  # no workload runs without one
+            doomed.append(fields)
+        else:
+            doomed.append({"f:metadata": fields.get("f:metadata", {})})
+            owned.append({key: tree for key, tree in fields.items() if key != "f:metadata"})
+    obj = copy.deepcopy(live)
+    remove_fields(obj, union(doomed), union(owned))
+    return obj

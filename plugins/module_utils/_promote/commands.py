@@ -1,0 +1,131 @@
+"""The promote module's job: read and check everything on the spoke, then write to the hub."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from .._call import Call
+from .._hub.conditions import is_true
+from .._kube.client import Client
+from .._kube.discovery import Discovery
+from .._kube.errors import HubspokeError
+from .._kube.resources import Object
+from .._manifest.changes import Change, Outcome, Report
+from .._manifest.identity import JOB, dig, group_kind, identify
+from .._manifest.secrets import hide_secrets
+from .._work.autoscalers import AUTOSCALERS, scale_target
+from .adoption import adopt, release
+from .cleaning import manifest
+from .dependencies import find_dependencies
+from .export import export
+from .karmada import MEMBERS, Karmada, is_karmada
+from .selection import Selection, other_manager
+
+
+def promote(call: Call, report: Report) -> None:
+    try:
+        _promote(call, report)
+    finally:
+        report.values["artifacts"] = hide_secrets(report.values.get("artifacts", []))
+
+
+def _promote(call: Call, report: Report) -> None:
+    hub_kinds, target = Discovery(call.hub), call["target"]
+    if target == "auto":
+        target = "karmada" if is_karmada(hub_kinds) else "manifestwork"
+    elif target == "karmada" and not is_karmada(hub_kinds):  # on any other hub, the templates would start pods
+        raise HubspokeError(f"{call.hub.server} does not serve policy.karmada.io. Check the hub, or the `target`.")
+    report.values["target"] = target
+    is_release = call["state"] == "absent"
+    if is_release and target == "manifestwork" and call["work_name"]:
+        release(call.cluster, call["work_name"], report)
+        return
+    selection = Selection(*(call[name] or "" for name in ("kind", "name", "namespace", "label_selector")))
+    karmada = Karmada(call.hub, hub_kinds, call.cluster.name, report, call.check, call["policy_name"] or "")
+    if is_release and target == "karmada":
+        karmada.release(selection.find(call.hub, hub_kinds, report))
+        return
+
+    spoke = _through_karmada(call) if target == "karmada" and call["spoke"] is None else call.cluster.spoke
+    kinds = Discovery(spoke)
+    if target == "manifestwork":
+        report.values["work_name"] = call["work_name"] or selection.work_name(kinds)
+    if is_release:
+        if target == "manifestwork":
+            release(call.cluster, report.values["work_name"], report)
+        return
+    objects = _selected(selection, spoke, kinds, report, keeps_finished=target == "karmada" and bool(selection.name))
+    dependencies = None
+    if call["dependencies"]:
+        dependencies = find_dependencies(
+            objects, spoke, kinds, call.hub, call["dependency_rules"] or [], report, call.environ
+        )
+    everything = [*(dependencies or ()), *objects]
+    is_autoscaled = _autoscaling(spoke)
+    if call["dest"] or target == "none":
+        portable = [manifest(obj, is_autoscaled=is_autoscaled(obj), portable=True) for obj in everything]
+        report.values["artifacts"] = portable
+        report.changed = bool(call["dest"]) and export(portable, call["dest"], check=call.check)
+    if target == "karmada":
+        # Karmada propagates namespaces by itself.
+        chosen = [obj for obj in objects if selection.name or obj["kind"] != "Namespace"]
+        karmada.promote(chosen, dependencies, with_policy=call["auto_create_policy"])
+    elif target == "manifestwork":
+        manifests = [manifest(obj, is_autoscaled=is_autoscaled(obj)) for obj in everything]
+        adopt(call.cluster, kinds, report.values["work_name"], call["project"], manifests, report)
+
+
+def _through_karmada(call: Call) -> Client:
+    name = call.cluster.name
+    if call.hub.get(MEMBERS.path(name=name)) is None:
+        raise HubspokeError(f"Karmada has no member {name}. Check the name, or give `spoke` to reach it directly.")
+    connection = call.hub_connection
+    endpoint = replace(connection.endpoint, url=connection.server + MEMBERS.path(name=name, subresource="proxy"))
+    return call.connect(replace(connection, endpoint=endpoint), f"cluster {name}")
+
+
+def _selected(
+    selection: Selection, spoke: Client, kinds: Discovery, report: Report, *, keeps_finished: bool
+) -> list[Object]:
+    found = selection.find(spoke, kinds, report)
+    if not found:
+        wanted = f"{selection.kind} {selection.name}" if selection.name else "object that matches"
+        raise HubspokeError(
+            f"{spoke.label} has no {wanted} in namespace {selection.namespace or 'default'}. "
+            "Check `name`, `namespace` and `label_selector`."
+        )
+    objects = []
+    for obj in found:
+        identity = identify(obj)
+        if _has_finished(obj) and not keeps_finished:
+            reason = "it has finished, and must not run again"
+            report.changes.append(Change(obj["apiVersion"], *identity[1:], Outcome.KEPT, reason))
+            continue
+        if tool := other_manager(obj):
+            report.warn(f"{tool} manages {identity}. Take it out of {tool} without deleting it, or the two will fight.")
+        objects.append(obj)
+    return objects
+
+
+def _has_finished(obj: Object) -> bool:
+    if group_kind(obj) == JOB:
+        return any(is_true(obj.get("status"), end) for end in ("Complete", "Failed"))
+    return group_kind(obj) == ("", "Pod") and dig(obj, "status", "phase") in ("Succeeded", "Failed")
+
+
+def _autoscaling(spoke: Client) -> Callable[[Object], bool]:
+    @cache
+    def targets(namespace: str) -> set[tuple[str, ...]]:
+        return set(map(scale_target, spoke.list(AUTOSCALERS.path(namespace))))
+
+    def is_autoscaled(obj: Object) -> bool:
+        _, kind, namespace, name = identify(obj)
+        return (
+            bool(namespace)
+            and dig(obj, "spec", "replicas") is not None
+            and (namespace, kind, name) in targets(namespace)
+        )
+
+    return is_autoscaled

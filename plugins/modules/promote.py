@@ -1,0 +1,155 @@
+#!/usr/bin/python
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Take over a workload that already runs on a spoke."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: promote
+short_description: Take over a workload that already runs on a spoke
+version_added: 0.1.0
+author: The hubspoke.k8s maintainers (!UNKNOWN)
+description:
+  - Reads running objects from a spoke, cleans them, and puts them under the hub's management without restarting them.
+    It never writes to the spoke. If a write to the hub fails, what this run created there is removed again.
+  - Give O(kind) and O(name) for one object, O(label_selector) for several, or only O(namespace) for all of it. The last
+    two skip what controllers own and what Kubernetes generates.
+options:
+  entry:
+    description:
+      - Further options as one dictionary, which win over the others. This is how the role passes a list entry.
+      - If it names the C(cluster) of another inventory host, the task does nothing.
+    type: dict
+  kind:
+    description: As kubectl spells it, such as V(deploy), V(Deployment) or V(deployment.v1.apps).
+    type: str
+  name:
+    description: The object's name.
+    type: str
+  namespace:
+    description: The objects' namespace, V(default) if unset.
+    type: str
+  label_selector:
+    description: Select by labels, within O(namespace), and within O(kind) if that is given.
+    type: str
+  dependencies:
+    description: Also take the ConfigMaps, Secrets, ServiceAccounts, claims and Services that the objects refer to.
+    type: bool
+    default: false
+  dependency_rules:
+    description:
+      - The references of custom kinds. Each has C(api_version), C(kind) and a list of C(references), which each have
+        C(api_version), C(kind), a JSONPath in C(name_path), and optionally C(namespace_path) and C(optional).
+    type: list
+    elements: dict
+  target:
+    description:
+      - V(manifestwork) publishes a work that orphans on deletion; the next pass adopts its objects.
+      - V(karmada) creates templates and policies. Without O(spoke), the member is reached through the hub's proxy.
+      - V(auto) is V(karmada) if the hub serves C(policy.karmada.io). V(none) only exports.
+    type: str
+    choices: [auto, karmada, manifestwork, none]
+    default: auto
+  auto_create_policy:
+    description: For Karmada, whether to create a propagation policy.
+    type: bool
+    default: true
+  policy_name:
+    description: For Karmada, the policy's name. If unset, the one that karmadactl would choose.
+    type: str
+  work_name:
+    description: The work's name. If unset, C(KIND-NAMESPACE-NAME), or C(namespace-NAMESPACE) for a whole namespace.
+    type: str
+  dest:
+    description:
+      - Also write portable manifests, Secrets included, to this file with mode 0600, where the module runs.
+        JSON if it ends in C(.json), else YAML.
+    type: str
+  state:
+    description: V(absent) releases the workload from the hub and leaves it running.
+    type: str
+    choices: [present, absent]
+    default: present
+extends_documentation_fragment:
+  - hubspoke.k8s.common
+  - hubspoke.k8s.common.spoke
+  - hubspoke.k8s.common.project
+"""
+
+EXAMPLES = r"""
+- name: Take over the frontend and all that it needs
+  hubspoke.k8s.promote:
+    hub:
+      kubeconfig: hub.kubeconfig
+    cluster: cluster1
+    spoke:
+      kubeconfig: fleet.kubeconfig
+    kind: deploy
+    name: frontend
+    namespace: shop
+    dependencies: true
+    dest: manifests/frontend.yaml
+"""
+
+RETURN = r"""
+objects:
+  description:
+    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
+    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
+  returned: always
+  type: list
+  elements: dict
+counts:
+  description: How many objects had each outcome.
+  returned: always
+  type: dict
+  sample: {created: 2, unchanged: 33}
+artifacts:
+  description: What is written to the hub, or with O(target=none) exported, with the values of Secrets hidden.
+  returned: always
+  type: list
+  elements: dict
+target:
+  description: The target that was used.
+  returned: success
+  type: str
+work_name:
+  description: The work's name.
+  returned: for the manifestwork target
+  type: str
+"""
+
+from ..module_utils import _options
+from ..module_utils._call import Call
+from ..module_utils._manifest.changes import Report
+from ..module_utils._promote.commands import promote
+
+ARGUMENT_SPEC: _options.Spec = {
+    **_options.HUB,
+    **_options.SPOKE,
+    **_options.PROJECT,
+    **_options.STATE,
+    "entry": {"type": "dict"},
+    "kind": {"type": "str"},
+    "name": {"type": "str"},
+    "namespace": {"type": "str"},
+    "label_selector": {"type": "str"},
+    "dependencies": {"type": "bool", "default": False},
+    "dependency_rules": {"type": "list", "elements": "dict"},
+    "target": {"type": "str", "choices": ["auto", "karmada", "manifestwork", "none"], "default": "auto"},
+    "auto_create_policy": {"type": "bool", "default": True},
+    "policy_name": {"type": "str"},
+    "work_name": {"type": "str"},
+    "dest": {"type": "str"},
+}
+
+
+def run(call: Call, report: Report) -> None:
+    promote(call, report)
+
+
+if __name__ == "__main__":
+    from ..module_utils._adapter import run_as_module
+
+    run_as_module(run)

@@ -1,0 +1,6 @@
+---
+hubspoke_hub: {}
+hubspoke_spoke: {}
+hubspoke_project: default
+hubspoke_promote: []
+hubspoke_dependency_rules: []
