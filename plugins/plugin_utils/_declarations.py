@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from ._placement import Placement
 from ._sources import Sources
 from ._templating import templating_fault
 from ._validation import plain, validated
+
+_SUM_OF_VARIABLES = re.compile(r"\{\{\s*\w+(\s*\+\s*\w+)*\s*\}\}")
 
 
 class Declarations:
@@ -55,17 +58,26 @@ class Declarations:
             raise InputError("`variable` must be the name of a variable, not its value. Drop the braces.")
         if variable not in variables:
             raise InputError(f"The variable {variable} is not defined. Define it as a list of works.")
-        entries = variables[variable]
-        if isinstance(entries, str):
-            entries = self._templated(entries, variable)
-        if not isinstance(entries, list):
-            raise InputError(f"{variable} must be a list of works.")
+        entries = self._entries(variable)
         for number, entry in enumerate(entries, start=1):
             try:
                 self._add_entry(entry)
             except InputError as error:
                 name = entry.get("name") if isinstance(entry, Mapping) else None
                 self._sources.faults.append(f"{variable}, entry {number}{f' ({name})' if name else ''}: {error}")
+
+    def _entries(self, variable: str, seen: tuple[str, ...] = ()) -> list[Any]:
+        """A sum of variables is added up here, since templating it would template every entry."""
+        variables = self._action.variables
+        entries = variables[variable]
+        if isinstance(entries, str):
+            names = re.findall(r"\w+", entries) if _SUM_OF_VARIABLES.fullmatch(entries) else []
+            if names and all(name in variables and name not in (variable, *seen) for name in names):
+                return [entry for name in names for entry in self._entries(name, (variable, *seen))]
+            entries = self._templated(entries, variable)
+        if not isinstance(entries, list):
+            raise InputError(f"{variable} must be a list of works.")
+        return entries
 
     def _add_entry(self, entry: Any) -> None:
         if isinstance(entry, str):

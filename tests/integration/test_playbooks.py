@@ -105,7 +105,9 @@ def test_placement_and_the_pruning_of_works(new_fleet, name):
 
     def deploy(clusters, *args, **variables):
         work = {"name": name, "clusters": clusters, "manifests": [config_map(name, region="{{ region }}")]}
-        inventory = new_fleet.inventory([first, second], hubspoke_works=[work], **variables)
+        inventory = new_fleet.inventory(
+            [first, second], hubspoke_works="{{ base + apps }}", base=[], apps=[work], **variables
+        )
         inventory["prod"] = {"hosts": {"cluster1": {}, "cluster2": {}}}
         inventory["eu"] = {"hosts": {"cluster1": {"region": "west"}}}
         return run_playbook("hubspoke.k8s.deploy", *args, inventory=inventory)

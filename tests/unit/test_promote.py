@@ -6,6 +6,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading imp
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.cleaning import manifest, template
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.export import as_text
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.karmada import policy_name
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.references import built_in_references
 
 
 @pytest.mark.parametrize(
@@ -81,3 +82,27 @@ def test_an_export_reads_back_as_it_was(is_json):
         "numbers": [1, 1.5, True],
     }
     assert [one.body for one in read_documents(as_text([obj], is_json=is_json), "export")] == [obj]
+
+
+POD = {"containers": [{"envFrom": [{"configMapRef": {"name": "a"}}]}]}
+TLS = [{"secretName": "a"}, {"hosts": ["no-secret"]}]
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "spec", "expected"),
+    [
+        *(("apps/v1", kind, {"template": {"spec": POD}}, ["ConfigMap a"]) for kind in ("DaemonSet", "ReplicaSet")),
+        ("batch/v1", "Job", {"template": {"spec": POD}}, ["ConfigMap a"]),
+        ("batch/v1", "CronJob", {"jobTemplate": {"spec": {"template": {"spec": POD}}}}, ["ConfigMap a"]),
+        ("networking.k8s.io/v1", "Ingress", {"tls": TLS}, ["Secret a"]),
+        (
+            "multicluster.x-k8s.io/v1alpha1",
+            "ServiceImport",
+            {},
+            ["Service derived-x", "EndpointSlice kubernetes.io/service-name=derived-x"],
+        ),
+    ],
+)
+def test_built_in_references(api_version, kind, spec, expected):
+    found = built_in_references({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}, "spec": spec})
+    assert [f"{one.kind} {one.name or one.selector}" for one in found] == expected
