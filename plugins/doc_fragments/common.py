@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from textwrap import indent
+
 _CONNECTION = r"""
     type: dict
     suboptions:
@@ -46,6 +48,51 @@ _CONNECTION = r"""
         type: float
 """
 
+_RANCHER = r"""
+    type: dict
+    suboptions:
+      url:
+        description: Rancher's server URL, which starts with C(https://).
+        type: str
+        required: true
+      token:
+        description:
+          - An API token. Give this, or a username and a password.
+          - With none of them, E(RANCHER_TOKEN), or E(RANCHER_USERNAME) and E(RANCHER_PASSWORD), are used if
+            E(RANCHER_URL) is the same URL.
+        type: str
+      username:
+        description: A local user of Rancher. The task logs in, and out again when it ends.
+        type: str
+      password:
+        description: That user's password.
+        type: str
+      ca_cert:
+        description: Path of the file of Rancher's certificate authority. The system's authorities if unset.
+        type: str
+      validate_certs:
+        description: Whether to verify Rancher's certificate. It is verified if unset.
+        type: bool
+      cluster_id:
+        description: The cluster's ID in Rancher, such as V(c-m-abcd1234). A spoke's route needs it.
+        type: str
+"""
+
+_ROUTES = r"""
+      capi_cluster:
+        description: A Cluster API Cluster on the hub, as C(NAMESPACE/NAME). The kubeconfig in its Secret is used.
+        type: str
+      secret:
+        description:
+          - A Secret on the hub that holds the kubeconfig, as C(NAMESPACE/NAME).
+          - A kubeconfig from the hub may have no exec plugin, auth provider or file reference.
+        type: str
+      secret_key:
+        description: The key of that Secret. If unset, C(value), else C(kubeconfig), else its only key.
+        type: str
+      rancher:
+        description: Reach the spoke through Rancher's proxy.""" + indent(_RANCHER, "    ")
+
 
 class ModuleDocFragment:
     DOCUMENTATION = (
@@ -77,8 +124,19 @@ options:
     description:
       - The connection to the spoke. An agent cluster needs none.
       - Without O(spoke.context), the context named like O(cluster) is used, else the only context of a kubeconfig
-        that is given here. C(current-context) and C(K8S_AUTH_*) are never used."""
+        that is given here. C(current-context) and C(K8S_AUTH_*) are never used.
+      - The routes O(spoke.capi_cluster), O(spoke.secret) and O(spoke.rancher) exclude each other, and all other
+        options but the context, timeout, proxy and impersonation."""
         + _CONNECTION
+        + _ROUTES
+    )
+
+    RANCHER = (
+        r"""
+options:
+  rancher:
+    description: The connection to Rancher."""
+        + _RANCHER
     )
 
     VERIFY_SPOKE = r"""

@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._hub.cluster import Cluster
 from ._kube.client import Client
-from ._kube.connection import Connection, hub_connection, spoke_connection
+from ._kube.connection import Connection, hub_connection, is_routed, spoke_connection
 from ._kube.errors import HubspokeError
 from ._kube.redaction import MASK, scrub
 from ._kube.resources import Object
 from ._manifest.changes import Change, Report
 from ._manifest.diff import diff_of
+
+if TYPE_CHECKING:
+    from ._registration.rancher import Rancher
 
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
@@ -33,6 +36,7 @@ class Call:
     environ: Mapping[str, str]
     progress: Callable[[str], None]
     _clients: list[tuple[Connection, Client]] = field(default_factory=list)
+    _ranchers: dict[str, Rancher] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.params.get(name)
@@ -48,11 +52,9 @@ class Call:
     @cached_property
     def cluster(self) -> Cluster:
         name = self["cluster"]
-
-        def connect_spoke() -> Client:
-            return self.connect(spoke_connection(self["spoke"] or {}, name, self.environ), f"cluster {name}")
-
-        return Cluster(name, self.hub, connect_spoke, check=self.check, diff=self.diff)
+        return Cluster(
+            name, self.hub, lambda: self.connect_spoke(self["spoke"] or {}, name), check=self.check, diff=self.diff
+        )
 
     @property
     def verifies_spoke(self) -> bool:
@@ -63,13 +65,34 @@ class Call:
         self._clients.append((connection, client))
         return client
 
+    def connect_spoke(self, options: Object, name: str) -> Client:
+        if is_routed(options):
+            from ._registration.routes import routed_connection
+
+            connection = routed_connection(options, name, self.environ, lambda: self.hub, self.rancher)
+        else:
+            connection = spoke_connection(options, name, self.environ)
+        return self.connect(connection, f"cluster {name}")
+
+    def rancher(self, options: Object) -> Rancher:
+        """One for each URL, so that a call logs in once."""
+        from ._registration.rancher import Rancher
+
+        url = (options.get("url") or "").rstrip("/")
+        if url not in self._ranchers:
+            self._ranchers[url] = Rancher(options, self.environ)
+        return self._ranchers[url]
+
     def masked(self, text: str) -> str:
         secrets = {secret for connection, _ in self._clients for secret in connection.secrets()}
+        secrets.update(*(rancher.secrets() for rancher in self._ranchers.values()))
         return _ENCODED.sub(MASK, scrub(text, (one for one in secrets if len(one) >= _SHORTEST_CREDENTIAL)))
 
     def close(self) -> None:
         for _, client in self._clients:
             client.close()
+        for rancher in self._ranchers.values():
+            rancher.close()
 
 
 Job = Callable[[Call, Report], None]

@@ -20,9 +20,24 @@ _CONNECTION: Spec = {
     "impersonate_groups": {"type": "list", "elements": "str"},
     "timeout": {"type": "float"},
 }
+RANCHER: Spec = {
+    "url": {"type": "str", "required": True},
+    "token": {"type": "str", "no_log": True},
+    "username": {"type": "str"},
+    "password": {"type": "str", "no_log": True},
+    "ca_cert": {"type": "str"},
+    "validate_certs": {"type": "bool"},
+    "cluster_id": {"type": "str"},
+}
+_ROUTES: Spec = {
+    "capi_cluster": {"type": "str"},
+    "secret": {"type": "str", "no_log": False},
+    "secret_key": {"type": "str", "no_log": False},
+    "rancher": {"type": "dict", "options": RANCHER},
+}
 
 HUB: Spec = {"hub": {"type": "dict", "options": _CONNECTION}}
-SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": _CONNECTION}}
+SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": _CONNECTION | _ROUTES}}
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 VERIFY_SPOKE: Spec = {"verify_spoke": {"type": "bool"}}
 PROJECT: Spec = {"project": {"type": "str", "default": "default"}}

@@ -116,7 +116,11 @@ class DirectAction(ActionBase):
                 raise InputError("Set `cluster` to the name of the spoke.")
         if self._is_local():
             params.update(
-                {name: self.paths.in_connection(params[name]) for name in ("hub", "spoke") if params.get(name)}
+                {
+                    name: self.paths.in_connection(params[name])
+                    for name in ("hub", "spoke", "rancher")
+                    if params.get(name)
+                }
             )
         return params
 

@@ -32,11 +32,13 @@ class UserPaths:
         return os.path.normpath(os.path.join(self.directories[0], os.path.expanduser(path)))
 
     def in_connection(self, connection: dict[str, object]) -> dict[str, object]:
-        resolved = {
+        resolved: dict[str, object] = {
             name: self.find(path)
             for name in _CONNECTION_FILES
             if isinstance(path := connection.get(name), str) and path
         }
+        if isinstance(rancher := connection.get("rancher"), dict):
+            resolved["rancher"] = self.in_connection(rancher)
         kubeconfig = connection.get("kubeconfig")
         if isinstance(kubeconfig, str) and not ("\n" in kubeconfig or kubeconfig.startswith("{")):
             kubeconfig = kubeconfig.split(os.pathsep)

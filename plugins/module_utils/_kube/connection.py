@@ -14,12 +14,13 @@ import urllib3
 
 from .credentials import Credential, Credentials, bearer, token_from_file
 from .errors import InputError
-from .kubeconfig import Entry, Kubeconfig, load_files, load_inline
+from .kubeconfig import Entry, Kubeconfig, load_files, load_inline, load_untrusted
 from .resources import Object
 from .transport import Endpoint, bypasses_proxy, checked_proxy, proxy_from_environment
 
 DEFAULT_TIMEOUT = 15.0
 SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount"
+ROUTE_OPTIONS = ("capi_cluster", "secret", "secret_key", "rancher")
 
 _IDENTITY_OPTIONS = {
     "api_key": "token",
@@ -82,6 +83,8 @@ def hub_connection(options: Mapping[str, Any], environ: Mapping[str, str]) -> Co
 def spoke_connection(options: Mapping[str, Any], cluster: str, environ: Mapping[str, str]) -> Connection:
     """Explicit options only, and never current-context: a guess could deploy to the wrong cluster."""
     given, owner = _set_options(options), f"cluster {cluster}"
+    if is_routed(options):  # ignoring the route would fall back to the controller's own kubeconfig
+        raise InputError(f"This module cannot reach {owner} by a route. Give its kubeconfig or host.")
 
     def own_context(config: Kubeconfig) -> str:
         if cluster in config.contexts:
@@ -94,6 +97,26 @@ def spoke_connection(options: Mapping[str, Any], cluster: str, environ: Mapping[
         )
 
     return _connect(owner, given, *_entries(owner, given, environ, own_context), environ)
+
+
+def is_routed(options: Mapping[str, Any]) -> bool:
+    """Whether the spoke is reached by way of the hub or Rancher. An empty value is a mistake, not a plain spoke."""
+    return any(options.get(name) is not None for name in ROUTE_OPTIONS)
+
+
+def untrusted_connection(
+    content: bytes, source: str, given: Object, cluster: str, environ: Mapping[str, str]
+) -> Connection:
+    """From a kubeconfig that someone else wrote. Only proxy and trust settings are taken from the environment."""
+    config = load_untrusted(content, source)
+    name = next(iter(config.contexts)) if len(config.contexts) == 1 else given.get("context", cluster)
+    if name not in config.contexts:
+        raise InputError(
+            f"None of the {len(config.contexts)} contexts of {source} is named {name}. Set the spoke's `context`."
+        )
+    if config.contexts[name].text("cluster") not in config.clusters:
+        raise InputError(f"The context of {source} names a cluster that it does not define. Store a whole kubeconfig.")
+    return _connect(f"cluster {cluster}", given, *config.select(name), environ)
 
 
 def impersonation_headers(user: str, groups: Sequence[str]) -> tuple[tuple[str, str], ...]:

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,10 @@ from .errors import InputError
 from .resources import Object
 
 _MAX_DEPTH = 100
+_LOCAL_SETTINGS = {
+    "cluster": ("certificate-authority",),
+    "user": ("exec", "auth-provider", "tokenFile", "client-certificate", "client-key"),
+}
 _FastLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -134,30 +138,66 @@ def load_files(paths: Sequence[str]) -> Kubeconfig:
     return _merge(documents, "kubeconfig " + ", ".join(present))
 
 
+def load_untrusted(content: bytes, source: str) -> Kubeconfig:
+    """A kubeconfig that someone else wrote: it may run nothing, read nothing, and is never quoted."""
+    document = Entry(_document(content, source, aliases=False), source)
+    for kind, settings in _LOCAL_SETTINGS.items():
+        for item in document.parts(f"{kind}s"):
+            for setting in settings:
+                if item.part(kind).settings.get(setting) not in (None, ""):
+                    raise InputError(
+                        f"Refusing {source}: its `{setting}` would run a program, read a file or call a service from "
+                        "this machine. Store one that embeds its certificates and its token or key."
+                    )
+    config = _merge([document], source)
+    contexts, clusters, users = (
+        {name: replace(entry, where=source) for name, entry in entries.items()}
+        for entries in (config.contexts, config.clusters, config.users)
+    )
+    return Kubeconfig(source, "", contexts, clusters, users)
+
+
 def parse_file(path: str) -> Object:
-    content = read_file(path, "kubeconfig")
+    return _document(read_file(path, "kubeconfig"), path)
+
+
+def _document(content: bytes, name: str, *, aliases: bool = True) -> Object:
     collecting = gc.isenabled()
     gc.disable()  # scanning the growing tree would double the time for a fleet's file
     try:
-        document = _parse(content)
+        document = _parse(content, name, aliases)
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         # A value that does not fit its tag raises built-in errors. Any of the messages may quote a credential.
         mark = getattr(error, "problem_mark", None)
         place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
-        raise InputError(f"Kubeconfig {path} is not valid YAML or JSON{place}.") from None
+        raise InputError(f"Cannot read {name}: the kubeconfig is not valid YAML or JSON{place}.") from None
     finally:
         if collecting:
             gc.enable()
     if not isinstance(document, dict | None):
-        raise InputError(f"{path} is not a kubeconfig: expected a mapping with clusters, users and contexts.")
+        raise InputError(f"{name} is not a kubeconfig: expected a mapping with clusters, users and contexts.")
     return document or {}
 
 
-def _parse(content: bytes) -> object:
+def _parse(content: bytes, name: str, aliases: bool) -> object:
     try:
         return json.loads(content)
     except ValueError:
+        # A few nested aliases expand to gigabytes.
+        if not aliases and _has_alias(content):
+            raise InputError(f"Refusing {name}: it uses YAML aliases. Store it with them written out.") from None
         return next(yaml.load_all(content, _Loader), None)  # kubectl reads the first document only
+
+
+def _has_alias(content: bytes) -> bool:
+    depth = 0
+    for event in yaml.parse(content, _FastLoader):
+        if isinstance(event, yaml.AliasEvent):
+            return True
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_DEPTH:  # the scanner's time grows with the square of the depth
+            raise RecursionError
+    return False
 
 
 def _merge(documents: Sequence[Entry], source: str) -> Kubeconfig:
