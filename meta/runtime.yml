@@ -8,6 +8,7 @@ action_groups:
     - manifestwork
     - manifestwork_info
     - promote
+    - push_registration
     - watcher
     - work_apply
     - work_publish

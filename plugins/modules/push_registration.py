@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# Copyright: The hubspoke.k8s maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Push a cluster's registration from the hub, through Cluster API or Rancher."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: push_registration
+short_description: Push a cluster's registration from the hub, through Cluster API or Rancher
+version_added: 0.1.0
+author: The hubspoke.k8s maintainers (!UNKNOWN)
+description:
+  - Copies Secrets from the hub to a cluster, and applies the manifests that others hold. Only what differs is written.
+  - A VerrazzanoManagedCluster named like O(cluster) decides the route and the default Secrets, and gets the condition
+    C(ManifestPushed). Without one, the target is O(capi_cluster), else the C(cluster_id) of O(rancher), else O(spoke).
+  - With nothing to push, it checks that the cluster answers.
+  - It refuses a cluster that belongs to another hub or name, or is not the one that the hub registered.
+options:
+  entry:
+    description: Further options as one dictionary, which win over the others. This is how the role passes its settings.
+    type: dict
+  namespace:
+    description: The hub's namespace of the VerrazzanoManagedCluster, and of Secrets that are named without one.
+    type: str
+    default: verrazzano-mc
+  capi_cluster:
+    description: A Cluster API Cluster on the hub, as C(NAMESPACE/NAME).
+    type: str
+  copy_secrets:
+    description:
+      - The hub's Secrets to copy. The data is replaced whole. A missing namespace is waited for, not created.
+      - Each has C(src), as C(NAME) or C(NAMESPACE/NAME), and a C(name) and C(namespace) if the copy's differ.
+      - For a VerrazzanoManagedCluster reached through Rancher, the default is its agent and registration Secrets.
+    type: list
+    elements: dict
+  apply_secrets:
+    description:
+      - The hub's Secrets whose manifests are applied, in order and before the copies.
+      - Each has C(src), as C(NAME) or C(NAMESPACE/NAME), and the C(key) that holds them, V(yaml) if unset.
+      - For a VerrazzanoManagedCluster reached through Cluster API, the default is its manifest Secret.
+    type: list
+    elements: dict
+  wait_timeout:
+    description:
+      - How many seconds to wait for whatever is not ready, before failing.
+      - With V(0), and in check mode, it looks once, and waiting is an outcome and no failure.
+    type: int
+    default: 0
+  reclaim:
+    description: Push even though the cluster or the hub remembers another partner, as after a rebuild.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - hubspoke.k8s.common
+  - hubspoke.k8s.common.spoke
+  - hubspoke.k8s.common.rancher
+"""
+
+EXAMPLES = r"""
+- name: Give a new Cluster API cluster its pull secret and its network plugin
+  hubspoke.k8s.push_registration:
+    hub:
+      kubeconfig: hub.kubeconfig
+    cluster: edge1
+    capi_cluster: fleet/edge1
+    copy_secrets:
+      - src: fleet/registry
+        namespace: kube-system
+    apply_secrets:
+      - src: fleet/network-plugin
+    wait_timeout: 600
+"""
+
+RETURN = r"""
+route:
+  description: V(capi), V(rancher) or V(direct).
+  returned: success
+  type: str
+target:
+  description: The Cluster API Cluster as C(NAMESPACE/NAME), or Rancher's cluster ID. Empty for the direct route.
+  returned: success
+  type: str
+outcome:
+  description: V(pushed) if the cluster was written to, V(unchanged), or V(waiting).
+  returned: success
+  type: str
+waiting_for:
+  description: What is not ready. Empty unless the outcome is V(waiting).
+  returned: success
+  type: str
+objects:
+  description: One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(outcome) and C(reason).
+  returned: always
+  type: list
+  elements: dict
+counts:
+  description: How many objects had each outcome.
+  returned: always
+  type: dict
+  sample: {created: 2, unchanged: 1}
+"""
+
+from ..module_utils import _options
+from ..module_utils._call import Call
+from ..module_utils._manifest.changes import Report
+from ..module_utils._registration.push import push_registration
+
+ARGUMENT_SPEC: _options.Spec = {
+    **_options.HUB,
+    **_options.SPOKE,
+    "rancher": {"type": "dict", "options": _options.RANCHER},
+    "entry": {"type": "dict"},
+    "namespace": {"type": "str", "default": "verrazzano-mc"},
+    "capi_cluster": {"type": "str"},
+    "copy_secrets": {"type": "list", "elements": "dict"},
+    "apply_secrets": {"type": "list", "elements": "dict"},
+    "wait_timeout": {"type": "int", "default": 0},
+    "reclaim": {"type": "bool", "default": False},
+}
+
+
+def run(call: Call, report: Report) -> None:
+    push_registration(call, report)
+
+
+if __name__ == "__main__":
+    from ..module_utils._adapter import run_as_module
+
+    run_as_module(run)

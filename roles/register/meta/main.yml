@@ -1,0 +1,10 @@
+---
+galaxy_info:
+  author: The hubspoke.k8s maintainers
+  description: Push each host's registration and bind it to the hub
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.18"
+  platforms:
+    - name: GenericLinux
+      versions: [all]
+dependencies: []
