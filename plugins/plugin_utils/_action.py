@@ -18,6 +18,7 @@ from ..module_utils._call import Call, perform
 from ..module_utils._kube.errors import HubspokeError, InputError
 from ..module_utils._kube.resources import Object
 from . import _output, _run_store
+from ._inventory.connections import resolved
 from ._paths import UserPaths, is_inside_collection
 from ._templating import templating_fault
 from ._validation import plain, validated
@@ -104,6 +105,7 @@ class DirectAction(ActionBase):
         }
         if faults := [one[_UNTEMPLATED] for one in given.values() if isinstance(one, dict) and _UNTEMPLATED in one]:
             raise InputError("; ".join(faults))
+        given = resolved(self._loader, given)
         params = validated(spec, given)
         if params.get("entry"):
             params = validated(spec, {**given, **params["entry"], "entry": None})
