@@ -64,5 +64,5 @@ def _manifests(hub: Client, namespace: str, entry: Object) -> list[Object]:
 def _copy(hub: Client, namespace: str, entry: Object) -> Object:
     secret = _source(hub, namespace, entry["src"])
     metadata = {field: entry.get(field) or secret["metadata"][field] for field in ("name", "namespace")}
-    content = {field: secret[field] for field in ("type", "data") if field in secret}
+    content: Object = {field: secret[field] for field in ("type", "data") if field in secret}
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, **content}
