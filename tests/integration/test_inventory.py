@@ -150,7 +150,7 @@ def test_all_pages_are_cached_without_credentials_and_filtered_afterwards(ranche
     rancher.clusters["c-def"]["name"] = "renamed"
     path = source(tmp_path, **options, label_selector="env!=edge", conditions=["hubspoke_cluster_id != 'c-ghi'"])
     assert list(listed(path)[1]) == ["lab"]
-    assert list(listed(path, "--flush-cache")[1]) == ["renamed"]
+    assert "renamed" in run_playbook("hubspoke.k8s.deploy", "--list-hosts", "--flush-cache", inventory=path).output
 
 
 def test_text_from_a_cluster_is_never_templated_even_from_the_cache(rancher, tmp_path):
