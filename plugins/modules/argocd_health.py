@@ -48,7 +48,6 @@ objects:
 from ..module_utils import _options
 from ..module_utils._call import Call
 from ..module_utils._hub.binding import read_binding
-from ..module_utils._kube.connection import spoke_connection
 from ..module_utils._manifest.changes import Report
 from ..module_utils._watcher.argocd import set_health_rule
 
@@ -66,7 +65,7 @@ def run(call: Call, report: Report) -> None:
         spoke = call.cluster.spoke
     else:
         cluster = call["cluster"]
-        spoke = call.connect(spoke_connection(call["spoke"] or {}, cluster, call.environ), f"cluster {cluster}")
+        spoke = call.connect_spoke(call["spoke"] or {}, cluster)
     present = call["state"] == "present"
     report.changes.append(set_health_rule(spoke, call["namespace"], present=present, check=call.check))
 

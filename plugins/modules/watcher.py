@@ -112,7 +112,6 @@ unmet:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
-from ..module_utils._kube.connection import spoke_connection
 from ..module_utils._kube.errors import InputError
 from ..module_utils._manifest.changes import Report
 from ..module_utils._watcher.checks import read_checks
@@ -136,7 +135,7 @@ def run(call: Call, report: Report) -> None:
     if (call["timeout"] or 0) < 0:
         raise InputError("`timeout` cannot be negative. Use 0 to look once.")
     cluster = call["cluster"]
-    spoke = call.connect(spoke_connection(call["spoke"] or {}, cluster, call.environ), f"cluster {cluster}")
+    spoke = call.connect_spoke(call["spoke"] or {}, cluster)
     vigil = Vigil(spoke, checks, call["namespace"], call["name"] or "", call["timeout"])
     if call.check:
         vigil.look_once(report)

@@ -160,7 +160,9 @@ def test_nothing_on_the_spoke_or_in_a_result_confirms_a_guess(site):
     for _ in range(2):
         result = ok(deploy(site, [secret]))
         annotations = [one["metadata"].get("annotations") for one in (site.record("app"), site.live(secret))]
-        described = call("manifestwork_info", hub=site.hub.options)["works"][0]["resource"]["metadata"]["annotations"]
+        described = call("manifestwork_info", hub=site.hub.options)["works"][0]["resources"][0]["metadata"][
+            "annotations"
+        ]
         shown = json.dumps([annotations, described, result, site.work("app")["status"]])
         marks.append(set(re.findall(r"[0-9a-f]{16,}", shown)))
         assert hashlib.sha256(str(PIN).encode()).hexdigest()[:8] not in shown

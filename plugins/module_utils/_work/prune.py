@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -106,10 +105,15 @@ class Pruner:
         self._result.changes.sort(key=lambda change: (-tier(change.kind), change.subject))
         return self._result
 
-    def _rank(self, key: ObjectKey) -> tuple[float, int]:
+    def _rank(self, key: ObjectKey) -> tuple[int, int]:
         kind = self._survey.live.resource(key).kind
-        is_ground = kind in ("Namespace", "CustomResourceDefinition")  # whatever its wave, it takes others with it
-        return -math.inf if is_ground else wave(self._survey.live.get(key) or {}), tier(kind)
+        if kind in ("Namespace", "CustomResourceDefinition"):  # whatever its own wave, it takes others with it
+            return self._first_wave, tier(kind)
+        return wave(self._survey.live.get(key) or {}), tier(kind)
+
+    @cached_property
+    def _first_wave(self) -> int:
+        return min(wave(obj) for key in self.dropped if (obj := self._survey.live.get(key)))
 
     def _release(self, key: ObjectKey) -> None:
         live = self._survey.live
