@@ -11,6 +11,7 @@ action_groups:
     - push_registration
     - watcher
     - work_apply
+    - work_deploy
     - work_publish
     - work_rollback
     - work_status

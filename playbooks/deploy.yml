@@ -29,20 +29,11 @@
 
     - name: Deploy
       block:
-        - name: Register
-          ansible.builtin.import_role:
-            name: hubspoke.k8s.hub_setup
-            tasks_from: spoke
-            rolespec_validate: false
-
-        - name: Publish
-          ansible.builtin.import_role:
-            name: hubspoke.k8s.hub_validate
-            rolespec_validate: false
-
-        - name: Apply
+        # The per-host work of hub_setup, hub_validate and spoke_apply in one task: each task adds 0.5 s per ten hosts.
+        - name: Register, publish and apply
           ansible.builtin.import_role:
             name: hubspoke.k8s.spoke_apply
+            tasks_from: deploy
             rolespec_validate: false
       always:
         - name: Report

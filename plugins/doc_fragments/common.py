@@ -203,3 +203,28 @@ options:
     type: bool
     default: false
 """
+
+    LISTED = r"""
+options:
+  variable:
+    description: The name of the variable that holds the list.
+    type: str
+    default: hubspoke_works
+  prune:
+    description: Delete the project's works that the list no longer places on the cluster. Otherwise, warn of them.
+    type: bool
+    default: false
+"""
+
+    POLICY = r"""
+options:
+  watcher_crd:
+    description: Install the Watcher CRD if the spoke has none. That happens anyway when a work lists a Watcher.
+    type: bool
+    default: false
+  evict_after:
+    description:
+      - Seconds after which the objects of a work that has vanished from the hub, without its finalizer, are removed.
+      - If unset they stay, with a warning, so that a hub that was restored empty does not wipe the fleet.
+    type: int
+"""

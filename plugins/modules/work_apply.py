@@ -16,22 +16,13 @@ description:
   - With O(wait) it also does the second half, M(hubspoke.k8s.work_status), from the same reads.
   - On an agent cluster it only waits for the klusterlet.
   - In check mode it plans for what earlier tasks of the run would have published.
-options:
-  watcher_crd:
-    description: Install the Watcher CRD if the spoke has none. That happens anyway when a work lists a Watcher.
-    type: bool
-    default: false
-  evict_after:
-    description:
-      - Seconds after which the objects of a work that has vanished from the hub, without its finalizer, are removed.
-      - If unset they stay, with a warning, so that a hub that was restored empty does not wipe the fleet.
-    type: int
 extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.scope
   - hubspoke.k8s.common.wait
   - hubspoke.k8s.common.rollout
+  - hubspoke.k8s.common.policy
 """
 
 EXAMPLES = r"""
@@ -89,8 +80,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SCOPE,
     **_options.WAIT,
     **_options.ROLLOUT,
-    "watcher_crd": {"type": "bool", "default": False},
-    "evict_after": {"type": "int"},
+    **_options.POLICY,
 }
 
 

@@ -16,18 +16,10 @@ description:
   - All are read and validated before any is published, and they are published in an order that lets an object move
     from one to another without being deleted.
 options:
-  variable:
-    description: The name of the variable that holds the list.
-    type: str
-    default: hubspoke_works
   wait:
     description: What the pass will wait for, so that a work whose health a klusterlet cannot report is refused now.
     type: str
     choices: [auto, none, applied, available, healthy]
-  prune:
-    description: Delete the project's works that the list no longer places on the cluster. Otherwise, warn of them.
-    type: bool
-    default: false
   state:
     description: V(absent) ignores the list and deletes all of the project's works for the cluster.
     type: str
@@ -40,6 +32,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
   - hubspoke.k8s.common.rollout
+  - hubspoke.k8s.common.listed
 """
 
 EXAMPLES = r"""
@@ -91,10 +84,9 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.PROJECT,
     **_options.HISTORY,
     **_options.ROLLOUT,
+    **_options.LISTED,
     "wait": _options.WAIT["wait"],
     **_options.STATE,
-    "variable": {"type": "str", "default": "hubspoke_works"},
-    "prune": {"type": "bool", "default": False},
 }
 
 

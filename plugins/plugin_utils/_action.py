@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -38,6 +39,7 @@ class DirectAction(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
         super().run(tmp, task_vars)
+        gc.freeze()  # a collection would otherwise copy every page that this worker shares with its parent
         self.variables = task_vars or {}
         params: Object = {}
         try:

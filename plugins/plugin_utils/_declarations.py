@@ -56,6 +56,8 @@ class Declarations:
         variables = self._action.variables
         if not variable.isidentifier():
             raise InputError("`variable` must be the name of a variable, not its value. Drop the braces.")
+        if variable == "hubspoke_works" and variable not in variables:
+            return
         if variable not in variables:
             raise InputError(f"The variable {variable} is not defined. Define it as a list of works.")
         entries = self._entries(variable)

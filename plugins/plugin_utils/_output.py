@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ def result_lines(place: str, result: Object) -> list[str]:
         for one in result.get("objects", ())
         if one["outcome"] != "unchanged" and one["reason"] != "installed by someone else"
     ]
-    if result.get("counts") and "checked" in result:
-        lines.append(f"{place}: " + ", ".join(f"{count} {outcome}" for outcome, count in result["counts"].items()))
+    counts = Counter(one["outcome"] for one in result.get("objects", ()) if one["work"])
+    if counts and "checked" in result:
+        lines.append(f"{place}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
     return lines

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-_COLLECTION = Path(__file__).resolve().parents[2]
+_OUR_DIRECTORIES = tuple(f"{Path(__file__).resolve().parents[2] / part}{os.sep}" for part in ("playbooks", "roles"))
 _CONNECTION_FILES = ("ca_cert", "client_cert", "client_key")
 
 
 def is_inside_collection(path: str) -> bool:
     """Our own playbooks and roles. A checkout's examples and tests are users' files like any other."""
-    return any(Path(path).resolve().is_relative_to(_COLLECTION / part) for part in ("playbooks", "roles"))
+    return (os.path.realpath(path) + os.sep).startswith(_OUR_DIRECTORIES)
 
 
 class UserPaths:

@@ -271,4 +271,4 @@ def test_it_runs_installed_outside_the_checkout(new_fleet, name, tmp_path, other
         {"cluster": "cluster1"},
         {"cluster": "cluster2"},
     ]
-    assert (tmp_path / "uses").read_text().count("\n") >= 3
+    assert (tmp_path / "uses").read_text().count("\n") >= 1

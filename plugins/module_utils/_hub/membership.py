@@ -10,7 +10,7 @@ from .._kube.parallel import parallel_map
 from .._kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome, Report
 from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_object
-from .binding import CLAIM, SPOKE_ID, bind, read_binding, require_hub_hash
+from .binding import CLAIM, SPOKE_ID, Binding, bind, read_binding, require_hub_hash
 from .cluster import Cluster
 from .definitions import RECORD_CRD
 from .install import create_custom, ensure_namespace, install, list_if_served, uninstall
@@ -18,7 +18,8 @@ from .install import create_custom, ensure_namespace, install, list_if_served, u
 _GENERATED = {("configmaps", "kube-root-ca.crt"), ("serviceaccounts", "default")}
 
 
-def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> None:
+def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
+    """The binding, if the spoke was reached."""
     is_new = cluster.registration is None
     if cluster.has_agent or not reach_spoke:
         if is_new:
@@ -26,7 +27,7 @@ def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bo
         _create_registration(cluster, report)
         if not is_new:
             report.changes.append(Change.of(CLUSTERS, "", cluster.name, Outcome.UNCHANGED, "registered"))
-        return
+        return None
     with cluster.noting_outage():
         try:
             binding = read_binding(cluster, reclaim=reclaim)
@@ -40,6 +41,7 @@ def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bo
             report.changes.append(install(cluster.spoke, CRDS, RECORD_CRD, check=cluster.check))
     report.changes += [claim] if is_new else [claim, identity]
     cluster.mark_reachable()
+    return binding
 
 
 def _create_registration(cluster: Cluster, report: Report) -> None:

@@ -9,6 +9,7 @@ from .._call import Call
 from .._hub.api import CLUSTERS, WORKS, annotation
 from .._hub.binding import read_binding
 from .._hub.install import list_if_served
+from .._hub.membership import register
 from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Report
@@ -27,19 +28,42 @@ from .work import DECLARED_AS, PUBLISHED, Work
 
 
 def publish_works(call: Call, report: Report) -> None:
-    publication = _publication(call, call["_publication"], report)
-    options = {"history": call["history"], "may_be_undone": bool(call["rollback"]), "level": _level(call)}
-    if call["history"] < int(options["may_be_undone"]):
+    _publish(call, report, verify_spoke=call.verifies_spoke)
+
+
+def apply_works(call: Call, report: Report) -> None:
+    _apply(call, _scope(call), report)
+
+
+def deploy_works(call: Call, report: Report) -> None:
+    """Three modules' jobs on one connection, because starting a task costs more than an unchanged pass."""
+    on_hub = Report(warnings=report.warnings)
+    try:
+        binding = register(call.cluster, on_hub, reach_spoke=True, reclaim=call["reclaim"])
+        publication, published = _publish(call, on_hub, verify_spoke=False)
+        _apply(call, Scope(published=published, planned=[publication] if call.check else [], binding=binding), report)
+    finally:
+        report.changes[:0] = on_hub.changes
+
+
+def _publish(call: Call, report: Report, *, verify_spoke: bool) -> tuple[Publication, Published]:
+    if call["history"] < (1 if call["rollback"] else 0):
         raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
-    published = publish(call.cluster, replace(publication, **options), report, verify_spoke=call.verifies_spoke)
+    publication = replace(
+        _publication(call, call["_publication"], report),
+        history=call["history"],
+        may_be_undone=bool(call["rollback"]),
+        level=_level(call),
+    )
+    published = publish(call.cluster, publication, report, verify_spoke=verify_spoke)
     report.values.update(generations=published.generations, removed=published.removed, replaced=published.replaced)
     if publication.unlisted != "keep" and not call.cluster.has_agent:
         for change in report.changes:  # the pass shows these differences, object by object
             change.showing(None, None)
+    return publication, published
 
 
-def apply_works(call: Call, report: Report) -> None:
-    scope = _scope(call)
+def _apply(call: Call, scope: Scope, report: Report) -> None:
     try:
         Pass(call.cluster, scope, _wait(call, report), report).apply(_policy(call))
     except HubspokeError as error:

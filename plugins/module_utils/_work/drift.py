@@ -53,6 +53,7 @@ class Drift:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._remembered = {mark for record in survey.records.values() for mark in record.memory.fingerprints}
+        self._matched: dict[Entry, tuple[Object, str]] = {}
         self.jobs = JobHistory(survey.stored_records)
 
     def needs_write(self, entry: Entry) -> bool:
@@ -67,7 +68,8 @@ class Drift:
             return False
         if entry.strategy.type == "Update" and has_foldable_fields(obj, entry.identity[:2]):
             return True
-        if fingerprint(entry, obj, autoscaled=False) in self._remembered:
+        if (plain := fingerprint(entry, obj, autoscaled=False)) in self._remembered:
+            self._matched[entry] = obj, plain
             return False
         return not (fingerprint(entry, obj, autoscaled=True) in self._remembered and self.is_autoscaled(entry, obj))
 
@@ -86,9 +88,11 @@ class Drift:
         """What to remember of an object that matched its manifest when it was `settled`."""
         if not entry.strategy.updates:
             return []
-        # Another work may have written since. That is no drift unless it took one of our fields.
-        obj = latest if _content_fields(entry, latest) == _content_fields(entry, settled) else settled
-        plain = fingerprint(entry, obj, autoscaled=False)
-        if plain not in self._remembered and self.is_autoscaled(entry, obj):
-            plain = fingerprint(entry, obj, autoscaled=True)
+        obj, plain = self._matched.get(entry, (None, ""))
+        if obj is None or obj is not latest:
+            # Another work may have written since. That is no drift unless it took one of our fields.
+            obj = latest if _content_fields(entry, latest) == _content_fields(entry, settled) else settled
+            plain = fingerprint(entry, obj, autoscaled=False)
+            if plain not in self._remembered and self.is_autoscaled(entry, obj):
+                plain = fingerprint(entry, obj, autoscaled=True)
         return [plain, content_mark(entry, obj)] if entry.strategy.ignore_fields else [plain]

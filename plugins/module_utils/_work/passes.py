@@ -38,6 +38,7 @@ class Scope:
     project: str = ""
     published: Published | None = None  # by this run
     planned: Sequence[Publication] = ()  # what this run would have published, in check mode
+    binding: Binding | None = None  # if this very call has just checked it
     reclaim: bool = False  # check mode only: a real run would have reclaimed the spoke by now
 
     def select(self, works: Mapping[str, Work]) -> set[str] | None:
@@ -81,7 +82,7 @@ class Pass:
                 "Check the hub connection, or register the cluster with deploy or managed_cluster."
             )
         with cluster.noting_outage():
-            binding = read_binding(cluster, reclaim=self._scope.reclaim and cluster.check)
+            binding = self._scope.binding or read_binding(cluster, reclaim=self._scope.reclaim and cluster.check)
             if binds and not cluster.check and any(change.is_write for change in bind(cluster, binding)):
                 self._report.changed = True
             cluster.mark_reachable()

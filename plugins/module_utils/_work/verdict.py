@@ -93,10 +93,13 @@ def summary(parts: list[Work]) -> Object:
     staying = [part for part in parts if not part.deleting]
     first = (staying or parts)[0]
 
-    def meets(level: str) -> bool:
-        return bool(staying) and not incomplete(parts) and all(judge(part, level) == Verdict() for part in staying)
+    verdicts = [judge(part, "healthy") for part in staying]
+    is_healthy = all(verdict == Verdict() for verdict in verdicts)
 
-    verdicts = [judge(part, LEVELS[-1]) for part in staying]
+    def meets(level: str) -> bool:
+        is_met = is_healthy or (level != "healthy" and all(judge(part, level) == Verdict() for part in staying))
+        return bool(staying) and is_met and not incomplete(parts)
+
     is_observed = bool(staying) and all(_current(part, "Healthy") for part in staying)
     has_failed = any(verdict.failed for verdict in verdicts)
     health = "healthy" if meets("healthy") else "failed" if has_failed else "progressing" if is_observed else "unknown"

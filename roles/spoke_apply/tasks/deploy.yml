@@ -1,0 +1,15 @@
+---
+- name: Register the spoke, publish its works and apply them
+  hubspoke.k8s.work_deploy:
+    hub: "{{ hubspoke_hub or omit }}"
+    spoke: "{{ hubspoke_spoke or omit }}"
+    reclaim: "{{ hubspoke_reclaim | default(omit) }}"
+    project: "{{ hubspoke_project | default(omit) }}"
+    history: "{{ hubspoke_history | default(omit) }}"
+    prune: "{{ hubspoke_prune_works | default(omit) }}"
+    wait: "{{ hubspoke_wait }}"
+    wait_timeout: "{{ hubspoke_wait_timeout }}"
+    staged: "{{ hubspoke_serial | default(0) is truthy }}"
+    rollback: "{{ hubspoke_rollback }}"
+    evict_after: "{{ hubspoke_evict_after }}"
+    watcher_crd: "{{ hubspoke_watcher_crd }}"
