@@ -1,21 +1,26 @@
 # make demo    start a hub and two spokes, and deploy the example to them
 # make clean   stop them and delete their data
 # make test    lint, pytest and molecule; each is also a target
+# make test-matrix  the integration tests on the oldest and newest releases (pytest options: TESTS=...)
 # make bench   time `deploy` beside kubernetes.core and kubectl (options: BENCH=--help)
 
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
 COLLECTIONS := .cache/collections
 LINK := $(COLLECTIONS)/ansible_collections/hubspoke/k8s
 PACKAGE := ansible_collections.hubspoke.k8s
+PYTEST := pytest -n 2 --dist loadfile
+OLDEST := .cache/matrix-oldest
+NEWEST := .cache/matrix-newest
 SANDBOX := $(BIN)/ansible-playbook hubspoke.k8s.sandbox --inventory localhost, --extra-vars sandbox_dir=.sandbox
 
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/$(COLLECTIONS)
 # ansible-lint and molecule start Ansible by name.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo clean test lint pytest molecule bench link
+.PHONY: demo clean test lint pytest molecule test-matrix matrix-oldest matrix-newest bench link
 .NOTPARALLEL:
 
 demo: $(VENV)/.runtime link
@@ -48,10 +53,21 @@ lint: $(VENV)/.dev link
 	$(BIN)/ansible-lint
 
 pytest: $(VENV)/.dev link
-	$(BIN)/pytest
+	$(BIN)/$(PYTEST) $(TESTS)
 
 molecule: $(VENV)/.dev link
 	$(BIN)/molecule test
+
+test-matrix: matrix-oldest matrix-newest
+
+# An option in TESTS narrows the integration tests; a path replaces them.
+MATRIX_TESTS = $(if $(filter tests/%,$(TESTS)),,tests/integration) $(TESTS)
+
+matrix-oldest: $(OLDEST)/.ready link
+	env -u KUBEBUILDER_ASSETS -u HUBSPOKE_TEST_SANDBOX HUBSPOKE_TEST_VERSION=1.30 $(OLDEST)/bin/$(PYTEST) $(MATRIX_TESTS)
+
+matrix-newest: $(NEWEST)/.ready link
+	env -u HUBSPOKE_TEST_SANDBOX $(NEWEST)/bin/$(PYTEST) $(MATRIX_TESTS)
 
 bench: $(VENV)/.runtime link
 	PYTHONPATH=$(COLLECTIONS) $(BIN)/python -m benchmarks $(BENCH)
@@ -70,4 +86,14 @@ $(VENV)/.runtime: requirements.txt requirements-demo.txt | $(BIN)/pip
 
 $(VENV)/.dev: requirements.txt requirements-demo.txt requirements-dev.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@
+
+$(OLDEST)/.ready: requirements.txt requirements-demo.txt requirements-dev.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement requirements-dev.txt 'ansible-core==2.18.*' 'urllib3==2.2.*'
+	@touch $@
+
+$(NEWEST)/.ready: requirements.txt requirements-demo.txt requirements-dev.txt
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade --requirement requirements-dev.txt ansible-core
 	@touch $@

@@ -1,22 +1,25 @@
-"""Time each tool on fresh sandbox servers, and print the medians as a Markdown table."""
+"""Time hubspoke.k8s beside kubernetes.core and kubectl, and rewrite the table in docs/performance.md."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
-import statistics
+import platform
+import subprocess
 import sys
-from collections import defaultdict
+import time
 from importlib.metadata import version
 from pathlib import Path
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import HubspokeError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 
-from .arena import fresh_arena
-from .scenarios import SCENARIOS
-from .tools import TOOLS
-from .workload import bundle
+from . import workload
+from .arena import open_arena
+from .report import HEADER, Report
+from .rows import ROWS, Bench
+from .tools import CACHE, install_kubernetes_core
 
 
 def _positive(text: str) -> int:
@@ -27,42 +30,51 @@ def _positive(text: str) -> int:
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("manifests", nargs="*", type=Path, help="files or directories (default: 35 generated objects)")
-    parser.add_argument("--spokes", type=_positive, default=10, help="API servers to deliver to (default: 10)")
+    parser.add_argument("--small", type=Path, help="namespaced objects, with a Deployment (default: generated)")
+    parser.add_argument("--large", type=Path, help="any objects, CRDs included (default: generated)")
+    parser.add_argument("--only", action="append", choices=ROWS, help="only these rows; may be repeated")
     parser.add_argument("--forks", type=_positive, default=10, help="spokes served at once (default: 10)")
     parser.add_argument("--repeat", type=_positive, default=3, help="samples per figure (default: 3)")
-    parser.add_argument("--tool", action="append", choices=TOOLS, help="only this one; may be repeated")
+    parser.add_argument("--spokes", type=_positive, help="a trial on at most this many; the docs are left alone")
     return parser.parse_args()
+
+
+def _method(options: argparse.Namespace, bench: Bench) -> str:
+    kubectl = binaries.provide(binaries.DEFAULT_VERSION, ["kubectl"])["kubectl"]
+    release = json.loads(subprocess.check_output([kubectl, "version", "--client", "--output=json"]))["clientVersion"]
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    small, large = (path.resolve().stem if path else "generated" for path in (options.small, options.large))
+    return (
+        f"median of {options.repeat}, {options.forks} forks; {len(os.sched_getaffinity(0))} {platform.machine()} cores "
+        f"and {memory:.0f} GiB, shared with the servers.\nKubernetes {release['major']}.{release['minor']}, "
+        f"Python {platform.python_version()}, ansible-core {version('ansible-core')}, "
+        f"kubernetes.core {install_kubernetes_core()}.\n"
+        f"Small is {small} ({len(bench.small)} objects); large is {large} ({len(bench.large)} objects)."
+    )
 
 
 def main() -> None:
     options = _parse()
-    manifests = bundle(options.manifests)
-    tools = [TOOLS[name] for name in options.tool or TOOLS]
-    binaries.provide(binaries.DEFAULT_VERSION, ["kubectl"])
-    for tool in tools:
-        if tool.install:
-            tool.install()
-
-    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-    # Tools take turns, so a slow minute on the machine is not charged to one of them.
-    for tool in tools * options.repeat:
-        with fresh_arena(manifests, options.spokes, options.forks) as arena:
-            for scenario in SCENARIOS:
-                seconds = scenario.seconds(tool, arena)
-                samples[tool.title, scenario.title].append(seconds)
-                print(f"{tool.title}: {scenario.title}: {seconds:.2f} s", file=sys.stderr)
-            objects = arena.count_delivered()
-
-    print(
-        f"\n{objects} objects on each of {options.spokes} spokes, {options.forks} forks, median of {options.repeat}; "
-        f"{len(os.sched_getaffinity(0))} cores, ansible-core {version('ansible-core')}\n"
-    )
-    print("| |", " | ".join(scenario.title for scenario in SCENARIOS), "|")
-    print("|---" * (len(SCENARIOS) + 1) + "|")
-    for tool in tools:
-        medians = (f"{statistics.median(samples[tool.title, scenario.title]):.1f} s" for scenario in SCENARIOS)
-        print("|", " | ".join((tool.title, *medians)), "|")
+    small = workload.read(options.small) if options.small else workload.small()
+    large = workload.read(options.large) if options.large else workload.large()
+    if not any(map(workload.containers, small)):
+        sys.exit(f"{options.small} has no Deployment, so there is no image to change.")
+    for one in small:
+        one["metadata"].pop("namespace", None)
+    report = Report(CACHE.parent / "docs" / "performance.md", CACHE / "bench.json", ROWS)
+    with open_arena(options.forks) as arena:
+        bench = Bench(arena, small, large, options.repeat, options.spokes or sys.maxsize)
+        method = _method(options, bench)
+        print(method, HEADER, sep="\n\n", flush=True)
+        for name in (name for name in ROWS if name in (options.only or ROWS)):
+            started, rows = time.monotonic(), []
+            arena.forget_works()
+            for row in ROWS[name](bench):
+                print(row, flush=True)
+                rows.append(row)
+            print(f"({name} took {time.monotonic() - started:.0f} s)", file=sys.stderr)
+            if not options.spokes:
+                report.record(name, rows, method)
 
 
 if __name__ == "__main__":

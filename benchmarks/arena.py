@@ -1,28 +1,63 @@
-"""Fresh servers and an empty home directory for one sample, so no tool profits from an earlier one."""
+"""The one set of servers that all tools and rows share, and the ways to reach it."""
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.access import HUB
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import Sandbox, Settings
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.servers import Server, kubeconfig
+
+from .api import Api
+from .relay import relayed
 
 
 @dataclass(frozen=True)
-class Arena:
-    sandbox: Sandbox
-    home: Path
-    forks: int
+class Fleet:
+    """The hub and some spokes, reached directly or through a relay."""
 
-    @property
-    def manifests(self) -> Path:
-        return self.home / "manifests.yaml"
+    inventory: Path
+    kubeconfigs: dict[str, Path]  # of the spokes
+
+
+class Arena:
+    def __init__(self, home: Path, forks: int) -> None:
+        self.home, self.forks = home, forks
+        self.sandbox = Sandbox(home / "sandbox")
+        self.apis: dict[str, Api] = {}
+        self._numbers = itertools.count(1)
+
+    def unique(self, prefix: str) -> str:
+        return f"{prefix}-{next(self._numbers)}"
+
+    def fleet(self, spokes: int) -> Fleet:
+        servers = self._servers(spokes)
+        return self._fleet(servers, {server.name: server.port for server in servers})
+
+    @contextmanager
+    def relayed_fleet(self, spokes: int, *, delay: float = 0, log: Path | None = None) -> Iterator[Fleet]:
+        servers = self._servers(spokes)
+        with relayed(servers, delay=delay, log=log) as ports:
+            yield self._fleet(servers, ports)
+
+    def new_namespace(self, fleet: Fleet) -> str:
+        name = self.unique("bench")
+        for spoke in fleet.kubeconfigs:
+            self.apis[spoke].request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+        return name
+
+    def forget_works(self) -> None:
+        """A deploy serves every work of a cluster, so those of earlier samples must go."""
+        for api in self.apis.values():
+            api.forget_works()
 
     def run(self, command: Sequence[str | Path], **environment: str) -> str:
         """The command's output. A failure ends the benchmark."""
@@ -34,25 +69,31 @@ class Arena:
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
         return done.stdout
 
-    def kubectl_everywhere(self, *arguments: str | Path) -> list[str]:
-        kubectl, (_hub, *spokes) = self.sandbox.bin / "kubectl", self.sandbox.servers()
-        commands = [[kubectl, "--kubeconfig", self.sandbox.kubeconfig(spoke), *arguments] for spoke in spokes]
-        with ThreadPoolExecutor(self.forks) as pool:
-            return list(pool.map(self.run, commands))
+    def _servers(self, spokes: int) -> list[Server]:
+        """Missing ones start a few at a time, so that each is ready within the sandbox's deadline."""
+        while len(self.apis) <= spokes:
+            self.sandbox.start(Settings(spokes=min(spokes, len(self.apis) + 10), controllers=False))
+            self.apis = {name: Api(server) for name, server in self.sandbox.servers().items()}
+        return list(self.sandbox.servers().values())[: spokes + 1]
 
-    def count_delivered(self) -> int:
-        """Objects on each spoke. kubectl fails, and with it the benchmark, if one is missing."""
-        listings = self.kubectl_everywhere("get", "--filename", self.manifests, "--output=name")
-        return min(len(listing.splitlines()) for listing in listings)
+    def _fleet(self, servers: list[Server], ports: dict[str, int]) -> Fleet:
+        directory = self.home / self.unique("fleet")
+        directory.mkdir()
+        files = {server.name: directory / f"{server.name}.kubeconfig" for server in servers}
+        for server in servers:
+            routed = Server(server.directory, ports[server.name])
+            files[server.name].write_text(json.dumps(kubeconfig({routed: server.token})))
+        hub = {"hubspoke_hub": {"kubeconfig": str(files.pop(HUB))}}
+        hosts = {name: {"hubspoke_spoke": {"kubeconfig": str(file)}} for name, file in files.items()}
+        (directory / "inventory.json").write_text(json.dumps({"all": {"vars": hub}, "spokes": {"hosts": hosts}}))
+        return Fleet(directory / "inventory.json", files)
 
 
 @contextmanager
-def fresh_arena(manifests: str, spokes: int, forks: int) -> Iterator[Arena]:
+def open_arena(forks: int) -> Iterator[Arena]:
     with tempfile.TemporaryDirectory(prefix="hubspoke-bench-") as home:
-        arena = Arena(Sandbox(Path(home) / "sandbox"), Path(home), forks)
-        arena.manifests.write_text(manifests, encoding="utf-8")
+        arena = Arena(Path(home), forks)
         try:
-            arena.sandbox.start(Settings(spokes=spokes, controllers=False))
             yield arena
         finally:
             arena.sandbox.remove()

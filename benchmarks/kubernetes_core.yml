@@ -10,7 +10,8 @@
       kubernetes.core.k8s:
         kubeconfig: "{{ hubspoke_spoke.kubeconfig }}"
         src: "{{ manifests }}"
-        namespace: default
+        namespace: "{{ target_namespace }}"
         apply: true
         server_side_apply:
-          field_manager: ansible
+          # Shared with kubectl, so that one install of the large workload serves both.
+          field_manager: kubectl

@@ -1,61 +1,106 @@
-"""The contenders. Each delivers the arena's manifests to every spoke, as its users would."""
+"""The contenders. Each delivers a job to every spoke, as its users would."""
 
 from __future__ import annotations
 
 import json
 import subprocess
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from .arena import Arena
+from . import workload
+from .arena import Arena, Fleet
+from .workload import Object
 
 _HERE = Path(__file__).resolve().parent
-_CACHE = _HERE.parent / ".cache"
-_PEER = _CACHE / "kubernetes-core"
+CACHE = _HERE.parent / ".cache"
+_PEER = CACHE / "kubernetes-core"
+# A child inherits its parent's peak, so a small process does the measuring.
+_PEAK_MEMORY = (
+    "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
+)
 
 
 @dataclass(frozen=True)
-class Tool:
-    title: str
-    deliver: Callable[[Arena], None]
-    install: Callable[[], None] | None = None
+class Job:
+    arena: Arena
+    fleet: Fleet
+    namespace: str
+    files: list[Path]  # one per work
+    objects: list[Object]
+
+    @classmethod
+    def of(cls, arena: Arena, fleet: Fleet, *works: list[Object], namespace: str = "") -> Job:
+        """In a new namespace, unless one is given."""
+        files = [workload.write(work, arena.home / f"{arena.unique('manifests')}.yaml") for work in works]
+        return cls(arena, fleet, namespace or arena.new_namespace(fleet), files, [o for work in works for o in work])
+
+    def seconds(self, tool: Tool) -> float:
+        """Time a delivery, then verify it."""
+        started = time.perf_counter()
+        tool(self)
+        elapsed = time.perf_counter() - started
+        for spoke in self.fleet.kubeconfigs:
+            self.arena.apis[spoke].verify(self.objects, self.namespace)
+        return elapsed
 
 
-def _play(arena: Arena, programs: Path, playbook: str | Path, variables: object, **environment: str) -> None:
-    options = [f"--inventory={arena.sandbox.inventory}", f"--forks={arena.forks}"]
-    arena.run([programs / "ansible-playbook", playbook, *options, "--extra-vars", json.dumps(variables)], **environment)
+Tool = Callable[[Job], object]
 
 
-def _hubspoke(arena: Arena) -> None:
-    variables = {"hubspoke_works": [{"name": "bench", "src": str(arena.manifests)}]}
-    programs, collections = Path(sys.executable).parent, str(_CACHE / "collections")
-    _play(arena, programs, "hubspoke.k8s.deploy", variables, ANSIBLE_COLLECTIONS_PATH=collections)
+def _play(job: Job, command: Sequence[str | Path], variables: object, **environment: str) -> str:
+    options = [f"--inventory={job.fleet.inventory}", f"--forks={job.arena.forks}"]
+    return job.arena.run([*command, *options, "--extra-vars", json.dumps(variables)], **environment)
 
 
-def _kubernetes_core(arena: Arena) -> None:
-    variables = {"manifests": str(arena.manifests)}
+def _hubspoke(job: Job, playbook: str, *launcher: str) -> str:
+    works = [
+        {"name": f"{job.namespace}-{number}", "namespace": job.namespace, "src": str(file)}
+        for number, file in enumerate(job.files)
+    ]
+    command = [*launcher, str(Path(sys.executable).with_name("ansible-playbook")), f"hubspoke.k8s.{playbook}"]
+    return _play(job, command, {"hubspoke_works": works}, ANSIBLE_COLLECTIONS_PATH=str(CACHE / "collections"))
+
+
+def deploy(job: Job) -> None:
+    _hubspoke(job, "deploy")
+
+
+def reconcile(job: Job) -> None:
+    _hubspoke(job, "reconcile")
+
+
+def deploy_megabytes(job: Job) -> float:
+    """Deploy, and return the peak resident memory of the largest process."""
+    return int(_hubspoke(job, "deploy", sys.executable, "-S", "-c", _PEAK_MEMORY).split()[-1]) * 1024 / 1e6
+
+
+def kubernetes_core(job: Job) -> None:
+    variables = {"manifests": str(job.files[0]), "target_namespace": job.namespace}
+    command = [_PEER / "bin" / "ansible-playbook", _HERE / "kubernetes_core.yml"]
     # It keeps its discovery cache in the temporary directory.
-    environment = {"ANSIBLE_PIPELINING": "true", "TMPDIR": str(arena.home)}
-    _play(arena, _PEER / "bin", _HERE / "kubernetes_core.yml", variables, **environment)
+    _play(job, command, variables, ANSIBLE_PIPELINING="true", TMPDIR=str(job.arena.home))
 
 
-def _install_kubernetes_core() -> None:
-    """It ships in PyPI's `ansible`; the libraries under it are the releases that we run on."""
+def kubectl(job: Job) -> None:
+    command = [str(job.arena.sandbox.bin / "kubectl"), "apply", "--server-side", f"--filename={job.files[0]}"]
+    # kubectl refuses --namespace when an object names another.
+    if job.namespace != "default":
+        command.append(f"--namespace={job.namespace}")
+    with ThreadPoolExecutor(job.arena.forks) as pool:
+        list(pool.map(job.arena.run, ([*command, f"--kubeconfig={file}"] for file in job.fleet.kubeconfigs.values())))
+
+
+def install_kubernetes_core() -> str:
+    """Returns its version. It ships in PyPI's `ansible`; the libraries under it are the releases that we run on."""
     same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "cryptography")]
     if not (_PEER / "bin" / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", _PEER], check=True)
     subprocess.run([_PEER / "bin" / "pip", "install", "--quiet", "ansible", "kubernetes", *same_libraries], check=True)
-
-
-def _kubectl(arena: Arena) -> None:
-    arena.kubectl_everywhere("apply", "--server-side", "--filename", arena.manifests)
-
-
-TOOLS = {
-    "hubspoke": Tool("`hubspoke.k8s.deploy`", _hubspoke),
-    "kubernetes.core": Tool("`kubernetes.core.k8s`, server-side apply", _kubernetes_core, _install_kubernetes_core),
-    "kubectl": Tool("`kubectl apply --server-side`, in parallel", _kubectl),
-}
+    manifest = next(_PEER.glob("lib/*/site-packages/ansible_collections/kubernetes/core/MANIFEST.json"))
+    return str(json.loads(manifest.read_bytes())["collection_info"]["version"])

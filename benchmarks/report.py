@@ -1,0 +1,69 @@
+"""Keep the last results of every row, and write them into the docs."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+_START, _END = "<!-- bench:start -->", "<!-- bench:end -->"
+HEADER = "| Work | hubspoke.k8s | kubernetes.core | kubectl | Target | Result |\n|---|---|---|---|---|---|"
+_SIZINGS = ((1000, 1), (1000, 5), (1000, 10), (3500, 10), (3500, 20), (3500, 35))
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: str
+    target: str = ""
+    met: bool | None = None
+    kubernetes_core: str = ""
+    kubectl: str = ""
+    cluster_cost: tuple[str, float] | None = None  # the kind of run, and its seconds for each added spoke
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "**MISSED**", None: ""}[self.met]
+        return f"| {' | '.join((self.work, self.ours, self.kubernetes_core, self.kubectl, self.target, verdict))} |"
+
+
+class Report:
+    def __init__(self, page: Path, cache: Path, order: Iterable[str]) -> None:
+        self._page, self._cache, self._order = page, cache, list(order)
+        self._results = json.loads(cache.read_bytes()) if cache.exists() else {}
+
+    def record(self, name: str, rows: list[Row], method: str) -> None:
+        self._results[name] = {"method": method, "rows": [asdict(row) for row in rows]}
+        self._cache.write_text(json.dumps(self._results, indent=1))
+        before, _, rest = self._page.read_text(encoding="utf-8").partition(_START)
+        lines = [before + _START, "", *self._lines(), "", _END + rest.partition(_END)[2]]
+        self._page.write_text("\n".join(lines), encoding="utf-8")
+
+    def _lines(self) -> Iterator[str]:
+        names = [name for name in self._order if name in self._results]
+        rows = [Row(**row) for name in names for row in self._results[name]["rows"]]
+        yield from (HEADER, *map(str, rows))
+        methods = defaultdict(list)
+        for name in names:
+            methods[self._results[name]["method"]].append(f"`{name}`")
+        for method, measured in methods.items():
+            yield f"\nRows {', '.join(measured)}: {method}"
+        if costs := dict(row.cluster_cost for row in rows if row.cluster_cost):
+            yield from _sizing(costs)
+
+
+def _sizing(costs: dict[str, float]) -> Iterator[str]:
+    measured = " and ".join(f"{seconds:.2f} s ({step})" for step, seconds in costs.items())
+    yield "\n## Sizing: an estimate\n"
+    yield f"Each added spoke cost {measured} with the small workload."
+    yield "The table multiplies that out; no fleet of this size was run. It assumes that all AWX job slices run at once,"
+    yield "each on a machine like the one above, and that the hub keeps up. The measured cost includes the API servers'"
+    yield "share of the cores, and no network delay.\n"
+    yield f"| Clusters | Job slices | Clusters per slice | {' | '.join(f'Estimate, {step}' for step in costs)} |"
+    yield "|---" * (3 + len(costs)) + "|"
+    for clusters, slices in _SIZINGS:
+        share = math.ceil(clusters / slices)
+        times = " | ".join(f"{share * seconds / 60:.1f} min" for seconds in costs.values())
+        yield f"| {clusters:,} | {slices} | {share:,} | {times} |"

@@ -1,0 +1,210 @@
+"""What is measured, and against which target. Each function yields some rows of the table."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.access import HUB
+
+from . import workload
+from .arena import Arena, Fleet
+from .report import Row
+from .tools import Job, Tool, deploy, deploy_megabytes, kubectl, kubernetes_core, reconcile
+from .workload import Object
+
+_PEERS: dict[Tool, str] = {kubernetes_core: "kubernetes.core", kubectl: "kubectl"}
+_TOOLS: list[Tool] = [deploy, *_PEERS]
+_MAX_REQUESTS, _MAX_GROWTH, _MAX_MEGABYTES = 20, 11, 200
+_FIRST, _UNCHANGED, _IMAGE = "first deploy", "unchanged", "one image changed"
+
+_Samples = dict[Tool, list[float]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    arena: Arena
+    small: list[Object]
+    large: list[Object]
+    repeat: int
+    max_spokes: int
+
+    def spokes(self, wanted: int) -> int:
+        return min(wanted, self.max_spokes)
+
+    def warm_up(self, fleet: Fleet, *tools: Tool) -> None:
+        """Register the spokes, and fill each tool's caches."""
+        for tool in tools:
+            Job.of(self.arena, fleet, workload.one_of_each_kind(self.small)).seconds(tool)
+
+
+def _race(title: str, samples: _Samples, targets: dict[Tool, float]) -> Row:
+    ours = median(samples[deploy])
+    theirs = {tool: median(samples[tool]) for tool in _PEERS if tool in samples}
+    cells = {tool: f"{seconds:.1f} s ({seconds / ours:.2f}x)" for tool, seconds in theirs.items()}
+    return Row(
+        title,
+        f"{ours:.1f} s",
+        ", ".join(f"{factor:g}x {_PEERS[tool]}" for tool, factor in targets.items()),
+        all(theirs[tool] / ours >= factor for tool, factor in targets.items()),
+        cells.get(kubernetes_core, ""),
+        cells.get(kubectl, ""),
+    )
+
+
+def _small(bench: Bench) -> Iterator[Row]:
+    arena, spokes = bench.arena, bench.spokes(10)
+    fleet, title = arena.fleet(spokes), f"Small, {spokes} spokes"
+    very_first = Job.of(arena, fleet, bench.small).seconds(deploy)
+    yield Row(f"{title}, very first run: sets up the hub and registers (one sample)", f"{very_first:.1f} s")
+    bench.warm_up(fleet, *_PEERS)
+    samples: dict[str, _Samples] = defaultdict(lambda: defaultdict(list))
+    for tool in _TOOLS * bench.repeat:
+        arena.forget_works()
+        job = Job.of(arena, fleet, bench.small)
+        changed = Job.of(arena, fleet, workload.with_new_image(bench.small), namespace=job.namespace)
+        for step, each in ((_FIRST, job), (_UNCHANGED, job), (_IMAGE, changed)):
+            samples[step][tool].append(each.seconds(tool))
+    yield _race(f"{title}, {_FIRST}", samples[_FIRST], {kubernetes_core: 2})
+    yield _race(f"{title}, {_UNCHANGED}", samples[_UNCHANGED], {kubernetes_core: 4, kubectl: 1})
+    yield _race(f"{title}, {_IMAGE}", samples[_IMAGE], {kubernetes_core: 3.5})
+
+
+def _latency(bench: Bench) -> Iterator[Row]:
+    arena, spokes = bench.arena, bench.spokes(4)
+    samples: _Samples = defaultdict(list)
+    tools: list[Tool] = [deploy, kubernetes_core]
+    with arena.relayed_fleet(spokes, delay=0.025) as fleet:
+        bench.warm_up(fleet, *tools)
+        for tool in tools * bench.repeat:
+            arena.forget_works()
+            samples[tool].append(Job.of(arena, fleet, bench.small).seconds(tool))
+    yield _race(f"Small, {spokes} spokes, 50 ms round trip, {_FIRST}", samples, {kubernetes_core: 3})
+
+
+def _large(bench: Bench) -> Iterator[Row]:
+    arena, spokes = bench.arena, bench.spokes(5)
+    job = Job.of(arena, arena.fleet(spokes), bench.large, namespace="default")
+    # The last of these takes note of the field manager that kubectl added.
+    for installer in (deploy, kubectl, deploy):
+        job.seconds(installer)
+    samples: _Samples = defaultdict(list)
+    for tool in _TOOLS * bench.repeat:
+        samples[tool].append(job.seconds(tool))
+    yield _race(f"Large, {spokes} spokes, {_UNCHANGED}", samples, {kubernetes_core: 8, kubectl: 4})
+    # Left in place, they would weigh on these spokes in later rows.
+    crds = [one["metadata"]["name"] for one in bench.large if one["kind"] == workload.CRD]
+    for api in (arena.apis[spoke] for spoke in job.fleet.kubeconfigs):
+        for name in crds:
+            api.request("DELETE", f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
+    time.sleep(2)  # the servers remove them in the background
+
+
+@dataclass(frozen=True)
+class _Traffic:
+    """Per spoke."""
+
+    requests: float
+    writes: float
+    to_hub: float
+
+
+def _traffic(job: Job, tool: Tool) -> _Traffic:
+    log, spokes = job.arena.home / job.arena.unique("requests"), len(job.fleet.kubeconfigs)
+    with job.arena.relayed_fleet(spokes, log=log) as fleet:
+        replace(job, fleet=fleet).seconds(tool)
+    seen = [line.split() for line in log.read_text().splitlines()]
+    writes, to_hub = sum(method != "GET" for _, method in seen), sum(server == HUB for server, _ in seen)
+    return _Traffic(len(seen) / spokes, writes / spokes, to_hub / spokes)
+
+
+def _requests(bench: Bench) -> Iterator[Row]:
+    arena, spokes = bench.arena, bench.spokes(2)
+    counts: dict[Tool, list[_Traffic]] = {reconcile: [], deploy: []}
+    for objects in (bench.small, workload.multiplied(bench.small, 10)):
+        arena.forget_works()
+        job = Job.of(arena, arena.fleet(spokes), objects)
+        job.seconds(deploy)
+        for tool, found in counts.items():
+            found.append(_traffic(job, tool))
+    for tool, (few, many) in counts.items():
+        row = Row(
+            f"Small → 10x the objects, {spokes} spokes, unchanged `{tool.__name__}`: requests per spoke",
+            f"{few.requests:g} → {many.requests:g}; writes {few.writes:g} → {many.writes:g}",
+        )
+        met = many.requests <= few.requests <= _MAX_REQUESTS and not few.writes + many.writes
+        target = f"at most {_MAX_REQUESTS}, no growth, no writes"
+        yield replace(row, target=target, met=met) if tool is reconcile else row
+
+
+@dataclass
+class _Size:
+    """One end of a growth row, with its samples."""
+
+    fleet: Fleet
+    works: list[list[Object]]
+    seconds: dict[str, list[float]] = field(default_factory=lambda: {_FIRST: [], _UNCHANGED: []})
+    megabytes: list[float] = field(default_factory=list)
+    hub_requests: float = 0
+
+    def sample(self, arena: Arena, *, count: bool) -> None:
+        arena.forget_works()
+        job = Job.of(arena, self.fleet, *self.works)
+        for samples in self.seconds.values():
+            samples.append(job.seconds(lambda each: self.megabytes.append(deploy_megabytes(each))))
+        if count:
+            self.hub_requests = _traffic(job, deploy).to_hub
+
+
+def _growth(bench: Bench, title: str, few: _Size, many: _Size) -> Iterator[Row]:
+    bench.warm_up(many.fleet, deploy)
+    added_spokes = len(many.fleet.kubeconfigs) - len(few.fleet.kubeconfigs)
+    for turn in range(bench.repeat):
+        for size in (few, many):
+            size.sample(bench.arena, count=turn == 0)
+    for step in (_FIRST, _UNCHANGED):
+        before, after = median(few.seconds[step]), median(many.seconds[step])
+        row = Row(f"{title}, {step}", f"{before:.1f} → {after:.1f} s ({after / before:.1f}x)")
+        row = replace(row, target=f"at most {_MAX_GROWTH}x", met=after / before <= _MAX_GROWTH)
+        yield replace(row, cluster_cost=(step, (after - before) / added_spokes)) if added_spokes else row
+    peak = max(many.megabytes)
+    memory = f"{max(few.megabytes):.0f} → {peak:.0f} MB"
+    yield Row(f"{title}, largest process", memory, f"under {_MAX_MEGABYTES} MB", peak < _MAX_MEGABYTES)
+    yield Row(
+        f"{title}, unchanged: hub requests per spoke",
+        f"{few.hub_requests:.1f} → {many.hub_requests:.1f}",
+        "linear",
+        many.hub_requests <= few.hub_requests * (1 if added_spokes else 10),
+    )
+
+
+def _works(bench: Bench) -> Iterator[Row]:
+    fleet, works = bench.arena.fleet(1), [workload.config_maps(2, f"work{number}") for number in range(100)]
+    return _growth(bench, "10 → 100 works", _Size(fleet, works[:10]), _Size(fleet, works))
+
+
+def _objects(bench: Bench) -> Iterator[Row]:
+    few, many = (_Size(bench.arena.fleet(1), [workload.config_maps(count)]) for count in (100, 1000))
+    return _growth(bench, "100 → 1,000 objects", few, many)
+
+
+def _spokes(bench: Bench) -> Iterator[Row]:
+    most = bench.spokes(40)
+    fewest = max(1, most // 10)
+    few, many = (_Size(bench.arena.fleet(count), [bench.small]) for count in (fewest, most))
+    return _growth(bench, f"Small, {fewest} → {most} spokes", few, many)
+
+
+# `small` needs an untouched hub, and the servers that `spokes` adds would slow every row after it.
+ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "small": _small,
+    "latency": _latency,
+    "requests": _requests,
+    "works": _works,
+    "objects": _objects,
+    "large": _large,
+    "spokes": _spokes,
+}
