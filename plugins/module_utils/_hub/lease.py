@@ -53,6 +53,7 @@ class Lease:
         self._renewer.join()
         with suppress(HubspokeError):  # it expires by itself
             self._hub.delete(self._path, resource_version=self._held["metadata"]["resourceVersion"])
+        self._held = None
 
     def hold(self) -> bool:
         """Wait for the Lease. True if this call took it, which makes all that was read before suspect."""

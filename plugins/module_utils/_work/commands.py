@@ -9,6 +9,7 @@ from .._call import Call
 from .._hub.api import CLUSTERS, WORKS, annotation
 from .._hub.binding import read_binding
 from .._hub.install import list_if_served
+from .._hub.lease import Lease
 from .._hub.membership import register
 from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import Object
@@ -40,13 +41,18 @@ def deploy_works(call: Call, report: Report) -> None:
     on_hub = Report(warnings=report.warnings)
     try:
         binding = register(call.cluster, on_hub, reach_spoke=True, reclaim=call["reclaim"])
-        publication, published = _publish(call, on_hub, verify_spoke=False)
-        _apply(call, Scope(published=published, planned=[publication] if call.check else [], binding=binding), report)
+        with Lease(call.hub, call.cluster.name) as lease:
+            shared = None if call.cluster.has_agent else lease
+            publication, published = _publish(call, on_hub, verify_spoke=False, lease=shared)
+            planned = [publication] if call.check else []
+            _apply(call, Scope(published=published, planned=planned, binding=binding, lease=shared), report)
     finally:
         report.changes[:0] = on_hub.changes
 
 
-def _publish(call: Call, report: Report, *, verify_spoke: bool) -> tuple[Publication, Published]:
+def _publish(
+    call: Call, report: Report, *, verify_spoke: bool, lease: Lease | None = None
+) -> tuple[Publication, Published]:
     if call["history"] < (1 if call["rollback"] else 0):
         raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
     publication = replace(
@@ -55,7 +61,7 @@ def _publish(call: Call, report: Report, *, verify_spoke: bool) -> tuple[Publica
         may_be_undone=bool(call["rollback"]),
         level=_level(call),
     )
-    published = publish(call.cluster, publication, report, verify_spoke=verify_spoke)
+    published = publish(call.cluster, publication, report, verify_spoke=verify_spoke, kept_lease=lease)
     report.values.update(generations=published.generations, removed=published.removed, replaced=published.replaced)
     if publication.unlisted != "keep" and not call.cluster.has_agent:
         for change in report.changes:  # the pass shows these differences, object by object

@@ -39,6 +39,7 @@ class Scope:
     published: Published | None = None  # by this run
     planned: Sequence[Publication] = ()  # what this run would have published, in check mode
     binding: Binding | None = None  # if this very call has just checked it
+    lease: Lease | None = None  # that publishing may still hold; the first round releases it
     reclaim: bool = False  # check mode only: a real run would have reclaimed the spoke by now
 
     def select(self, works: Mapping[str, Work]) -> set[str] | None:
@@ -103,7 +104,8 @@ class Pass:
         cluster = self._cluster
         writes = self._count_writes()
         progress = Report(warnings=self._report.warnings)
-        with Lease(cluster.hub, cluster.name) as lease:
+        inherited, self._scope.lease = self._scope.lease, None
+        with inherited or Lease(cluster.hub, cluster.name) as lease:
             cluster.spoke.before_write = lease.require_valid
             try:
                 finished = _restarting(lambda: Round(self._survey(binding), policy, progress, lease).run())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from .._hub.api import WORK_FINALIZER, WORKS, annotation
@@ -56,7 +57,10 @@ def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Wo
     return {work.name: work for work in map(Work, found)}
 
 
-def publish(cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool) -> Published:
+def publish(
+    cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool, kept_lease: Lease | None = None
+) -> Published:
+    """With `kept_lease`, a pass follows at once under the same Lease."""
     if cluster.has_agent:
         refuse_what_needs_our_pass(cluster.name, declared.works.present, declared.level)
     existing = list_works(cluster, metadata_only=True)
@@ -66,7 +70,7 @@ def publish(cluster: Cluster, declared: Publication, report: Report, *, verify_s
     if not (cluster.check and publication.unlisted == "keep"):
         require_sound_dependencies(publication, existing, cluster.name)
     _warn_about_unlisted(cluster, publication, existing, report)
-    with Lease(cluster.hub, cluster.name) as lease:
+    with nullcontext(kept_lease) if kept_lease else Lease(cluster.hub, cluster.name) as lease:
         if _outdated(publication, existing) or any(not work.deleting for work in removals(publication, existing)):
             if verify_spoke and not cluster.has_agent:
                 with cluster.noting_outage():
@@ -78,7 +82,7 @@ def publish(cluster: Cluster, declared: Publication, report: Report, *, verify_s
             existing = list_works(cluster)
             publication = declared.split(existing)
             require_own(publication, existing, cluster.name)
-        return _Writer(cluster, lease, existing).write(publication, report)
+        return _Writer(cluster, lease, existing, is_served_next=kept_lease is not None).write(publication, report)
 
 
 def preview(cluster: Cluster, declared: Publication, existing: dict[str, Work]) -> dict[str, Work]:
@@ -130,7 +134,8 @@ def _warn_about_unlisted(
 
 
 class _Writer:
-    def __init__(self, cluster: Cluster, lease: Lease, existing: dict[str, Work]) -> None:
+    def __init__(self, cluster: Cluster, lease: Lease, existing: dict[str, Work], *, is_served_next: bool) -> None:
+        self._is_served_next = is_served_next
         self._cluster = cluster
         self._lease = lease
         self._works = dict(existing)
@@ -224,6 +229,8 @@ class _Writer:
             current = None
         body = work_body(step, self._cluster.name, current, numbering(step.wanted.bundle, self._before))
         if current is None:
+            if self._is_served_next:  # which saves the pass a write of the whole work
+                body["metadata"]["finalizers"] = [WORK_FINALIZER]
             return Work(create_custom(hub, WORKS, body, dry_run=dry_run))
         stored = Work(hub.replace(self._path(name), body, dry_run=dry_run))
         actual = stamp(step.wanted, stored.generation)
