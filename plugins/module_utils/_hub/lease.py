@@ -47,12 +47,24 @@ class Lease:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.release()
+
+    def release(self) -> None:
         if self._held is None:
             return
         self._released.set()
         self._renewer.join()
         with suppress(HubspokeError):  # it expires by itself
-            self._hub.delete(self._path, resource_version=self._held["metadata"]["resourceVersion"])
+            self._release(self._held)
+
+    def _release(self, held: Object) -> None:
+        try:
+            self._hub.delete(self._path, resource_version=held["metadata"]["resourceVersion"])
+        except ApiError as error:
+            # A renewal whose reply was lost leaves the Lease ours, at a version that we have not seen.
+            current = self._hub.get(self._path) if error.code == 409 else None
+            if current and text_at(current, "spec", "holderIdentity") == self._holder:
+                self._hub.delete(self._path, resource_version=current["metadata"]["resourceVersion"])
         self._held = None
 
     def hold(self) -> bool:

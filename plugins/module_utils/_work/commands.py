@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
 
 from .._call import Call
-from .._hub.api import CLUSTERS, WORKS, annotation
+from .._hub.api import CLUSTERS
 from .._hub.binding import read_binding
-from .._hub.install import list_if_served
 from .._hub.lease import Lease
 from .._hub.membership import register
 from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._manifest.document import Document
-from .._manifest.secrets import hide_secrets
 from .._manifest.validation import is_dns_label
 from .declaration import Declaration, compile_works
 from .passes import Pass, Scope
@@ -23,9 +20,7 @@ from .publication import Publication
 from .publish import Published, publish
 from .rollback import requested, undoing
 from .round import Policy
-from .verdict import Verdict, summary
-from .waiting import Wait
-from .work import DECLARED_AS, PUBLISHED, Work
+from .waiting import level_of, wait_of
 
 
 def publish_works(call: Call, report: Report) -> None:
@@ -59,7 +54,7 @@ def _publish(
         _publication(call, call["_publication"], report),
         history=call["history"],
         may_be_undone=bool(call["rollback"]),
-        level=_level(call),
+        level=level_of(call),
     )
     published = publish(call.cluster, publication, report, verify_spoke=verify_spoke, kept_lease=lease)
     report.values.update(generations=published.generations, removed=published.removed, replaced=published.replaced)
@@ -71,9 +66,11 @@ def _publish(
 
 def _apply(call: Call, scope: Scope, report: Report) -> None:
     try:
-        Pass(call.cluster, scope, _wait(call, report), report).apply(_policy(call))
+        Pass(call.cluster, scope, wait_of(call, report), report).apply(_policy(call))
     except HubspokeError as error:
         report.fail(error)
+    if scope.lease:  # no round got to release it
+        scope.lease.release()
     if report.failures and call["rollback"] and scope.published and not call.check:
         _undo(call, scope.published, report)
 
@@ -104,7 +101,7 @@ def roll_back_works(call: Call, report: Report) -> None:
     if not call.cluster.has_agent:
         with call.cluster.noting_outage():
             read_binding(call.cluster)
-    _serve(call, replace(publication, history=call["history"], level=_level(call)), report)
+    _serve(call, replace(publication, history=call["history"], level=level_of(call)), report)
 
 
 def _serve(call: Call, publication: Publication, report: Report) -> None:
@@ -113,7 +110,7 @@ def _serve(call: Call, publication: Publication, report: Report) -> None:
     scope = Scope(published=publish(call.cluster, publication, on_hub, verify_spoke=False))
     scope.planned = [publication] if call.check else []
     report.changed = any(change.is_write for change in on_hub.changes)
-    Pass(call.cluster, scope, _wait(call, report), report).apply(_policy(call))
+    Pass(call.cluster, scope, wait_of(call, report), report).apply(_policy(call))
 
 
 def _policy(call: Call) -> Policy:
@@ -121,49 +118,7 @@ def _policy(call: Call) -> Policy:
 
 
 def observe_works(call: Call, report: Report) -> None:
-    Pass(call.cluster, _scope(call), _wait(call, report), report).observe()
-
-
-def describe_works(call: Call, report: Report) -> None:
-    wait, name = _wait(call, report), call["name"]
-
-    def look() -> Verdict:
-        found = list_if_served(call.hub, WORKS.path(call["cluster"] or ""), selector=call["label_selector"] or "")
-        works = [work for work in map(Work, found) if name in (None, work.name, annotation(work.body, DECLARED_AS))]
-        bundles: dict[tuple[str, str], list[Work]] = defaultdict(list)
-        for work in works:
-            bundles[work.body["metadata"]["namespace"], work.bundle].append(work)
-        described = [{**summary(parts), "resources": list(map(_printable, parts))} for parts in bundles.values()]
-        report.values["works"] = described
-        if not works and wait.level != "none":
-            return Verdict(["no work matches"])
-        # Nothing here applies anything, and whoever does may yet succeed.
-        unmet = (one for one in described if wait.level != "none" and not one[wait.level])
-        return Verdict(
-            [f"{one['cluster']}: {cause}" for one in unmet for cause in one["problems"] or ["it is being deleted"]]
-        )
-
-    report.failures += wait.until_met(look)
-
-
-def _printable(work: Work) -> Object:
-    # The digest and the uid, which keys the fingerprints on the spoke, would let a reader test guesses at a Secret.
-    metadata = {key: value for key, value in work.body["metadata"].items() if key not in ("managedFields", "uid")}
-    metadata["annotations"] = {key: text for key, text in metadata.get("annotations", {}).items() if key != PUBLISHED}
-    status = {**work.status, "resourceStatus": {"manifests": work.printable_statuses}} if work.status else {}
-    printable: Object = hide_secrets({**work.body, "metadata": metadata, "status": status})
-    return printable
-
-
-def _level(call: Call) -> str:
-    if call["wait"] == "auto":
-        return "healthy" if call["staged"] or call["rollback"] else "available"
-    return call["wait"] or "none"
-
-
-def _wait(call: Call, report: Report) -> Wait:
-    report.values["checked"] = _level(call)
-    return Wait(_level(call), call["wait_timeout"], call.progress)
+    Pass(call.cluster, _scope(call), wait_of(call, report), report).observe()
 
 
 def _scope(call: Call) -> Scope:

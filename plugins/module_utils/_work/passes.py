@@ -19,12 +19,13 @@ from .drift import Drift
 from .observation import Observer
 from .publication import Publication
 from .publish import Published, list_works, preview
-from .round import EXPIRED, Policy, Round, StaleSurveyError
+from .round import EXPIRED, Policy, Round
 from .status import store_status
 from .survey import Survey
 from .verdict import Verdict, incomplete, judge, summaries
 from .waiting import Wait
 from .work import DECLARED_AS, Work
+from .writes import StaleSurveyError
 
 _RESTARTS = 6
 # How long a pass waits for a deletion that someone else asked for. A later pass finishes it.
@@ -113,7 +114,7 @@ class Pass:
                 cluster.spoke.before_write = None
                 self._absorb(progress)
         survey = finished.survey
-        staying = [work for work in survey.works if not work.deleting or work.name in finished.deleting]
+        staying = [work for work in survey.works if not work.deleting or work.name in finished.removal.deleting]
         self._report.values["works"] = summaries(staying)
         if failed := [change for change in self._outcomes.values() if change.outcome is Outcome.FAILED]:
             return Verdict(failed=[f"work {change.work}, {change.subject}: {change.reason}" for change in failed])
@@ -126,7 +127,7 @@ class Pass:
             self._report.warn(
                 f"{cluster.name}: {len(waiting)} manifests are left for a later pass, {waiting[0].waiting}."
             )
-        return self._judge(staying, finished.deleting)
+        return self._judge(staying, finished.removal.deleting)
 
     def _count_writes(self) -> int:
         return sum(change.is_write for change in self._outcomes.values())

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._hub.api import RECORDS, WORK_FINALIZER, WORKS, label
-from .._hub.conditions import find, is_true, seconds_since, timestamp
+from .._hub.conditions import find, is_true, seconds_since
 from .._hub.definitions import RECORD_CRD
 from .._hub.install import install
 from .._hub.lease import Lease
 from .._kube.resources import CRDS
 from .._manifest.changes import Change, Outcome, Report
-from .._manifest.identity import ObjectKey, dig, identify
+from .._manifest.identity import dig, identify
 from .._watcher.objects import WATCHER_CRD, WATCHERS, evaluate_watchers
 from .delivery import Delivery
 from .drift import Drift, revision_mark
@@ -19,18 +19,15 @@ from .entry import Entry
 from .executor import fail_forbidden
 from .jobs import is_job, job_mark, observe_run
 from .observation import Observer
-from .prune import Claims, Pruned, Pruner
 from .record import Memory, Record, Recorded
-from .status import applied_status, deleting_status, store_status
+from .removal import Removal
+from .status import applied_status, store_status
 from .survey import Survey
 from .work import RECREATE, Work
+from .writes import StaleSurveyError, Writes
 
 EXPIRED = "complete, and its ttlSecondsAfterFinished is over"
 _REPLICA_SET = "work.open-cluster-management.io/manifestworkreplicaset"
-
-
-class StaleSurveyError(Exception):
-    """What the round read no longer holds, so it must start over."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Round:
         self.survey = survey
         self._policy = policy
         self._report = report
-        self._lease = lease
+        self._writes = Writes(survey, lease)
         self._spoke = survey.cluster.spoke
         self._check = survey.cluster.check
         if policy.watcher_crd:
@@ -54,8 +51,7 @@ class Round:
         fail_forbidden(self._spoke, (entry for work in survey.active for entry in survey.entries[work.name]))
         self._drift = Drift(survey)
         self._delivery = Delivery(survey, self._drift)
-        self._claims = Claims(survey)
-        self.deleting: dict[str, list[str]] = {}  # what still holds each deleted work
+        self.removal = Removal(survey, self._delivery, self._writes, report)
 
     def run(self) -> Round:
         survey = self.survey
@@ -63,23 +59,23 @@ class Round:
         for work in survey.active:
             self._prepare(work)
         if survey.provided:
-            self._report.changes.append(install(self._spoke, CRDS, WATCHER_CRD, check=not self._will_write()))
+            self._report.changes.append(install(self._spoke, CRDS, WATCHER_CRD, check=not self._writes.allowed()))
         if self._delivery.due:
-            self._will_write()
+            self._writes.allowed()
         try:
             self._delivery.apply()
         finally:
             self._report.changes += self._delivery.changes.values()
-        for watcher in evaluate_watchers(self._spoke, survey.discovery, self._report, self._will_write):
+        for watcher in evaluate_watchers(self._spoke, survey.discovery, self._report, self._writes.allowed):
             survey.live.note(identify(watcher).key(WATCHERS.plural), WATCHERS, watcher)
         for work in survey.works:
             if survey.is_active(work):
                 self._finish(work)
             elif not work.deleting:
                 self._report.changes += map(self._outcome, survey.entries[work.name])
-        self._delete_in_order([work for work in survey.works if work.deleting])
+        self.removal.delete_works([work for work in survey.works if work.deleting])
         for record in survey.strays:
-            self._evict(record)
+            self.removal.evict(record, self._policy.evict_after)
         staying = [work for work in survey.works if not work.deleting]
         has_reopened = [self._store_status(work) for work in staying]
         has_expired = [self._expire(work) for work in staying]
@@ -87,54 +83,35 @@ class Round:
             raise StaleSurveyError
         return self
 
-    def _will_write(self) -> bool:
-        """False in check mode, where nothing may be written."""
-        if not self._check and self._lease.hold() and not self.survey.is_current():
-            raise StaleSurveyError
-        return not self._check
-
     def _prepare(self, work: Work) -> None:
         """Before any object exists, the work has its finalizer and the record names the object."""
         survey, record = self.survey, self.survey.records[work.name]
         finalizers = work.body["metadata"].get("finalizers", [])
-        if WORK_FINALIZER not in finalizers and self._will_write():
-            self._set_finalizers(work, [*finalizers, WORK_FINALIZER])
+        if WORK_FINALIZER not in finalizers and self._writes.allowed():
+            self._writes.set_finalizers(work, [*finalizers, WORK_FINALIZER])
         if not record.version:
             self._report.changed = True
-            if self._will_write():
+            if self._writes.allowed():
                 if not (survey.stored_records or survey.discovery.by_plural(RECORDS.group, RECORDS.plural)):
                     install(self._spoke, CRDS, RECORD_CRD, check=False)
                 record.create(self._spoke)
                 survey.stored_records.append(record)
-        if dig(record.body, "spec", "agentID") != survey.binding.agent_id and self._will_write():
+        if dig(record.body, "spec", "agentID") != survey.binding.agent_id and self._writes.allowed():
             record.store_agent(self._spoke, survey.binding.agent_id)
-        if record.eviction_start and self._will_write():
+        if record.eviction_start and self._writes.allowed():
             record.store_eviction_start(self._spoke, None)
         objects = record.objects
         for entry in self._delivery.due:
             if entry.work is work:
                 uid = "" if work.asks_for(RECREATE) else dig(survey.live.get(entry.key), "metadata", "uid") or ""
                 objects[entry.key] = Recorded(entry.served.version, uid)
-        self._store_objects(record, objects)
-
-    def _set_finalizers(self, work: Work, finalizers: list[str]) -> None:
-        metadata = {"resourceVersion": work.body["metadata"]["resourceVersion"], "finalizers": finalizers}
-        path = WORKS.path(self.survey.cluster.name, work.name)
-        stored = self.survey.cluster.hub.merge_patch(
-            path, {"metadata": metadata}, manager="work-agent", metadata_only=True
-        )
-        work.body["metadata"] = stored["metadata"]
-
-    def _store_objects(self, record: Record, objects: dict[ObjectKey, Recorded]) -> None:
-        if objects != record.objects and self._will_write():
-            record.store_objects(self._spoke, objects)
+        self._writes.store_objects(record, objects)
 
     def _finish(self, work: Work) -> None:
         survey, record = self.survey, self.survey.records[work.name]
         entries = survey.entries[work.name]
         self._report.changes += [self._outcome(entry) for entry in entries if entry not in self._delivery.changes]
-        pruner = Pruner(survey, self._claims, record, work)
-        remaining = set(pruner.dropped) if self._delivery.holds_back(work.bundle) else self._prune(pruner).remaining
+        remaining = self.removal.prune_dropped(work, record)
         recorded = record.objects
         objects = {key: recorded[key] for key in remaining}
         for entry in entries:
@@ -144,9 +121,9 @@ class Round:
                 survey.live.why_unknown(entry.key) or entry.key in self._delivery.uncertain
             ):
                 objects[entry.key] = recorded[entry.key]
-        self._store_objects(record, objects)
+        self._writes.store_objects(record, objects)
         memory = self._memory(work, record)
-        if memory != record.memory and self._will_write():
+        if memory != record.memory and self._writes.allowed():
             record.store_memory(self._spoke, memory)
 
     def _outcome(self, entry: Entry) -> Change:
@@ -183,71 +160,6 @@ class Round:
         memory.fingerprints.sort()
         return memory
 
-    def _prune(self, pruner: Pruner) -> Pruned:
-        if any(map(self.survey.live.get, pruner.dropped)):
-            self._will_write()
-        pruned = pruner.run()
-        self._report.changes += pruned.changes
-        return pruned
-
-    def _drain(self, record: Record, work: Work | None) -> list[str]:
-        """Release all that a record holds and remove it. Returns what is in the way."""
-        pruned = self._prune(Pruner(self.survey, self._claims, record, work))
-        if pruned.remaining:
-            self._store_objects(record, {key: one for key, one in record.objects.items() if key in pruned.remaining})
-            return pruned.terminating or ["some of its objects could not be removed"]
-        self._report.changed = True
-        if self._will_write():
-            record.remove(self._spoke)
-        self.survey.stored_records.remove(record)
-        return []
-
-    def _delete_in_order(self, works: list[Work]) -> None:
-        """Dependents first. On a cycle there is no first, so all go."""
-        while works:
-            free = [work for work in works if not any(work.bundle in other.depends_on for other in works)] or works
-            for work in free:
-                dependents = (self.survey.all_works[name] for name in self.deleting)
-                if holder := next(
-                    (one for one in dependents if work.bundle in one.depends_on and one not in free), None
-                ):
-                    self.deleting[work.name] = [f"work {holder.bundle}, which depends on it, goes first"]
-                else:
-                    self._delete(work)
-            works = [work for work in works if work not in free]
-
-    def _delete(self, work: Work) -> None:
-        record = self.survey.records.get(work.name)
-        if record and self._delivery.holds_back(work.bundle):
-            self.deleting[work.name] = ["the rest of its bundle is not applied yet"]
-            return
-        if record and (obstacles := self._drain(record, work)):
-            self.deleting[work.name] = obstacles
-            store_status(self.survey, work, deleting_status(work))
-            return
-        finalizers = work.body["metadata"].get("finalizers", [])
-        if WORK_FINALIZER in finalizers:
-            self._report.changed = True
-            if self._will_write():
-                self._set_finalizers(work, [one for one in finalizers if one != WORK_FINALIZER])
-
-    def _evict(self, record: Record) -> None:
-        grace = self._policy.evict_after
-        is_deleted = bool(record.body["metadata"].get("deletionTimestamp"))
-        if grace is None and not is_deleted:
-            self._report.warn(
-                f"{self.survey.cluster.name} still runs work {record.work_name} (AppliedManifestWork {record.name}), "
-                "which this hub did not deliver or no longer has. It is left alone. "
-                "Publish the work again, or set hubspoke_evict_after to remove what only it owns."
-            )
-        elif is_deleted or (seconds_since(record.eviction_start) if record.eviction_start else 0) >= (grace or 0):
-            self.survey.live.load({key: one.version for key, one in record.objects.items()}, ())
-            self._drain(record, None)
-        elif not record.eviction_start:
-            self._report.changed = True
-            if self._will_write():
-                record.store_eviction_start(self._spoke, timestamp())
-
     def _store_status(self, work: Work) -> bool:
         """True if something that was skipped as Complete turns out not to be."""
         survey, entries = self.survey, self.survey.entries[work.name]
@@ -272,7 +184,7 @@ class Round:
         if seconds_since(find(work.status, "Complete")["lastTransitionTime"]) < ttl:
             return False
         cluster = self.survey.cluster
-        if self._will_write():
+        if self._writes.allowed():
             version = work.body["metadata"]["resourceVersion"]
             cluster.hub.delete(WORKS.path(cluster.name, work.name), uid=work.uid, resource_version=version)
         self._report.changes.append(Change.of(WORKS, cluster.name, work.name, Outcome.DELETED, EXPIRED))

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .._call import Call
+from .._manifest.changes import Report
 from .verdict import Verdict
 
 _LONGEST_PAUSE = 3.0
@@ -35,3 +37,14 @@ class Wait:
                 self.progress(f"waiting, {elapsed:.0f} of {self.timeout:g} s: {verdict.waiting[0]}{more}")
             time.sleep(min(pause, self.timeout - elapsed))
             pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def level_of(call: Call) -> str:
+    if call["wait"] == "auto":
+        return "healthy" if call["staged"] or call["rollback"] else "available"
+    return call["wait"] or "none"
+
+
+def wait_of(call: Call, report: Report) -> Wait:
+    report.values["checked"] = level_of(call)
+    return Wait(level_of(call), call["wait_timeout"], call.progress)

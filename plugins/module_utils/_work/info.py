@@ -1,0 +1,46 @@
+"""Describing works from the hub alone, with nothing in the description that could give a Secret away."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from .._call import Call
+from .._hub.api import WORKS, annotation
+from .._hub.install import list_if_served
+from .._kube.resources import Object
+from .._manifest.changes import Report
+from .._manifest.secrets import hide_secrets
+from .verdict import Verdict, summary
+from .waiting import wait_of
+from .work import DECLARED_AS, PUBLISHED, Work
+
+
+def describe_works(call: Call, report: Report) -> None:
+    wait, name = wait_of(call, report), call["name"]
+
+    def look() -> Verdict:
+        found = list_if_served(call.hub, WORKS.path(call["cluster"] or ""), selector=call["label_selector"] or "")
+        works = [work for work in map(Work, found) if name in (None, work.name, annotation(work.body, DECLARED_AS))]
+        bundles: dict[tuple[str, str], list[Work]] = defaultdict(list)
+        for work in works:
+            bundles[work.body["metadata"]["namespace"], work.bundle].append(work)
+        described = [{**summary(parts), "resources": list(map(_printable, parts))} for parts in bundles.values()]
+        report.values["works"] = described
+        if not works and wait.level != "none":
+            return Verdict(["no work matches"])
+        # Nothing here applies anything, and whoever does may yet succeed.
+        unmet = (one for one in described if wait.level != "none" and not one[wait.level])
+        return Verdict(
+            [f"{one['cluster']}: {cause}" for one in unmet for cause in one["problems"] or ["it is being deleted"]]
+        )
+
+    report.failures += wait.until_met(look)
+
+
+def _printable(work: Work) -> Object:
+    # The digest and the uid, which keys the fingerprints on the spoke, would let a reader test guesses at a Secret.
+    metadata = {key: value for key, value in work.body["metadata"].items() if key not in ("managedFields", "uid")}
+    metadata["annotations"] = {key: text for key, text in metadata.get("annotations", {}).items() if key != PUBLISHED}
+    status = {**work.status, "resourceStatus": {"manifests": work.printable_statuses}} if work.status else {}
+    printable: Object = hide_secrets({**work.body, "metadata": metadata, "status": status})
+    return printable
