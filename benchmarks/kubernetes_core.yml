@@ -15,3 +15,4 @@
         server_side_apply:
           # Shared with kubectl, so that one install of the large workload serves both.
           field_manager: kubectl
+          force_conflicts: true

@@ -58,7 +58,7 @@ def _sizing(costs: dict[str, float]) -> Iterator[str]:
     measured = " and ".join(f"{seconds:.2f} s ({step})" for step, seconds in costs.items())
     yield "\n## Sizing: an estimate\n"
     yield f"Each added spoke cost {measured} with the small workload."
-    yield "The table multiplies that out; no fleet of this size was run. It assumes that all AWX job slices run at once,"
+    yield "The table multiplies that out; no fleet of this size was run. It assumes that AWX runs all slices at once,"
     yield "each on a machine like the one above, and that the hub keeps up. The measured cost includes the API servers'"
     yield "share of the cores, and no network delay.\n"
     yield f"| Clusters | Job slices | Clusters per slice | {' | '.join(f'Estimate, {step}' for step in costs)} |"

@@ -88,12 +88,13 @@ def _latency(bench: Bench) -> Iterator[Row]:
 def _large(bench: Bench) -> Iterator[Row]:
     arena, spokes = bench.arena, bench.spokes(5)
     job = Job.of(arena, arena.fleet(spokes), bench.large, namespace="default")
-    # The last of these takes note of the field manager that kubectl added.
-    for installer in (deploy, kubectl, deploy):
-        job.seconds(installer)
     samples: _Samples = defaultdict(list)
-    for tool in _TOOLS * bench.repeat:
-        samples[tool].append(job.seconds(tool))
+    # Two field managers would take fields from each other on every turn, so the peers follow us.
+    shifts: dict[Tool, list[Tool]] = {deploy: [deploy], kubectl: list(_PEERS)}
+    for installer, tools in shifts.items():
+        job.seconds(installer)
+        for tool in tools * bench.repeat:
+            samples[tool].append(job.seconds(tool))
     yield _race(f"Large, {spokes} spokes, {_UNCHANGED}", samples, {kubernetes_core: 8, kubectl: 4})
     # Left in place, they would weigh on these spokes in later rows.
     crds = [one["metadata"]["name"] for one in bench.large if one["kind"] == workload.CRD]

@@ -88,7 +88,8 @@ def kubernetes_core(job: Job) -> None:
 
 
 def kubectl(job: Job) -> None:
-    command = [str(job.arena.sandbox.bin / "kubectl"), "apply", "--server-side", f"--filename={job.files[0]}"]
+    command = [str(job.arena.sandbox.bin / "kubectl"), "apply", "--server-side", "--force-conflicts"]
+    command.append(f"--filename={job.files[0]}")
     # kubectl refuses --namespace when an object names another.
     if job.namespace != "default":
         command.append(f"--namespace={job.namespace}")
