@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any
 
-from ansible import context
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._kube.errors import HubspokeError
@@ -37,8 +35,9 @@ class ActionModule(ActionBase):
         outcomes = {host: _run_store.read("outcome", host) for host in plain(variables["ansible_play_hosts_all"])}
         if not self._is_last_word(outcomes, variables):
             return {"changed": False}
-        fleet = fleet_of(outcomes, is_status=params["collected"])
-        is_plan = self._task.check_mode and not params["collected"]
+        is_status = any(outcome["is_status"] for outcome in outcomes.values() if outcome)
+        fleet = fleet_of(outcomes, is_status=is_status)
+        is_plan = self._task.check_mode and not is_status
         with _run_store.locked("reported", ""):  # without run_once, every host gets here
             if _run_store.read("reported", "") != fleet:
                 _run_store.write("reported", "", fleet)
@@ -50,9 +49,7 @@ class ActionModule(ActionBase):
     def _write(self, given: str, fleet: list[Object]) -> None:
         from ..plugin_utils._fleet_file import check_extension, write_report  # most runs write no file
 
-        playbooks = [os.path.dirname(path) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)]
-        paths = UserPaths([*self._task.get_search_path(), self._loader.get_basedir(), *playbooks])
-        path = Path(paths.destination(given))
+        path = Path(UserPaths.of_task(self._task, self._loader).destination(given))
         check_extension(path)
         if not self._task.check_mode:
             write_report(path, fleet)

@@ -16,7 +16,7 @@ description:
   - Hands the same data to AWX as M(ansible.builtin.set_stats) does, in one C(hubspoke_fleet_NAME) key per cluster.
 attributes:
   check_mode:
-    description: Writes no file. Unless O(collected) is set, it only says that nothing was written.
+    description: Writes no file. Unless the run only collected status, it only says that nothing was written.
     support: full
   diff_mode:
     description: Returns no diff.
@@ -27,12 +27,6 @@ options:
       - A file on the controller to write the report to, ending in C(.json) or C(.html). This never counts as a change.
       - A relative path starts beside your own role or playbook, or else in the launch directory.
     type: str
-  collected:
-    description:
-      - Whether the run collected status rather than delivered works. If so, the table is printed in check mode too,
-        and says why works are not healthy yet even though the run did not wait for that.
-    type: bool
-    default: false
 """
 
 EXAMPLES = r"""
@@ -55,4 +49,4 @@ fleet:
 
 from ..module_utils import _options
 
-ARGUMENT_SPEC: _options.Spec = {"path": {"type": "str"}, "collected": {"type": "bool", "default": False}}
+ARGUMENT_SPEC: _options.Spec = {"path": {"type": "str"}}

@@ -47,6 +47,10 @@ options:
       - With V(0), and in check mode, it looks once, and waiting is an outcome and no failure.
     type: int
     default: 0
+  bind:
+    description: After the push, register the cluster with the hub as M(hubspoke.k8s.managed_cluster) does.
+    type: bool
+    default: false
   reclaim:
     description: Push even though the cluster or the hub remembers another partner, as after a rebuild.
     type: bool
@@ -116,6 +120,7 @@ ARGUMENT_SPEC: _options.Spec = {
     "copy_secrets": {"type": "list", "elements": "dict"},
     "apply_secrets": {"type": "list", "elements": "dict"},
     "wait_timeout": {"type": "int", "default": 0},
+    "bind": {"type": "bool", "default": False},
     "reclaim": {"type": "bool", "default": False},
 }
 

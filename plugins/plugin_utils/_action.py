@@ -11,7 +11,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any
 
-from ansible import constants, context
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
@@ -75,8 +75,7 @@ class DirectAction(ActionBase):
 
     @cached_property
     def paths(self) -> UserPaths:
-        playbooks = [os.path.dirname(path) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)]
-        return UserPaths([*self._task.get_search_path(), self._loader.get_basedir(), *playbooks])
+        return UserPaths.of_task(self._task, self._loader)
 
     @cached_property
     def environ(self) -> dict[str, str]:
@@ -194,6 +193,7 @@ class DirectAction(ActionBase):
             outcome = {
                 name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked", "rolled_back")
             }
+            outcome["is_status"] = self.module.__name__.endswith(".work_status")
             _run_store.write("outcome", plain(self.variables["inventory_hostname"]), outcome)
         if result.get("failed"):
             return {name: value for name, value in result.items() if name in _BRIEF_RESULT or name.startswith("_")}

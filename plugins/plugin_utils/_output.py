@@ -33,6 +33,8 @@ def result_lines(place: str, result: Object) -> list[str]:
         for one in result.get("objects", ())
         if one["outcome"] != "unchanged" and one["reason"] != "installed by someone else"
     ]
+    if result.get("waiting_for") and not result.get("failed"):
+        lines.append(f"{place}: Waiting: {result['waiting_for']}")
     counts = Counter(one["outcome"] for one in result.get("objects", ()) if one["work"])
     if counts and "checked" in result:
         lines.append(f"{place}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))

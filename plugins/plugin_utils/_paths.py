@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+from ansible import context
 
 _OUR_DIRECTORIES = tuple(f"{Path(__file__).resolve().parents[2] / part}{os.sep}" for part in ("playbooks", "roles"))
 _CONNECTION_FILES = ("ca_cert", "client_cert", "client_key")
@@ -19,6 +22,12 @@ class UserPaths:
     def __init__(self, directories: Iterable[str]) -> None:
         own = [os.path.abspath(directory) for directory in directories if not is_inside_collection(directory)]
         self.directories = list(dict.fromkeys([*own, os.getcwd()]))
+
+    @classmethod
+    def of_task(cls, task: Any, loader: Any) -> UserPaths:
+        """Once our playbook is imported, only the command line still knows the user's own."""
+        playbooks = [os.path.dirname(path) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)]
+        return cls([*task.get_search_path(), loader.get_basedir(), *playbooks])
 
     def find(self, path: str, subdirectory: str = "files") -> str:
         """The first candidate that exists; failing that the first, so that an error names a place."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from .._call import Call
 from .._hub.binding import read_identities
 from .._hub.cluster import Cluster
+from .._hub.membership import register
 from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Change, Report
@@ -39,6 +40,9 @@ def push_registration(call: Call, report: Report) -> None:
         time.sleep(min(_POLL_SECONDS, left))
     outcome = "waiting" if waiting_for else "pushed" if push.has_written else "unchanged"
     report.values.update(outcome=outcome, waiting_for=waiting_for)
+    if call["bind"] and push.reached and not waiting_for:
+        # By the route that the push took, so that deploy refuses a connection that leads anywhere else.
+        register(push.reached, report, reach_spoke=True, reclaim=call["reclaim"])
 
 
 class _Push:
@@ -48,6 +52,7 @@ class _Push:
         self._name: str = call.cluster.name
         self._rancher_options: Object = call["rancher"] or (call["spoke"] or {}).get("rancher") or {}
         self.has_written = False
+        self.reached: Cluster | None = None
 
     def attempt(self) -> str:
         """What the push waits for, or nothing when it is done."""
@@ -155,6 +160,7 @@ class _Push:
             self._require_active(options | {name: route.get(name) for name in ("timeout", "proxy")})
         cluster = Cluster(self._name, call.hub, lambda: call.connect_spoke(route, self._name), check=call.check)
         read_identities(cluster, reclaim=call["reclaim"])
+        self.reached = cluster
         return cluster
 
     def _require_active(self, options: Object) -> None:

@@ -4,4 +4,3 @@
     hub: "{{ hubspoke_hub or omit }}"
     spoke: "{{ hubspoke_spoke or omit }}"
   changed_when: false
-  register: status_collect_result

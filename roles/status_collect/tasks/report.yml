@@ -2,4 +2,3 @@
 - name: Report on the fleet
   hubspoke.k8s.fleet_report:
     path: "{{ hubspoke_report or omit }}"
-    collected: "{{ status_collect_result is defined }}"
