@@ -6,8 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleError
-
 from ..module_utils._kube.errors import InputError
 from ..module_utils._kube.resources import Object
 from ..module_utils._options import SOURCES, WORK
@@ -98,6 +96,7 @@ class Declarations:
 
     def _templated(self, value: Any, what: str) -> Any:
         try:
-            return plain(self._action._templar.template(value))
-        except AnsibleError as error:
+            templated = self._action._templar.template(value)
+        except Exception as error:  # ansible-core 2.18 lets a filter's own exception through
             raise InputError(f"{what} cannot be templated: {templating_fault(error)}") from None
+        return plain(templated)

@@ -20,13 +20,17 @@ def is_inside_collection(path: str) -> bool:
 
 class UserPaths:
     def __init__(self, directories: Iterable[str]) -> None:
-        own = [os.path.abspath(directory) for directory in directories if not is_inside_collection(directory)]
+        own = [
+            os.path.abspath(directory) for directory in directories if directory and not is_inside_collection(directory)
+        ]
         self.directories = list(dict.fromkeys([*own, os.getcwd()]))
 
     @classmethod
     def of_task(cls, task: Any, loader: Any) -> UserPaths:
         """Once our playbook is imported, only the command line still knows the user's own."""
-        playbooks = [os.path.dirname(path) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)]
+        playbooks = [
+            os.path.dirname(os.path.abspath(path)) for path in context.CLIARGS.get("args") or () if os.path.isfile(path)
+        ]
         return cls([*task.get_search_path(), loader.get_basedir(), *playbooks])
 
     def find(self, path: str, subdirectory: str = "files") -> str:

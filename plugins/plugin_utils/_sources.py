@@ -142,7 +142,7 @@ class Sources:
                 variables={**action.variables, "ansible_search_path": action.paths.directories},
                 **_NO_CONVERSION,
             )
-        except AnsibleError as error:
+        except Exception as error:  # ansible-core 2.18 lets a filter's own exception through
             raise InputError(f"{_shown(path)}: cannot be rendered: {templating_fault(error)}") from None
         origin = f"{_shown(path)} (rendered)"
         return parse_once(text.encode(), origin) if isinstance(text, str) else inline_documents(_as_list(text), origin)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ansible.errors import AnsibleError
 from jinja2 import TemplateSyntaxError
 
 _NAME = r"'[\w./-]{1,200}'"
@@ -26,9 +25,11 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def templating_fault(error: AnsibleError) -> str:
+def templating_fault(error: Exception) -> str:
     """Only names and places."""
-    findings = list(dict.fromkeys(match[0] for match in re.finditer(_SAFE_PHRASES, error.message)))
+    findings = list(
+        dict.fromkeys(match[0] for match in re.finditer(_SAFE_PHRASES, getattr(error, "message", None) or ""))
+    )
     syntax = next((one for one in _chain(error) if isinstance(one, TemplateSyntaxError)), None)
     if syntax:
         findings.insert(0, f"Jinja syntax error in line {syntax.lineno} of the template")

@@ -9,7 +9,7 @@ import yaml
 
 from support.ansible import run_playbook
 from support.proxy import Answer, FaultProxy
-from support.site import CLUSTERS, CRDS, failure, ok, outcomes, path_of, works_path
+from support.site import CLUSTERS, failure, ok, outcomes, path_of, works_path
 from support.waiting import eventually
 
 POLICY_API = "/apis/policy.karmada.io/v1alpha1"
@@ -253,10 +253,15 @@ def test_karmada_cluster_policies_and_their_options(site, karmada):
     )
     assert not ok(site.call("promote", state="absent", **options))["changed"], "the role was on the hub before"
     site.make(site.crd())
-    eventually(lambda: site.spoke.get(f"{CRDS}/{site.crd()['metadata']['name']}")["status"].get("conditions"))
+    eventually(lambda: site.spoke.get(path_of(site.widget("a")).rpartition("/")[0]))
     site.make(site.widget("a"))
-    assert "does not serve Widget" in failure(
-        site.call("promote", kind=f"widgets.{site.namespace}.example.com", name="a", namespace=site.namespace)
+    eventually(
+        lambda: (
+            "does not serve Widget"
+            in failure(
+                site.call("promote", kind=f"widgets.{site.namespace}.example.com", name="a", namespace=site.namespace)
+            )
+        )
     )
 
 

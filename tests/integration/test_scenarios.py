@@ -74,7 +74,8 @@ def unmanaged_job(s, name, **spec):
 def finish(s, job, outcome="Complete"):
     now = "2024-01-01T00:00:00Z"
     before = "SuccessCriteriaMet" if outcome == "Complete" else "FailureTarget"
-    status = {"startTime": now, "conditions": [{"type": kind, "status": "True"} for kind in (before, outcome)]}
+    kinds = (outcome,) if s.spoke.get("/version")["minor"] == "30" else (before, outcome)
+    status = {"startTime": now, "conditions": [{"type": kind, "status": "True"} for kind in kinds]}
     s.edit(
         job,
         {"status": status | ({"completionTime": now, "succeeded": 1} if outcome == "Complete" else {})},

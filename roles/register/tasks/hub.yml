@@ -1,0 +1,5 @@
+---
+- name: Set up the hub
+  hubspoke.k8s.hub:
+    hub: "{{ hubspoke_register.hub | default(hubspoke_hub) or omit }}"
+    hub_hash: "{{ hubspoke_hub_hash }}"
