@@ -1,0 +1,26 @@
+---
+# The address and the token come from the credential "Fleet hub". If that has no CA, AWX turns verification off;
+# this turns it back on.
+hubspoke_hub:
+  validate_certs: true
+
+hubspoke_spoke:
+  kubeconfig: "{{ lookup('ansible.builtin.env', 'FLEET_KUBECONFIG', default=undef()) }}"
+  context: "{{ inventory_hostname }}"
+
+hubspoke_works:
+  - name: shop
+    namespace: shop
+    create_namespace: true
+    src: manifests/shop/
+
+  - name: preview
+    clusters: canary
+    namespace: shop
+    create_namespace: true
+    src: manifests/preview.yaml
+
+# A job's own files vanish with it. To keep reports, name a volume that is mounted into the jobs.
+fleet_report_dir: ""
+# Each slice is a job, and reports on its own clusters.
+hubspoke_report: "{{ fleet_report_dir and fleet_report_dir ~ '/job-' ~ awx_job_id ~ '.html' }}"

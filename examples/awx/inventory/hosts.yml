@@ -1,0 +1,10 @@
+---
+spokes:
+  children:
+    canary:
+      hosts:
+        cluster1:
+    production:
+      hosts:
+        cluster2:
+        cluster3:

@@ -1,0 +1,3 @@
+---
+- name: Serve what the hub holds
+  ansible.builtin.import_playbook: hubspoke.k8s.reconcile
