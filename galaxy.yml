@@ -16,14 +16,29 @@ tags:
 # The collection has no public home yet.
 repository: ""
 dependencies: {}
+# `manifest` could list what to keep, but it needs distlib wherever a clone is installed, and follows symlink loops.
 build_ignore:
-  - ".*"
+  # So these keep a top-level name only if each of its first five characters is that of CHANGELOG.md, LICENSE,
+  # README.md, docs/, examples/, extensions/, meta/, playbooks/, plugins/, requirements.txt or roles/.
+  - "[!CLRdempr]*"
+  - "?[!EHIelox]*"
+  - "??[!ACaclqtu]*"
+  - "???[!DENaegmsuy]*"
+  - "????[!/GMNbinps]*"
+  # Near misses.
+  - example[!s]*
+  - playbook[!s]*
+  - requirements-*
+  - requirements.y*ml
+  # At any depth: hidden files, credentials, reports, and what only developers use.
+  - "*/.*"
+  - "*kubeconfig"
+  - "*.crt"
+  - "*.key"
+  - "*.pem"
+  - "*.html"
+  - "*.log"
   - "*.tar.gz"
-  - "*/__pycache__"
-  - Makefile
-  - benchmarks
+  - "*/artifacts"
+  - "*/reports"
   - extensions/molecule
-  - pyproject.toml
-  - requirements-demo.txt
-  - requirements-dev.txt
-  - tests

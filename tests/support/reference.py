@@ -1,0 +1,38 @@
+"""The collection's reference documentation, as ansible-doc gives it to users."""
+
+import json
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from support.ansible import PROGRAMS, ROOT, clean_environment
+
+MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("[a-z]*.py"))
+
+
+def run_tool(program, *args, home, **env):
+    done = subprocess.run(
+        [PROGRAMS / program, *args],
+        cwd=home,
+        env=clean_environment(home) | env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    return done.stdout
+
+
+def ansible_doc(kind, names, *args):
+    with tempfile.TemporaryDirectory() as home:
+        full_names = (f"hubspoke.k8s.{name}" for name in names)
+        return run_tool("ansible-doc", "--type", kind, *args, *full_names, home=Path(home))
+
+
+@cache
+def module_docs():
+    """By module, its `doc` with the fragments merged, its `examples` and its `return`."""
+    found = json.loads(ansible_doc("module", MODULES, "--json"))
+    return {name: found[f"hubspoke.k8s.{name}"] for name in MODULES}
