@@ -10,22 +10,24 @@ _CONNECTION = r"""
     type: dict
     suboptions:
       kubeconfig:
-        description: A path, a list of paths (the first to define a name wins), or a kubeconfig as a dictionary.
+        description:
+          - A path, several paths (a list, or joined with C(:)), or a kubeconfig as a dictionary.
+          - Among several files, the first to define a name wins.
         type: raw
       context:
         description: The kubeconfig context.
         type: str
       host:
-        description: The URL of the API server.
+        description: The URL of the API server. Without C(kubeconfig) or C(context), no kubeconfig is read.
         type: str
       api_key:
-        description: A bearer token.
+        description: A bearer token. It replaces all credentials of the kubeconfig's user.
         type: str
       ca_cert:
-        description: Path of the certificate authority's file.
+        description: Path of the certificate authority's file. If unset, the kubeconfig's authority, else the system's.
         type: str
       client_cert:
-        description: Path of a client certificate.
+        description: Path of a client certificate. With its key, it replaces all credentials of the kubeconfig's user.
         type: str
       client_key:
         description: Path of the client certificate's key.
@@ -34,7 +36,9 @@ _CONNECTION = r"""
         description: Whether to verify the server's certificate. It is verified unless the kubeconfig says otherwise.
         type: bool
       proxy:
-        description: The URL of a proxy.
+        description:
+          - The URL of an HTTP, HTTPS or SOCKS5 proxy. SOCKS needs the Python package PySocks.
+          - If unset, the kubeconfig's C(proxy-url), else E(HTTPS_PROXY) less E(NO_PROXY).
         type: str
       impersonate_user:
         description: A user to act as.
@@ -48,11 +52,21 @@ _CONNECTION = r"""
         type: float
 """
 
-_RANCHER = r"""
+_FROM_INVENTORY = r"""
+      from_inventory:
+        description:
+          - The path of a P(hubspoke.k8s.clusters#inventory) file on the controller to read this connection from.
+            That plugin sets it, so that no host variable holds a credential.
+          - It stands for the whole connection. Only Rancher's C(cluster_id) may be given beside it.
+        type: str
+"""
+
+_RANCHER = (
+    r"""
     type: dict
     suboptions:
       url:
-        description: Rancher's server URL, which starts with C(https://).
+        description: Rancher's server URL, which starts with C(https://). Required unless C(from_inventory) is given.
         type: str
         required: true
       token:
@@ -75,8 +89,9 @@ _RANCHER = r"""
         type: bool
       cluster_id:
         description: The cluster's ID in Rancher, such as V(c-m-abcd1234). A spoke's route needs it.
-        type: str
-"""
+        type: str"""
+    + _FROM_INVENTORY
+)
 
 _ROUTES = r"""
       capi_cluster:
@@ -99,30 +114,43 @@ class ModuleDocFragment:
         r"""
 requirements:
   - Python 3.11 or newer, PyYAML and urllib3, where the module runs
+  - the rest of the collection's C(requirements.txt), for features such as CEL expressions
 attributes:
   check_mode:
-    description: Reports what would change, and writes nothing.
-    support: full
+    description: Can report what would change, and write nothing.
   diff_mode:
-    description: Shows what changes, with the values of Secrets hidden.
+    description: Can show what changes, with the values of Secrets hidden.
+  action_group:
+    description: Takes C(module_defaults) from C(group/hubspoke.k8s.k8s), which may set C(hub), C(spoke) and C(cluster).
     support: full
+    membership:
+      - hubspoke.k8s.k8s
+notes:
+  - Use the local connection, unless the play's hosts are bastions. The module then runs inside Ansible's own process.
+    With another connection, C(become), C(async) or another Python, it runs as an ordinary module.
+  - On a local connection, relative paths start beside your role or playbook, then in the launch directory.
+    On a bastion, the paths in connections are the bastion's.
 options:
   hub:
     description:
       - The connection to the hub.
-      - What is not given comes from the C(K8S_AUTH_*) environment variables, then from what kubectl would use."""
+      - Without O(hub.kubeconfig), O(hub.host) or O(hub.context), the hub is that of the C(K8S_AUTH_*) environment
+        variables, else kubectl's current context, else the cluster of the pod that Ansible runs in."""
         + _CONNECTION
+        + _FROM_INVENTORY
     )
 
     SPOKE = (
         r"""
 options:
   cluster:
-    description: The spoke's name, which is also its namespace on the hub. The inventory name if unset.
+    description:
+      - The spoke's name, which is also its namespace on the hub.
+      - If unset, the host's inventory name. A task on C(localhost) must set it.
     type: str
   spoke:
     description:
-      - The connection to the spoke. An agent cluster needs none.
+      - The connection to the spoke. An agent cluster, one that Open Cluster Management's klusterlet serves, needs none.
       - Without O(spoke.context), the context named like O(cluster) is used, else the only context of a kubeconfig
         that is given here. C(current-context) and C(K8S_AUTH_*) are never used.
       - The routes O(spoke.capi_cluster), O(spoke.secret) and O(spoke.rancher) exclude each other, and all other
@@ -163,10 +191,11 @@ options:
       - What to wait for, at each work's current generation. The task fails if it does not come in time.
       - V(applied) is that every manifest was accepted, V(available) that its object also exists, and V(healthy) that
         it is also ready. V(auto) is V(healthy) in a staged rollout or with a rollback, and otherwise V(available).
+      - If unset, nothing is waited for.
     type: str
     choices: [auto, none, applied, available, healthy]
   wait_timeout:
-    description: Seconds to wait.
+    description: Seconds that O(wait) may take.
     type: int
     default: 300
 """
@@ -178,7 +207,7 @@ options:
     type: list
     elements: str
   project:
-    description: Only the works of this project.
+    description: Only the works of this project. Those of every project, and of none, if unset.
     type: str
 """
 
@@ -198,8 +227,8 @@ options:
     default: false
   rollback:
     description:
-      - If the works that M(hubspoke.k8s.work_publish) changed in this run fail, M(hubspoke.k8s.work_apply) puts their
-        previous revisions back, and still fails. Give both modules the same value.
+      - If the works that this run changed fail, put their previous revisions back, and still fail.
+      - When M(hubspoke.k8s.work_publish) and M(hubspoke.k8s.work_apply) are separate tasks, give both the same value.
     type: bool
     default: false
 """
@@ -207,7 +236,11 @@ options:
     LISTED = r"""
 options:
   variable:
-    description: The name of the variable that holds the list.
+    description:
+      - The name of the variable that lists the works, without braces.
+      - Each entry has C(clusters), an inventory pattern that is every host if unset, and the options of
+        M(hubspoke.k8s.manifestwork) other than C(hub), C(spoke), C(cluster), C(verify_spoke), C(project) and
+        C(history).
     type: str
     default: hubspoke_works
   prune:

@@ -10,8 +10,11 @@ short_description: Spokes from a kubeconfig, the hub, Cluster API or Rancher
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
-  - Adds each cluster to the group C(spokes), with C(hubspoke_spoke), C(hubspoke_cluster_name), C(hubspoke_cluster_id),
+  - Adds each cluster to the group C(spokes), with its connection in C(hubspoke_spoke).
+  - Expressions can use the host variables C(hubspoke_cluster_name), C(hubspoke_cluster_id),
     C(hubspoke_cluster_namespace), C(hubspoke_cluster_labels) and C(hubspoke_cluster_state).
+  - The state is Cluster API's phase, Rancher's state, or for a ManagedCluster V(Available), V(Unavailable), V(Unknown)
+    or V(Deleting). It is empty for a context.
   - Reads any C(.yml) or C(.yaml) file whose O(plugin) names it. Relative paths start beside that file.
   - A failed listing, an unknown option or two clusters with one host name end the command with exit status 1.
   - No variable holds a credential. Hosts refer to this file instead, and tasks read it on the controller.
@@ -35,12 +38,13 @@ options:
       rancher: Rancher's clusters, each reached through Rancher's proxy.
   hub:
     description:
-      - The connection to the hub, with the keys of the modules' option C(hub). It sets C(hubspoke_hub).
+      - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub). It sets C(hubspoke_hub).
       - Values may be vaulted or use lookups and extra variables.
     type: dict
   rancher:
     description:
-      - The connection to Rancher, with C(url), C(ca_cert), and C(token) or C(username) and C(password).
+      - The connection to Rancher, for O(source=rancher). It has the keys of
+        O(hubspoke.k8s.push_registration#module:rancher), without C(cluster_id).
       - Values may be vaulted or use lookups and extra variables.
       - Without credentials, E(RANCHER_TOKEN), or E(RANCHER_USERNAME) and E(RANCHER_PASSWORD), are used if
         E(RANCHER_URL) is that URL.
@@ -82,6 +86,16 @@ options:
 
 EXAMPLES = r"""
 ---
+# Every context of a kubeconfig but the hub's
+plugin: hubspoke.k8s.clusters
+source: kubeconfig
+kubeconfig: fleet.kubeconfig
+exclude_names: [hub]
+hub:
+  kubeconfig: fleet.kubeconfig
+  context: hub
+---
+# Cluster API's finished clusters, in groups such as env_prod
 plugin: hubspoke.k8s.clusters
 source: capi
 hub:
@@ -93,6 +107,7 @@ keyed_groups:
   - key: hubspoke_cluster_labels.env
     prefix: env
 ---
+# Rancher's clusters but its own
 plugin: hubspoke.k8s.clusters
 source: rancher
 rancher:

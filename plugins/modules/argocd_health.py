@@ -27,6 +27,13 @@ options:
     type: str
     choices: [present, absent]
     default: present
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+seealso:
+  - module: hubspoke.k8s.watcher
 """
 
 EXAMPLES = r"""
@@ -39,10 +46,30 @@ EXAMPLES = r"""
 
 RETURN = r"""
 objects:
-  description: The ConfigMap, with its C(outcome) and the C(reason).
-  returned: success
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
+counts:
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
+  type: dict
+  sample: {created: 2, unchanged: 33}
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

@@ -12,6 +12,7 @@ version_added: 0.1.0
 author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Prints one table of what this collection's roles found during the run, for all hosts of the play. It asks no server.
+  - It knows nothing of modules that your own tasks call.
   - In a play with batches it waits for the last one, or for the one that failed.
   - Hands the same data to AWX as M(ansible.builtin.set_stats) does, in one C(hubspoke_fleet_NAME) key per cluster.
 attributes:
@@ -30,21 +31,44 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Report on the fleet
-  hubspoke.k8s.fleet_report:
-    path: reports/fleet.html
-  run_once: true
+- name: Apply, and report even after a failure
+  block:
+    - name: Apply the works
+      ansible.builtin.import_role:
+        name: hubspoke.k8s.spoke_apply
+  always:
+    - name: Report on the fleet
+      hubspoke.k8s.fleet_report:
+        path: reports/fleet.html
+      run_once: true
 """
 
 RETURN = r"""
 fleet:
-  description:
-    - One entry per cluster, with C(name), C(state) (V(ok), V(failed), V(unreachable) or V(skipped)), C(checked),
-      C(error), C(causes) (each with C(work) and C(text)), C(rolled_back) (the restored revision by work),
-      and C(works) as M(hubspoke.k8s.work_status) returns them.
+  description: One entry per host of the play.
   returned: once the run is over for every host
   type: list
   elements: dict
+  contains:
+    name: {description: The cluster's name., type: str, sample: cluster1}
+    state:
+      description: How its run ended. V(skipped) is a cluster that no role reported on, as after a failed batch.
+      type: str
+      choices: [ok, failed, unreachable, skipped]
+    checked: {description: What was waited for., type: str, choices: [none, applied, available, healthy]}
+    error: {description: The message of its failure. Empty if there was none., type: str}
+    causes:
+      description: What failed it, then what else is wrong with its works.
+      type: list
+      elements: dict
+      contains:
+        work: {description: The work concerned. Empty for the cluster itself., type: str}
+        text: {description: The cause., type: str}
+    rolled_back: {description: The revision that each work was put back on., type: dict, sample: {shop: 2}}
+    works:
+      description: As in RV(hubspoke.k8s.work_status#module:works). Only a status run has C(drifted).
+      type: list
+      elements: dict
 """
 
 from ..module_utils import _options

@@ -26,6 +26,13 @@ options:
     type: str
 extends_documentation_fragment:
   - hubspoke.k8s.common
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: none
+seealso:
+  - module: hubspoke.k8s.managed_cluster
 """
 
 EXAMPLES = r"""
@@ -33,25 +40,44 @@ EXAMPLES = r"""
   hubspoke.k8s.hub:
     hub:
       kubeconfig: hub.kubeconfig
+
+- name: Undo that, once no cluster or work is left
+  hubspoke.k8s.hub:
+    hub:
+      kubeconfig: hub.kubeconfig
+    state: absent
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 hub_hash:
   description: The hub's C(hubHash).
   returned: when O(state=present)
   type: str
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

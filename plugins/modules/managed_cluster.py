@@ -13,10 +13,11 @@ author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Creates the cluster's namespace and ManagedCluster on the hub, and binds hub and spoke to each other. From then on
     a run that meets another spoke or hub, or this spoke under another name, refuses before it writes.
-  - Without O(spoke), only the hub is written to, and the first pass does the binding.
+  - Without O(spoke) or O(verify_spoke), only the hub is written to, and the first pass does the binding.
+  - The hub must be set up, by M(hubspoke.k8s.hub).
 options:
   state:
-    description: V(absent) removes the registration, unless the cluster still has works.
+    description: V(absent) removes the registration. A cluster that has works or a klusterlet is kept, with no failure.
     type: str
     choices: [present, absent]
     default: present
@@ -34,6 +35,14 @@ extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.verify_spoke
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: none
+seealso:
+  - module: hubspoke.k8s.hub
+  - module: hubspoke.k8s.push_registration
 """
 
 EXAMPLES = r"""
@@ -44,21 +53,49 @@ EXAMPLES = r"""
     cluster: cluster1
     spoke:
       kubeconfig: fleet.kubeconfig
+
+- name: Register a Cluster API cluster, reached through its Secret on the hub
+  hubspoke.k8s.managed_cluster:
+    hub: "{{ hubspoke_hub }}"
+    cluster: edge1
+    spoke:
+      capi_cluster: fleet/edge1
+
+- name: Drop a cluster that is gone for good, with its works
+  hubspoke.k8s.managed_cluster:
+    hub: "{{ hubspoke_hub }}"
+    spoke: "{{ hubspoke_spoke }}"
+    cluster: cluster2
+    state: absent
+    forget: true
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

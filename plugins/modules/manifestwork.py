@@ -14,7 +14,9 @@ description:
   - Reads manifests on the controller, validates them and stores them as a ManifestWork in the cluster's namespace on
     the hub. M(hubspoke.k8s.work_apply), or a klusterlet, then delivers them.
   - If the sources hold only ManifestWorks, those for this cluster or for no namespace are published as they are.
-  - Relative paths are looked up beside your role or playbook, then in the launch directory.
+  - The sources O(manifests), O(src), O(template), O(url), O(kustomize) and O(helm) may be combined. If one fails,
+    nothing is published.
+  - The cluster must be registered, by M(hubspoke.k8s.managed_cluster).
 options:
   name:
     description: The work's name, of at most 188 characters. Optional if the sources hold only ManifestWorks.
@@ -28,11 +30,11 @@ options:
     description: Labels for the ManifestWork itself.
     type: dict
   namespace:
-    description: For namespaced manifests that name none.
+    description: The namespace for namespaced manifests that name none.
     type: str
     default: default
   create_namespace:
-    description: Add O(namespace) to the work as a C(CreateOnly) Namespace.
+    description: Create O(namespace) on the spoke if it is missing, by adding a C(CreateOnly) Namespace to the work.
     type: bool
     default: false
   cluster_scoped_kinds:
@@ -54,37 +56,142 @@ options:
     type: raw
   url:
     description:
-      - A URL, or a dictionary of C(url), C(token), C(checksum), C(ca_cert), C(allow_http_token) and C(timeout), or a
-        list of either. Each is fetched once per run, and never templated.
+      - A URL, a dictionary of the options below, or a list of either. Each is fetched once per run, never templated.
       - An error status, an HTML page, a truncated or empty answer or a wrong checksum publishes nothing.
     type: raw
+    suboptions:
+      url:
+        description: The URL.
+        type: str
+        required: true
+      token:
+        description: A bearer token. It does not follow a redirect to another origin.
+        type: str
+        default: ""
+      checksum:
+        description: C(sha256:HEX), C(sha384:HEX) or C(sha512:HEX). Needed if the server does not mark the answer's end.
+        type: str
+        default: ""
+      ca_cert:
+        description: A path or PEM text, trusted in place of the system's authorities.
+        type: str
+        default: ""
+      allow_http_token:
+        description: Let credentials go over plain HTTP to a host other than loopback.
+        type: bool
+        default: false
+      timeout:
+        description: Seconds for the download, with all its attempts.
+        type: float
+        default: 60
   kustomize:
     description:
-      - A directory, or a dictionary of C(path), C(load_restrictor) and C(timeout), or a list of either.
-      - Built by C(kustomize), or else by C(kubectl kustomize).
+      - A directory, a dictionary of the options below, or a list of either.
+      - Built on the controller by C(kustomize), or else by C(kubectl kustomize).
     type: raw
+    suboptions:
+      path:
+        description: The directory that holds C(kustomization.yaml).
+        type: str
+        required: true
+      load_restrictor:
+        description: V(LoadRestrictionsNone) lets it read files outside that directory.
+        type: str
+        choices: [LoadRestrictionsRootOnly, LoadRestrictionsNone]
+        default: LoadRestrictionsRootOnly
+      timeout:
+        description: Seconds for the build.
+        type: float
+        default: 120
   helm:
     description:
-      - A dictionary of C(chart_ref), C(chart_repo_url), C(chart_version), C(release_name), C(release_namespace),
-        C(release_values), C(values_files), C(kube_version), C(api_versions) and C(timeout), or a list of them.
-      - Rendered by C(helm template), with its CRDs. The release's name and namespace default to the work's.
+      - A chart, a dictionary of the options below, or a list of either.
+      - Rendered on the controller by C(helm template), with its CRDs. No Helm release is recorded.
       - Install and upgrade hooks become ordinary objects. Test, delete and rollback hooks are dropped.
     type: raw
+    suboptions:
+      chart_ref:
+        description: A directory, an archive, a URL, or a name in a repository.
+        type: str
+        required: true
+        aliases: [chart]
+      chart_repo_url:
+        description: The repository's URL. For one with a login, use C(helm repo add) and name the chart C(REPO/NAME).
+        type: str
+        aliases: [repo]
+      chart_version:
+        description: The chart's version. Quote it, or YAML may read a number.
+        type: raw
+        aliases: [version]
+      release_name:
+        description: The release's name. The work's O(name) if unset.
+        type: str
+        aliases: [name]
+      release_namespace:
+        description: The release's namespace. The work's O(namespace) if unset.
+        type: str
+        aliases: [namespace]
+      release_values:
+        description: Values, which win over those of O(helm.values_files).
+        type: dict
+        aliases: [values]
+      values_files:
+        description: Files of values, of which later ones win. They may be encrypted with Ansible Vault.
+        type: list
+        elements: str
+      kube_version:
+        description: The Kubernetes version that the chart sees in C(.Capabilities). Quote it.
+        type: raw
+      api_versions:
+        description: API versions that the chart sees in C(.Capabilities).
+        type: list
+        elements: str
+      timeout:
+        description: Seconds for each call of C(helm).
+        type: float
+        default: 120
   patches:
-    description:
-      - A list of dictionaries of C(target), C(patch) and optionally C(type), applied in order after all sources.
-      - C(patch) is a merge patch (a dictionary) or a JSON patch (a list). One that matches nothing is an error.
-      - C(target) takes C(kind), C(name), C(namespace), C(group), C(version), C(api_version) and C(label_selector).
+    description: A list of patches, applied in order after all sources. One that matches nothing is an error.
     type: raw
+    suboptions:
+      patch:
+        description:
+          - A dictionary is a merge patch, in which C(null) removes a key and a list replaces the whole list.
+          - A list is a JSON patch, and needs the Python package jsonpatch. Either may be given as YAML text.
+        type: raw
+        required: true
+      type:
+        description: Fail if the patch is of the other type.
+        type: str
+        choices: [merge, json]
+      target:
+        description: The objects that match all of this. A merge patch with its own kind and name needs no target.
+        type: dict
+        suboptions:
+          kind: {description: The kind., type: str}
+          name: {description: The name., type: str}
+          namespace: {description: The namespace. An object without one counts as in O(namespace)., type: str}
+          group: {description: The API group., type: str}
+          version: {description: The version within the group., type: str}
+          api_version: {description: Group and version together., type: str, aliases: [apiVersion]}
+          label_selector:
+            description: Written as for kubectl, or as a dictionary of labels.
+            type: raw
+            aliases: [labelSelector]
   delete_option:
-    description: The work's C(spec.deleteOption), as Open Cluster Management spells it.
+    description:
+      - The work's C(spec.deleteOption), as Open Cluster Management spells it.
+      - Its C(propagationPolicy) V(Orphan) leaves all objects running when they leave the work or the work is deleted,
+        and V(SelectivelyOrphan) leaves those that it lists.
     type: dict
   manifest_configs:
-    description: The work's C(spec.manifestConfigs).
+    description:
+      - The work's C(spec.manifestConfigs), as Open Cluster Management spells them.
+      - Each gives the objects of its C(resourceIdentifier) an C(updateStrategy), C(feedbackRules) or C(conditionRules).
     type: list
     elements: dict
   executor:
-    description: The work's C(spec.executor).
+    description: The work's C(spec.executor), which names a ServiceAccount on the spoke whose rights limit the work.
     type: dict
   preflight:
     description: When the work is already applied and changes, dry-run the changes and write none if one is refused.
@@ -103,7 +210,9 @@ options:
     type: list
     elements: str
   size_limit:
-    description: The most bytes of manifests in one ManifestWork. The default is that of Open Cluster Management.
+    description:
+      - The most bytes of manifests in one ManifestWork. A larger work is published in parts that act as one.
+      - The default is the limit of Open Cluster Management.
     type: int
     default: 512000
 extends_documentation_fragment:
@@ -112,6 +221,16 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
+attributes:
+  check_mode:
+    support: full
+    details: With C(--check), a later M(hubspoke.k8s.work_apply) plans for what this task would have published.
+  diff_mode:
+    support: full
+    details: Shows the ManifestWork on the hub. M(hubspoke.k8s.work_apply) shows the objects on the spoke.
+seealso:
+  - module: hubspoke.k8s.work_apply
+  - module: hubspoke.k8s.work_publish
 """
 
 EXAMPLES = r"""
@@ -124,19 +243,70 @@ EXAMPLES = r"""
     namespace: shop
     create_namespace: true
     src: manifests/shop/
+
+- name: Publish a Helm chart with this host's values, after the database
+  hubspoke.k8s.manifestwork:
+    hub: "{{ hubspoke_hub }}"
+    name: web
+    namespace: shop
+    depends_on: [database]
+    helm:
+      chart_ref: web
+      chart_repo_url: https://charts.example.com
+      chart_version: "1.2.3"
+      release_values:
+        replicas: "{{ web_replicas }}"
+
+- name: Publish a download with another image, and leave its ConfigMap to the cluster once it exists
+  hubspoke.k8s.manifestwork:
+    hub: "{{ hubspoke_hub }}"
+    name: agent
+    url:
+      url: https://files.example.com/agent.yaml
+      token: "{{ files_token }}"
+    patches:
+      - target:
+          kind: DaemonSet
+          name: agent
+        patch:
+          - op: replace
+            path: /spec/template/spec/containers/0/image
+            value: registry.example.com/agent:2
+    manifest_configs:
+      - resourceIdentifier:
+          resource: configmaps
+          namespace: default
+          name: agent
+        updateStrategy:
+          type: CreateOnly
+
+- name: Delete a work, so that the next pass removes its objects
+  hubspoke.k8s.manifestwork:
+    hub: "{{ hubspoke_hub }}"
+    name: agent
+    state: absent
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 generations:
@@ -148,11 +318,16 @@ replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
+  sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
   elements: str
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

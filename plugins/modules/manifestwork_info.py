@@ -13,6 +13,7 @@ author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Lists ManifestWorks, with the values of Secrets hidden. It asks only the hub, and so shows what the last pass or
     the klusterlet wrote.
+  - With O(wait), it also waits until at least one work matches.
 options:
   cluster:
     description: Only the works of this cluster. Those of all clusters if unset.
@@ -26,6 +27,15 @@ options:
 extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.wait
+attributes:
+  check_mode:
+    support: full
+    details: It only reads, and waits in check mode too.
+  diff_mode:
+    support: N/A
+    details: It changes nothing.
+seealso:
+  - module: hubspoke.k8s.work_status
 """
 
 EXAMPLES = r"""
@@ -35,23 +45,56 @@ EXAMPLES = r"""
       kubeconfig: hub.kubeconfig
     name: shop
     wait: available
+
+- name: Read one project's works on cluster1
+  hubspoke.k8s.manifestwork_info:
+    hub: "{{ hubspoke_hub }}"
+    cluster: cluster1
+    label_selector: hubspoke.k8s/project=default
+  register: found
+
+- name: Show those that are not healthy
+  ansible.builtin.debug:
+    msg: "{{ found.works | rejectattr('healthy') | map(attribute='name') }}"
 """
 
 RETURN = r"""
 works:
-  description:
-    - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
-      of C(manifests), the flags C(applied), C(available), C(healthy), C(complete) and C(deleting), its
-      C(revision), its C(health) (V(healthy), V(progressing), V(failed) or V(unknown)) and a list of C(problems).
-    - C(resources) holds the ManifestWork of each part.
+  description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read
   type: list
   elements: dict
+  contains:
+    name: {description: The work's name., type: str, sample: shop}
+    cluster: {description: The cluster that it is for., type: str, sample: cluster1}
+    project: {description: Its project. Empty for a work made by other means., type: str, sample: default}
+    parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
+    generation: {description: The generation of its first part., type: int}
+    revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    manifests: {description: How many manifests it has., type: int}
+    applied: {description: Every manifest was accepted at this generation., type: bool}
+    available: {description: It is applied and its objects exist., type: bool}
+    healthy: {description: It is available and its objects are ready., type: bool}
+    health:
+      description: V(progressing) may yet become healthy. V(unknown) has not been checked at this generation.
+      type: str
+      choices: [healthy, progressing, failed, unknown]
+    complete: {description: It has the condition C(Complete) and is applied no more., type: bool}
+    deleting: {description: It is being deleted., type: bool}
+    problems: {description: What keeps it from being healthy., type: list, elements: str}
+    resources:
+      description: The ManifestWork of each part, with its status and with the values of Secrets hidden.
+      type: list
+      elements: dict
 checked:
-  description: What was waited for.
-  returned: always
+  description: What was waited for, with V(auto) resolved.
+  returned: success, and after a failed wait
   type: str
-  sample: available
+  choices: [none, applied, available, healthy]
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

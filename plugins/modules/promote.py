@@ -22,7 +22,7 @@ options:
       - If it names the C(cluster) of another inventory host, the task does nothing.
     type: dict
   kind:
-    description: As kubectl spells it, such as V(deploy), V(Deployment) or V(deployment.v1.apps).
+    description: The kind as kubectl spells it, such as V(deploy), V(Deployment) or V(deployment.v1.apps).
     type: str
   name:
     description: The object's name.
@@ -38,11 +38,23 @@ options:
     type: bool
     default: false
   dependency_rules:
-    description:
-      - The references of custom kinds. Each has C(api_version), C(kind) and a list of C(references), which each have
-        C(api_version), C(kind), a JSONPath in C(name_path), and optionally C(namespace_path) and C(optional).
+    description: With O(dependencies), where custom kinds name the objects that they need.
     type: list
     elements: dict
+    suboptions:
+      api_version: {description: The custom kind's API group and version., type: str, required: true}
+      kind: {description: The custom kind., type: str, required: true}
+      references:
+        description: What it refers to.
+        type: list
+        elements: dict
+        required: true
+        suboptions:
+          api_version: {description: The API group and version of what is referred to., type: str, required: true}
+          kind: {description: Its kind., type: str, required: true}
+          name_path: {description: A JSONPath to its name., type: str, required: true}
+          namespace_path: {description: A JSONPath to its namespace. The referring object's if unset., type: str}
+          optional: {description: Whether it may be missing., type: bool}
   target:
     description:
       - V(manifestwork) publishes a work that orphans on deletion; the next pass adopts its objects.
@@ -59,7 +71,9 @@ options:
     description: For Karmada, the policy's name. If unset, the one that karmadactl would choose.
     type: str
   work_name:
-    description: The work's name. If unset, C(KIND-NAMESPACE-NAME), or C(namespace-NAMESPACE) for a whole namespace.
+    description:
+      - The work's name. If unset, C(KIND-NAMESPACE-NAME), or C(namespace-NAMESPACE) for a whole namespace.
+      - With O(label_selector), or where that is no valid name, it ends in a hash.
     type: str
   dest:
     description:
@@ -75,6 +89,14 @@ extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.project
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: partial
+    details: Shows what is written to the hub, but not the file O(dest).
+seealso:
+  - module: hubspoke.k8s.work_apply
 """
 
 EXAMPLES = r"""
@@ -90,34 +112,63 @@ EXAMPLES = r"""
     namespace: shop
     dependencies: true
     dest: manifests/frontend.yaml
+
+- name: Only export a whole namespace
+  hubspoke.k8s.promote:
+    hub: "{{ hubspoke_hub }}"
+    spoke: "{{ hubspoke_spoke }}"
+    namespace: shop
+    target: none
+    dest: "exports/{{ inventory_hostname }}.yaml"
+
+- name: Give the frontend back, and leave it running
+  hubspoke.k8s.promote:
+    hub: "{{ hubspoke_hub }}"
+    work_name: deployment-shop-frontend
+    state: absent
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 artifacts:
   description: What is written to the hub, or with O(target=none) exported, with the values of Secrets hidden.
-  returned: always
+  returned: success
   type: list
   elements: dict
 target:
-  description: The target that was used.
+  description: The target that was used, with V(auto) resolved.
   returned: success
   type: str
+  choices: [karmada, manifestwork, none]
 work_name:
   description: The work's name.
-  returned: for the manifestwork target
+  returned: for the manifestwork target, unless the task releases a work by O(work_name)
   type: str
+  sample: deployment-shop-frontend
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

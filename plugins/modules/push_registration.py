@@ -30,17 +30,22 @@ options:
   copy_secrets:
     description:
       - The hub's Secrets to copy. The data is replaced whole. A missing namespace is waited for, not created.
-      - Each has C(src), as C(NAME) or C(NAMESPACE/NAME), and a C(name) and C(namespace) if the copy's differ.
       - For a VerrazzanoManagedCluster reached through Rancher, the default is its agent and registration Secrets.
     type: list
     elements: dict
+    suboptions:
+      src: {description: The Secret on the hub as C(NAME) or C(NAMESPACE/NAME)., type: str, required: true}
+      name: {description: The copy's name. The original's if unset., type: str}
+      namespace: {description: The copy's namespace. The original's if unset., type: str}
   apply_secrets:
     description:
       - The hub's Secrets whose manifests are applied, in order and before the copies.
-      - Each has C(src), as C(NAME) or C(NAMESPACE/NAME), and the C(key) that holds them, V(yaml) if unset.
       - For a VerrazzanoManagedCluster reached through Cluster API, the default is its manifest Secret.
     type: list
     elements: dict
+    suboptions:
+      src: {description: The Secret on the hub as C(NAME) or C(NAMESPACE/NAME)., type: str, required: true}
+      key: {description: The key that holds the manifests. V(yaml) if unset., type: str}
   wait_timeout:
     description:
       - How many seconds to wait for whatever is not ready, before failing.
@@ -59,6 +64,15 @@ extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.rancher
+attributes:
+  check_mode:
+    support: full
+    details: Looks once, whatever O(wait_timeout) says.
+  diff_mode:
+    support: partial
+    details: Shows what is pushed, but not what O(bind) writes.
+seealso:
+  - module: hubspoke.k8s.managed_cluster
 """
 
 EXAMPLES = r"""
@@ -74,35 +88,66 @@ EXAMPLES = r"""
     apply_secrets:
       - src: fleet/network-plugin
     wait_timeout: 600
+
+- name: Copy a Secret through Rancher, and register the cluster with the hub
+  hubspoke.k8s.push_registration:
+    hub: "{{ hubspoke_hub }}"
+    rancher:
+      url: https://rancher.example.com
+      token: "{{ rancher_token }}"
+      cluster_id: c-m-abcd1234
+    copy_secrets:
+      - src: fleet/registry
+        name: pull
+        namespace: kube-system
+    bind: true
 """
 
 RETURN = r"""
 route:
-  description: V(capi), V(rancher) or V(direct).
+  description: The way to the cluster.
   returned: success
   type: str
+  choices: [capi, rancher, direct]
 target:
   description: The Cluster API Cluster as C(NAMESPACE/NAME), or Rancher's cluster ID. Empty for the direct route.
   returned: success
   type: str
 outcome:
-  description: V(pushed) if the cluster was written to, V(unchanged), or V(waiting).
-  returned: success
+  description: V(pushed) means that the cluster was written to.
+  returned: success, and when O(wait_timeout) ran out
   type: str
+  choices: [pushed, unchanged, waiting]
 waiting_for:
-  description: What is not ready. Empty unless the outcome is V(waiting).
-  returned: success
+  description: What is not ready. Empty unless RV(outcome=waiting).
+  returned: success, and when O(wait_timeout) ran out
   type: str
+  sample: Secret fleet/registry is not on the hub yet.
 objects:
-  description: One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(outcome) and C(reason).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
-  sample: {created: 2, unchanged: 1}
+  sample: {created: 2, unchanged: 33}
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

@@ -12,10 +12,8 @@ version_added: 0.1.0
 author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Takes the check lists of kubefirst's Watcher, and O(conditions) for any kind. It only reads, and needs no hub.
-  - A check selects objects by C(namespace), C(name) and C(labels), and any one of them can meet it.
-    An empty C(namespace) or C(name) matches all. A check that was met stays met.
+  - All checks must be met. Each selects objects, and any one of them can meet it. A check that was met stays met.
   - Objects and kinds that do not exist yet are unmet, and no error.
-  - In check mode it looks once, and does not fail on unmet checks.
 extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
@@ -34,48 +32,80 @@ options:
     description: ConfigMaps that must exist.
     type: list
     elements: dict
+    suboptions: &selection
+      name: {description: The object's name. Any if empty or unset., type: str}
+      namespace: {description: Its namespace. Any if empty. O(namespace) if unset., type: str}
+      labels: {description: Labels that it must have., type: dict}
   secrets:
     description: Secrets that must exist.
     type: list
     elements: dict
+    suboptions: *selection
   services:
     description: Services that must exist.
     type: list
     elements: dict
+    suboptions: *selection
   pods:
-    description: Pods, optionally in a C(phase).
+    description: Pods that must exist.
     type: list
     elements: dict
+    suboptions:
+      <<: *selection
+      phase: {description: The phase that it must be in., type: str}
   jobs:
-    description:
-      - Jobs, optionally with at least so many C(succeeded) or C(failed) pods, exactly so many C(active) ones,
-        or in the C(phase) V(Running), V(Complete), V(Succeeded), V(Failed) or V(Suspended).
+    description: Jobs that must exist.
     type: list
     elements: dict
+    suboptions:
+      <<: *selection
+      succeeded: {description: At least so many of its pods have succeeded., type: int}
+      failed: {description: At least so many have failed., type: int}
+      active: {description: Exactly so many run., type: int}
+      phase: {description: "V(Running), V(Complete) or V(Succeeded), V(Failed), or V(Suspended).", type: str}
   deployments:
-    description: Deployments, optionally with so many C(replicas), or C(ready), which is fully rolled out.
+    description: Deployments that must exist.
     type: list
     elements: dict
+    suboptions: &rollout
+      <<: *selection
+      ready: {description: V(true) is that its latest spec is rolled out and ready. V(false) that it is not., type: raw}
+      replicas: {description: It has so many replicas., type: int}
   statefulSets:
-    description: StatefulSets, with the fields of O(deployments).
+    description: StatefulSets that must exist. If both spellings are given, both lists count.
     type: list
     elements: dict
-  statefulsets:
-    description: The other spelling of O(statefulSets). Both lists count.
-    type: list
-    elements: dict
+    aliases: [statefulsets]
+    suboptions: *rollout
   watchers:
-    description: Watcher objects with a C(status), V(Satisfied) if unset.
+    description: Watcher objects that must have a status.
     type: list
     elements: dict
+    suboptions:
+      <<: *selection
+      status: {description: That status. V(Satisfied) if unset., type: str}
   conditions:
-    description:
-      - Objects of any C(apiVersion) and C(kind). They must exist, and pass each test that is given.
-      - C(condition) names a condition, whose C(status) is V(True) if unset.
-      - C(jsonPath) must select something that is not empty, and with C(value), only that value.
-      - C(cel) is an expression about C(object) that must be true.
+    description: Objects of any kind. They must exist, and pass each test that is given.
     type: list
     elements: dict
+    suboptions:
+      <<: *selection
+      apiVersion: {description: The API group and version., type: str, required: true}
+      kind: {description: The kind., type: str, required: true}
+      condition: {description: The type of a condition. One about an earlier spec does not count., type: str}
+      status: {description: The status of that condition. V(True) if unset., type: raw}
+      jsonPath: {description: A JSONPath that must select something that is not empty., type: str}
+      value: {description: The only value that the path may select., type: raw}
+      cel: {description: A CEL expression about C(object) that must be true., type: str}
+attributes:
+  check_mode:
+    support: full
+    details: Looks once, and does not fail on unmet checks.
+  diff_mode:
+    support: N/A
+    details: It changes nothing.
+seealso:
+  - module: hubspoke.k8s.argocd_health
 """
 
 EXAMPLES = r"""
@@ -94,20 +124,30 @@ EXAMPLES = r"""
         kind: Certificate
         name: database
         condition: Ready
+
+- name: Wait for the checks of a Watcher object
+  hubspoke.k8s.watcher:
+    spoke: "{{ hubspoke_spoke }}"
+    namespace: shop
+    name: database
 """
 
 RETURN = r"""
 status:
-  description: V(Satisfied), or V(Timeout) with a failure. In check mode, V(Started) if a check is unmet.
+  description: V(Timeout) comes with a failure. V(Started) means, in check mode, that a check is unmet.
   returned: when the cluster could be read
   type: str
-  sample: Satisfied
+  choices: [Satisfied, Timeout, Started]
 unmet:
   description: Each unmet check, with the cause.
   returned: when the cluster could be read
   type: list
   elements: str
   sample: ["Secret shop/database: it does not exist"]
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

@@ -11,11 +11,11 @@ short_description: Apply a cluster's works to it, and prune
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
-  - The first half of a pass. Reads the cluster's works from the hub, applies what differs, prunes what is no longer
-    listed, finishes deleted works, and writes the C(Applied) conditions back.
-  - With O(wait) it also does the second half, M(hubspoke.k8s.work_status), from the same reads.
+  - Reads the cluster's works from the hub, applies what differs, prunes what is no longer listed, finishes deleted
+    works, and writes the C(Applied) conditions back. This is the first half of a pass.
+  - With any O(wait), V(none) included, it also does the second half, M(hubspoke.k8s.work_status), from the same reads.
+  - The cluster must be registered, by M(hubspoke.k8s.managed_cluster).
   - On an agent cluster it only waits for the klusterlet.
-  - In check mode it plans for what earlier tasks of the run would have published.
 extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
@@ -23,6 +23,16 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.wait
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.policy
+attributes:
+  check_mode:
+    support: full
+    details: Dry-runs on the spoke what earlier tasks of the run would have published, and does not wait.
+  diff_mode:
+    support: full
+seealso:
+  - module: hubspoke.k8s.manifestwork
+  - module: hubspoke.k8s.work_publish
+  - module: hubspoke.k8s.work_status
 """
 
 EXAMPLES = r"""
@@ -34,39 +44,75 @@ EXAMPLES = r"""
     spoke:
       kubeconfig: fleet.kubeconfig
     wait: available
+
+- name: Apply only the shop to this host's cluster, and wait until it is ready
+  hubspoke.k8s.work_apply:
+    hub: "{{ hubspoke_hub }}"
+    spoke: "{{ hubspoke_spoke }}"
+    works: [shop]
+    wait: healthy
+    wait_timeout: 600
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 works:
-  description:
-    - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
-      of C(manifests), the flags C(applied), C(available), C(healthy), C(complete) and C(deleting), its
-      C(revision), its C(health) (V(healthy), V(progressing), V(failed) or V(unknown)) and a list of C(problems).
+  description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read
   type: list
   elements: dict
+  contains:
+    name: {description: The work's name., type: str, sample: shop}
+    cluster: {description: The cluster that it is for., type: str, sample: cluster1}
+    project: {description: Its project. Empty for a work made by other means., type: str, sample: default}
+    parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
+    generation: {description: The generation of its first part., type: int}
+    revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    manifests: {description: How many manifests it has., type: int}
+    applied: {description: Every manifest was accepted at this generation., type: bool}
+    available: {description: It is applied and its objects exist., type: bool}
+    healthy: {description: It is available and its objects are ready., type: bool}
+    health:
+      description: V(progressing) may yet become healthy. V(unknown) has not been checked at this generation.
+      type: str
+      choices: [healthy, progressing, failed, unknown]
+    complete: {description: It has the condition C(Complete) and is applied no more., type: bool}
+    deleting: {description: It is being deleted., type: bool}
+    problems: {description: What keeps it from being healthy., type: list, elements: str}
+checked:
+  description: What was waited for, with V(auto) resolved.
+  returned: success, and after a failed wait
+  type: str
+  choices: [none, applied, available, healthy]
 rolled_back:
   description: The revision that each work was put back on.
   returned: after a rollback
   type: dict
   sample: {shop: 2}
-checked:
-  description: What was waited for.
-  returned: always
-  type: str
-  sample: available
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

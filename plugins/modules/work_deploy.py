@@ -13,6 +13,7 @@ author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
   - Does what M(hubspoke.k8s.managed_cluster), M(hubspoke.k8s.work_publish) and M(hubspoke.k8s.work_apply) do in turn,
     in about half the time. The deploy playbook uses it.
+  - The hub must be set up, by M(hubspoke.k8s.hub).
 options:
   reclaim:
     description: Bind the spoke to this hub and name anew, after one of the two was rebuilt.
@@ -27,44 +28,93 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.wait
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.policy
+attributes:
+  check_mode:
+    support: full
+    details: Dry-runs the declared works on the spoke, and does not wait.
+  diff_mode:
+    support: full
+seealso:
+  - module: hubspoke.k8s.manifestwork
 """
 
 EXAMPLES = r"""
-- name: Deploy this host's share of hubspoke_works
+- name: Deploy this host's share of the works, and go back if they do not become healthy
   hubspoke.k8s.work_deploy:
     hub:
       kubeconfig: hub.kubeconfig
     spoke:
       kubeconfig: fleet.kubeconfig
     wait: healthy
+    rollback: true
+  vars:
+    hubspoke_works:
+      - name: shop
+        clusters: prod:&eu
+        namespace: shop
+        create_namespace: true
+        src: manifests/shop/
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 works:
-  description: As M(hubspoke.k8s.work_apply) returns them.
+  description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read
   type: list
   elements: dict
+  contains:
+    name: {description: The work's name., type: str, sample: shop}
+    cluster: {description: The cluster that it is for., type: str, sample: cluster1}
+    project: {description: Its project. Empty for a work made by other means., type: str, sample: default}
+    parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
+    generation: {description: The generation of its first part., type: int}
+    revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    manifests: {description: How many manifests it has., type: int}
+    applied: {description: Every manifest was accepted at this generation., type: bool}
+    available: {description: It is applied and its objects exist., type: bool}
+    healthy: {description: It is available and its objects are ready., type: bool}
+    health:
+      description: V(progressing) may yet become healthy. V(unknown) has not been checked at this generation.
+      type: str
+      choices: [healthy, progressing, failed, unknown]
+    complete: {description: It has the condition C(Complete) and is applied no more., type: bool}
+    deleting: {description: It is being deleted., type: bool}
+    problems: {description: What keeps it from being healthy., type: list, elements: str}
 checked:
-  description: What was waited for.
-  returned: when the pass ran
+  description: What was waited for, with V(auto) resolved.
+  returned: success, and after a failed wait
   type: str
+  choices: [none, applied, available, healthy]
 rolled_back:
   description: The revision that each work was put back on.
   returned: after a rollback
   type: dict
+  sample: {shop: 2}
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

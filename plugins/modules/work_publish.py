@@ -33,27 +33,60 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.history
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.listed
+attributes:
+  check_mode:
+    support: full
+    details: A later M(hubspoke.k8s.work_apply) plans for what this task would have published.
+  diff_mode:
+    support: partial
+    details: Only on an agent cluster. On others, M(hubspoke.k8s.work_apply) shows the change of each object.
+seealso:
+  - module: hubspoke.k8s.manifestwork
+  - module: hubspoke.k8s.work_apply
+  - module: hubspoke.k8s.work_deploy
 """
 
 EXAMPLES = r"""
-- name: Publish this host's share of hubspoke_works
+- name: Publish this host's share of the works, and delete those that are no longer listed
   hubspoke.k8s.work_publish:
     hub:
       kubeconfig: hub.kubeconfig
     prune: true
+  vars:
+    hubspoke_works:
+      - name: shop
+        clusters: prod:&eu
+        namespace: shop
+        create_namespace: true
+        src: manifests/shop/
+
+- name: Delete all the works of a project
+  hubspoke.k8s.work_publish:
+    hub: "{{ hubspoke_hub }}"
+    project: preview
+    state: absent
 """
 
 RETURN = r"""
 objects:
-  description:
-    - One entry per object, with C(api_version), C(kind), C(namespace), C(name), C(work), C(outcome) and C(reason).
-    - The outcome is V(created), V(configured), V(unchanged), V(deleted), V(kept) or V(failed).
-  returned: always
+  description: What happened to each object, or in check mode what would.
+  returned: success, and as far as it got after a failure
   type: list
   elements: dict
+  contains:
+    api_version: {description: The object's API group and version., type: str, sample: apps/v1}
+    kind: {description: Its kind., type: str, sample: Deployment}
+    namespace: {description: Its namespace. Empty if it has none., type: str, sample: shop}
+    name: {description: Its name., type: str, sample: frontend}
+    work: {description: The work that it belongs to. Empty if there is none., type: str, sample: shop}
+    outcome:
+      description: What happened to it. V(kept) is left alone on purpose.
+      type: str
+      choices: [created, configured, unchanged, deleted, kept, failed]
+    reason: {description: Why., type: str, sample: differed from its manifest}
 counts:
-  description: How many objects had each outcome.
-  returned: always
+  description: How many objects had each outcome. An outcome that none had is left out.
+  returned: success, and as far as it got after a failure
   type: dict
   sample: {created: 2, unchanged: 33}
 generations:
@@ -65,11 +98,16 @@ replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
+  sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
   elements: str
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

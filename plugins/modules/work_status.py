@@ -11,7 +11,7 @@ short_description: Write the state of a cluster's objects to its works on the hu
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers (!UNKNOWN)
 description:
-  - The second half of a pass. Reads the objects of the cluster's applied works and updates the works' status.
+  - Reads the objects of the cluster's applied works and updates the works' status. This is the second half of a pass.
     It never writes to the spoke. It reports a change when it updated a status.
   - On an agent cluster it only reads what the klusterlet wrote.
 extends_documentation_fragment:
@@ -19,6 +19,15 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.scope
   - hubspoke.k8s.common.wait
+attributes:
+  check_mode:
+    support: full
+    details: Reads the spoke once, and writes no status.
+  diff_mode:
+    support: none
+seealso:
+  - module: hubspoke.k8s.work_apply
+  - module: hubspoke.k8s.manifestwork_info
 """
 
 EXAMPLES = r"""
@@ -29,23 +38,51 @@ EXAMPLES = r"""
     cluster: cluster1
     spoke:
       kubeconfig: fleet.kubeconfig
+  register: status
+
+- name: Show what was changed by hand
+  ansible.builtin.debug:
+    msg: "{{ status.works | map(attribute='drifted') | flatten }}"
 """
 
 RETURN = r"""
 works:
-  description:
-    - One entry per work, with C(name), C(cluster), C(project), C(generation), the names of its C(parts), the number
-      of C(manifests), the flags C(applied), C(available), C(healthy), C(complete) and C(deleting), its
-      C(revision), its C(health) (V(healthy), V(progressing), V(failed) or V(unknown)) and a list of C(problems).
-    - C(drifted) lists the objects that were touched or removed since they were applied.
+  description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read
   type: list
   elements: dict
+  contains:
+    name: {description: The work's name., type: str, sample: shop}
+    cluster: {description: The cluster that it is for., type: str, sample: cluster1}
+    project: {description: Its project. Empty for a work made by other means., type: str, sample: default}
+    parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
+    generation: {description: The generation of its first part., type: int}
+    revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    manifests: {description: How many manifests it has., type: int}
+    applied: {description: Every manifest was accepted at this generation., type: bool}
+    available: {description: It is applied and its objects exist., type: bool}
+    healthy: {description: It is available and its objects are ready., type: bool}
+    health:
+      description: V(progressing) may yet become healthy. V(unknown) has not been checked at this generation.
+      type: str
+      choices: [healthy, progressing, failed, unknown]
+    complete: {description: It has the condition C(Complete) and is applied no more., type: bool}
+    deleting: {description: It is being deleted., type: bool}
+    problems: {description: What keeps it from being healthy., type: list, elements: str}
+    drifted:
+      description: The objects that were touched or removed since they were applied.
+      returned: except on an agent cluster
+      type: list
+      elements: str
 checked:
-  description: What was waited for.
-  returned: always
+  description: What was waited for, with V(auto) resolved.
+  returned: success, and after a failed wait
   type: str
-  sample: available
+  choices: [none, applied, available, healthy]
+reachable:
+  description: Always V(false). It tells an outage from other failures.
+  returned: when a server did not answer
+  type: bool
 """
 
 from ..module_utils import _options

@@ -2,14 +2,22 @@
 argument_specs:
   main:
     short_description: Teach Argo CD the health of Watcher objects
-    description: Adds the health rule for Watchers to C(argocd-cm) on the host's cluster, and keeps its other keys.
+    description:
+      - Adds the health rule for Watchers to C(argocd-cm) on the host's cluster, and keeps its other keys.
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.argocd_health
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it. If given, a registered spoke is verified first.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If given, a registered spoke is verified first.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_argocd_namespace:
@@ -21,3 +29,11 @@ argument_specs:
         type: str
         choices: [present, absent]
         default: present
+    examples: |
+      - name: Let Watchers gate the sync waves of Argo CD
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.argocd_health
+            hubspoke_argocd_namespace: gitops

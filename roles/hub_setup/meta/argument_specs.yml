@@ -2,22 +2,41 @@
 argument_specs:
   main:
     short_description: Set up the hub and register each host as a spoke
-    description: >-
-      Installs what the hub needs, then registers the host under its inventory name and binds it to the hub.
+    description:
+      - Installs what the hub needs, then registers the host under its inventory name and binds it to the hub.
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.hub
+      - module: hubspoke.k8s.managed_cluster
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_hub_hash:
-        description: The hub's hubHash, if it is not to be the SHA-256 of the hub's URL. It can be set only once.
+        description: The hub's C(hubHash), if it is not to be the SHA-256 of the hub's URL. It can be set only once.
         type: str
         default: ""
       hubspoke_reclaim:
         description: Bind the selected spokes to this hub anew, after a cluster or the hub was rebuilt.
         type: bool
         default: false
+    examples: |
+      - name: Set up the hub and register the spokes
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.hub_setup
+            hubspoke_hub:
+              kubeconfig: hub.kubeconfig
+            hubspoke_spoke:
+              kubeconfig: fleet.kubeconfig

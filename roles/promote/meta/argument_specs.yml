@@ -2,16 +2,23 @@
 argument_specs:
   main:
     short_description: Take over workloads that already run on each host
-    description: >-
-      Promotes each entry of hubspoke_promote from the host's cluster to the hub. An entry that names a cluster applies
-      to that one alone.
+    description:
+      - Promotes each entry of O(hubspoke_promote) from the host's cluster to the hub. An entry that names a
+        C(cluster) applies to that one alone.
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.promote
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_project:
@@ -19,10 +26,24 @@ argument_specs:
         type: str
         default: default
       hubspoke_promote:
-        description: What to promote from the host. Each entry has the options of the promote module.
+        description: What to promote from the host. Each entry has the options of M(hubspoke.k8s.promote).
         type: list
+        elements: dict
         default: []
       hubspoke_dependency_rules:
-        description: The references of custom kinds, as the promote module takes them.
+        description: The references of custom kinds, as in O(hubspoke.k8s.promote#module:dependency_rules).
         type: list
+        elements: dict
         default: []
+    examples: |
+      - name: Take over the frontend and all that it needs
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.promote
+            hubspoke_promote:
+              - kind: deploy
+                name: frontend
+                namespace: shop
+                dependencies: true

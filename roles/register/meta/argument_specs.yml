@@ -2,31 +2,53 @@
 argument_specs:
   main:
     short_description: Push each host's registration and bind it to the hub
-    description: >-
-      Pushes the host's registration through Cluster API, Rancher or its own connection, then registers it on the hub,
-      ready for deploy. A host that is still waiting says so and does not fail.
+    description:
+      - Sets up the hub, pushes the host's registration through Cluster API, Rancher or its own connection, then
+        registers it on the hub, ready for deploy.
+      - A host that is still waiting says so and does not fail, unless O(hubspoke_register) has a C(wait_timeout).
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.push_registration
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_rancher:
-        description: The connection to Rancher, as the push_registration module takes it.
+        description: The connection to Rancher, with the keys of O(hubspoke.k8s.push_registration#module:rancher).
         type: dict
         default: {}
       hubspoke_register:
-        description: Options of the push_registration module.
+        description: Options of M(hubspoke.k8s.push_registration).
         type: dict
         default: {}
       hubspoke_hub_hash:
-        description: The hub_hash option of the hub module.
+        description: The hub's C(hubHash), if it is not to be the SHA-256 of the hub's URL. It can be set only once.
         type: str
         default: ""
       hubspoke_reclaim:
         description: Bind a cluster anew, although it or the hub remembers another partner.
         type: bool
         default: false
+    examples: |
+      - name: Give new Cluster API clusters their pull secret, and register them
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.register
+            hubspoke_spoke:
+              capi_cluster: "fleet/{{ inventory_hostname }}"
+            hubspoke_register:
+              copy_secrets:
+                - src: fleet/registry
+                  namespace: kube-system
+              wait_timeout: 600

@@ -3,8 +3,11 @@ argument_specs:
   main:
     short_description: Run a hub and spokes on loopback, without containers
     description:
-      - Starts real Kubernetes API servers on the controller and writes kubeconfigs and an inventory for them.
-      - Registers the result of M(hubspoke.k8s.sandbox) as C(sandbox_result).
+      - Starts real Kubernetes API servers on the controller, and writes kubeconfigs and C(inventory.yml) for them
+        into O(sandbox_dir). There is no kubelet, so pods stay Pending.
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.sandbox
     options:
       sandbox_state:
         description: V(absent) stops the servers and deletes their data.
@@ -31,3 +34,10 @@ argument_specs:
         description: The Kubernetes release to install. Quote it, or YAML reads a number.
         type: str
         default: "1.34"
+    examples: |
+      - name: Start a hub and three spokes
+        hosts: localhost
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.sandbox
+            sandbox_spokes: 3

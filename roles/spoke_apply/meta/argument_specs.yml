@@ -2,19 +2,30 @@
 argument_specs:
   main:
     short_description: Run a pass on each host
-    description: >-
-      Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
+    description:
+      - Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
+      - The host must be registered, as by P(hubspoke.k8s.hub_setup#role).
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.work_apply
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_wait:
-        description: What to wait for. With hubspoke_serial or hubspoke_rollback, auto is healthy, else available.
+        description:
+          - What to wait for. V(applied) is that every manifest was accepted, V(available) that its object also
+            exists, and V(healthy) that it is also ready.
+          - V(auto) is V(healthy) with O(hubspoke_serial) or O(hubspoke_rollback), and otherwise V(available).
         type: str
         default: auto
         choices: [auto, none, applied, available, healthy]
@@ -22,8 +33,15 @@ argument_specs:
         description: Seconds to wait.
         type: int
         default: 300
+      hubspoke_serial:
+        description:
+          - Set it when the play goes batch by batch, which makes O(hubspoke_wait=auto) mean V(healthy).
+          - The role makes no batches. In a play of your own, set C(serial) too.
+        type: raw
       hubspoke_rollback:
-        description: Put a cluster that failed its wait back on its previous revision.
+        description:
+          - Put a cluster that failed its wait back on its previous revision. The host still fails.
+          - P(hubspoke.k8s.hub_validate#role) and P(hubspoke.k8s.spoke_apply#role) need the same value, in one run.
         type: bool
         default: false
       hubspoke_evict_after:
@@ -33,3 +51,12 @@ argument_specs:
         description: Install the Watcher CRD on spokes that have none, even if no work lists a Watcher.
         type: bool
         default: false
+    examples: |
+      - name: Serve what the hub holds, and wait until it is ready
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.spoke_apply
+            hubspoke_wait: healthy
+            hubspoke_wait_timeout: 600

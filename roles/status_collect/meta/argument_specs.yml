@@ -2,19 +2,35 @@
 argument_specs:
   main:
     short_description: Collect the status of each host and report on the fleet
-    description: >-
-      Updates the status of the host's works from its cluster, and prints a table of the fleet. It changes no workload
-      and waits for nothing.
+    description:
+      - Updates the status of the host's works from its cluster, and prints a table of the fleet. It changes no
+        workload and waits for nothing.
+    author: The hubspoke.k8s maintainers (!UNKNOWN)
+    seealso:
+      - module: hubspoke.k8s.work_status
+      - module: hubspoke.k8s.fleet_report
     options:
       hubspoke_hub:
-        description: The connection to the hub, as the modules take it.
+        description:
+          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
+          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
         type: dict
         default: {}
       hubspoke_spoke:
-        description: The connection to this host's cluster, as the modules take it.
+        description:
+          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
+          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
         type: dict
         default: {}
       hubspoke_report:
         description: A file to write the fleet's report to, ending in C(.json) or C(.html).
         type: str
         default: ""
+    examples: |
+      - name: Report on the fleet
+        hosts: spokes
+        connection: local
+        gather_facts: false
+        roles:
+          - role: hubspoke.k8s.status_collect
+            hubspoke_report: reports/fleet.html

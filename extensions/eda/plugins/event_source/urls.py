@@ -13,12 +13,28 @@ description:
   - Each event names the clusters concerned in C(meta.hosts), which limits the playbook that a rule runs.
 options:
   urls:
-    description:
-      - Each has C(url), and optionally C(token), C(ca_cert), C(allow_http_token) and C(clusters).
-      - C(clusters) is a host pattern or a list of them, by default C(spokes).
+    description: What to poll. A request that fails is logged, and makes no event.
     type: list
     elements: dict
     required: true
+    suboptions:
+      url:
+        description: The URL.
+        type: str
+        required: true
+      token:
+        description: A bearer token.
+        type: str
+      ca_cert:
+        description: Path of the certificate authority's file. The system's authorities if unset.
+        type: path
+      allow_http_token:
+        description: Let credentials go over plain HTTP to a host other than loopback.
+        type: bool
+      clusters:
+        description: Host patterns for the clusters that use this URL. The group C(spokes) if unset.
+        type: list
+        elements: str
   interval:
     description: Seconds between requests for each URL.
     type: float
@@ -31,6 +47,38 @@ options:
     description: Seconds between events for all clusters. The first comes at the start.
     type: float
     default: 600
+"""
+
+EXAMPLES = r"""
+- name: Deploy when a download changes
+  hosts: spokes
+  sources:
+    - hubspoke.k8s.urls:
+        urls:
+          - url: https://files.example.com/shop.yaml
+            clusters: prod
+        interval: 30
+  rules:
+    - name: Deploy to the clusters concerned
+      condition: event.hubspoke.reason is defined
+      action:
+        run_playbook:
+          name: hubspoke.k8s.deploy
+"""
+
+RETURN = r"""
+hubspoke:
+  description: About the event.
+  returned: always
+  type: dict
+  contains:
+    reason: {description: V(resync) is the timer and V(urls) a change., type: str, choices: [urls, resync]}
+meta:
+  description: For ansible-rulebook.
+  returned: always
+  type: dict
+  contains:
+    hosts: {description: The names or patterns of the clusters concerned., type: list, elements: str}
 """
 
 

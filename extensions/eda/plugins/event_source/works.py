@@ -13,10 +13,12 @@ description:
   - Each event names the clusters concerned in C(meta.hosts), which limits the playbook that a rule runs.
 options:
   hub:
-    description: The connection to the hub, as in the modules.
+    description: The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub) but C(from_inventory).
     type: dict
   inventory:
-    description: The inventory whose spokes are served. The default is Ansible's, as set by E(ANSIBLE_INVENTORY).
+    description:
+      - The inventory whose spokes are served. The default is Ansible's, as set by E(ANSIBLE_INVENTORY).
+      - A source cannot see the C(--inventory) of ansible-rulebook.
     type: path
   settle:
     description: Seconds to collect further changes before an event.
@@ -26,6 +28,37 @@ options:
     description: Seconds between events for all clusters. The first comes at the start.
     type: float
     default: 600
+"""
+
+EXAMPLES = r"""
+- name: Serve the hub's works as they change
+  hosts: spokes
+  sources:
+    - hubspoke.k8s.works:
+        hub:
+          kubeconfig: /srv/fleet/hub.kubeconfig
+        inventory: /srv/fleet/inventory
+  rules:
+    - name: Reconcile the clusters concerned
+      condition: event.hubspoke.reason is defined
+      action:
+        run_playbook:
+          name: hubspoke.k8s.reconcile
+"""
+
+RETURN = r"""
+hubspoke:
+  description: About the event.
+  returned: always
+  type: dict
+  contains:
+    reason: {description: V(resync) is the timer and V(works) a change., type: str, choices: [works, resync]}
+meta:
+  description: For ansible-rulebook.
+  returned: always
+  type: dict
+  contains:
+    hosts: {description: The names or patterns of the clusters concerned., type: list, elements: str}
 """
 
 
