@@ -3,6 +3,7 @@
   hosts: spokes
   connection: local
   gather_facts: false
+  tags: [hubspoke, hubspoke_deploy]
   tasks:
     - name: Set up the hub
       ansible.builtin.import_role:
@@ -15,6 +16,7 @@
   hosts: spokes
   connection: local
   gather_facts: false
+  tags: [hubspoke, hubspoke_deploy]
   # `serial` sees no inventory variables, so they are read through hostvars. From `-e`, a list arrives as text.
   serial: >-
     {{ hubspoke_serial | default(groups.spokes | default([]) | map('extract', hostvars)
@@ -26,6 +28,7 @@
       when:
         - ansible_play_batch | length < ansible_play_hosts | length or hubspoke_serial is defined
         - ansible_play_hosts | length < ansible_play_hosts_all | length
+      tags: [always]
 
     - name: Deploy
       block:

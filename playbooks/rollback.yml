@@ -3,6 +3,7 @@
   hosts: spokes
   connection: local
   gather_facts: false
+  tags: [hubspoke, hubspoke_rollback]
   tasks:
     - name: Roll back
       block:

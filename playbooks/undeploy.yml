@@ -3,6 +3,7 @@
   hosts: spokes
   connection: local
   gather_facts: false
+  tags: [hubspoke, hubspoke_undeploy]
   tasks:
     - name: Remove the works and their objects
       when: not hubspoke_forget | default(false) | bool

@@ -1,11 +1,66 @@
-"""Runs the hub module in the worker."""
+"""Runs the hub module in the worker, for one host or for many that share a hub."""
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ..module_utils._kube.errors import InputError
+from ..module_utils._kube.resources import Object
 from ..modules import hub
+from ..plugin_utils import _run_store
 from ..plugin_utils._action import DirectAction
+from ..plugin_utils._fleet import check_extension, fleet_of
+from ..plugin_utils._validation import plain
 
 
 class ActionModule(DirectAction):
     module = hub
     needs_cluster = False
+
+    def prepare(self, params: Object) -> None:
+        if self._opens_playbook(params) and self._report_path:
+            check_extension(self._report_path)
+
+    def execute(self, params: Object) -> Object:
+        if self._opens_playbook(params):
+            return self._for_the_fleet(super().execute(params))
+        # One host goes first, or the others would use CRDs that it is still installing.
+        key = [self._task.get_play()._uuid, params, self._task.check_mode]
+        with _run_store.locked("hub", key):
+            if not _run_store.read("hub", key):
+                _run_store.write("hub", key, "begun")
+                return super().execute(params)
+        result = super().execute(params)
+        if self._task.check_mode and self.is_ours:  # the first host has shown this plan
+            result.update(changed=False, objects=[], counts={}, diff=[])
+        return result
+
+    def _opens_playbook(self, params: Object) -> bool:
+        return self.is_ours and bool(self._task.run_once) and params["state"] == "present"
+
+    @cached_property
+    def _report_path(self) -> Path | None:
+        try:
+            given = plain(self._templar.template(self.variables.get("hubspoke_report")))
+        except Exception:  # it may use a variable that is set later; the report's own task will tell
+            return None
+        return Path(self.paths.destination(str(given))) if given else None
+
+    def _for_the_fleet(self, result: Object) -> Object:
+        """If this task fails, Ansible fails every host and runs no report."""
+        if result.get("has_started") is False and len(self.variables["ansible_play_batch"]) > 1:
+            warning = (
+                f"The hub's set-up was not checked: it runs through {self.host}'s bastion, which cannot be used. "
+                f"If the hub is new, run again with --limit '!{self.host}'."
+            )
+            return {"changed": False, "warnings": [warning]}
+        if (result.get("failed") or result.get("unreachable")) and self._report_path and not self._task.check_mode:
+            from ..plugin_utils._fleet_file import write_report
+
+            failure = result | {"failed": True} | ({"reachable": False} if result.get("unreachable") else {})
+            outcomes = dict.fromkeys(plain(self.variables["ansible_play_hosts_all"]), failure)
+            with suppress(InputError):  # the hub's failure stands
+                write_report(self._report_path, fleet_of(outcomes, is_status=False))
+        return result

@@ -18,3 +18,10 @@ class ActionModule(DirectAction):
     def conclude(self, params: Object, result: Object) -> None:
         if self._task.check_mode and params["reclaim"]:
             _handover.leave(params, check=True, _reclaimed=True)
+        planned = {(one["kind"], one["outcome"]) for one in result.get("objects", ())}
+        if (
+            self._task.check_mode
+            and self.variables.get("ansible_check_mode")
+            and ("ManagedCluster", "created") in planned
+        ):
+            _handover.leave_unregistered(params)

@@ -19,6 +19,8 @@ class ActionModule(DirectAction):
         params.update(dict.fromkeys(SOURCES), _publication=declarations.prepared(params["project"], "keep"))
 
     def conclude(self, params: Object, result: Object) -> None:
+        if "generations" in result and not self._task.check_mode and _handover.has_published(params, check=False):
+            _handover.leave_published(params, result, check=False)
         # Not for check_mode on this task alone: that asks a question, and is no step of a plan.
         if self._task.check_mode and self.variables.get("ansible_check_mode") and not result.get("failed"):
             _handover.leave_plan(params)

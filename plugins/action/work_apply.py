@@ -13,6 +13,8 @@ class ActionModule(DirectAction):
 
     def prepare(self, params: Object) -> None:
         _handover.collect(params, check=self._task.check_mode)
+        if self._task.check_mode:
+            _handover.excuse_unregistered(params)
 
     def conclude(self, params: Object, result: Object) -> None:
         if self._task.check_mode and params.get("_published"):

@@ -25,8 +25,6 @@ class ActionModule(DirectAction):
 
     def conclude(self, params: Object, result: Object) -> None:
         if "generations" in result:
-            published = {name: result[name] for name in ("generations", "removed", "replaced")}
-            published |= {name: params[name] for name in ("project", "history")}
-            _handover.leave(params, check=self._task.check_mode, _published=published)
+            _handover.leave_published(params, result, check=self._task.check_mode)
             if self._task.check_mode:
                 _handover.leave_plan(params)

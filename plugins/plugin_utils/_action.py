@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import gc
-import json
 import os
-import re
 import sys
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -18,15 +16,15 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._call import Call, perform
 from ..module_utils._kube.errors import HubspokeError, InputError
 from ..module_utils._kube.resources import Object
-from . import _output, _run_store
+from . import _handover, _outcomes, _output
+from ._audience import is_our_task
 from ._inventory.connections import resolved
-from ._paths import UserPaths, is_inside_collection
+from ._paths import UserPaths
 from ._templating import templating_fault
 from ._validation import plain, validated
 
-_BRIEF_RESULT = ("changed", "failed", "msg", "diff", "warnings", "unreachable")
+_CONNECTIONS = ("hub", "spoke", "rancher")
 _UNTEMPLATED = "hubspoke.k8s/untemplated"
-_CREDENTIAL_VARIABLE = re.compile(r"K8S_AUTH_|KEY|TOKEN|SECRET|PASSW|PROXY", re.IGNORECASE)
 
 
 class DirectAction(ActionBase):
@@ -47,14 +45,17 @@ class DirectAction(ActionBase):
             if self._is_for_another_host:
                 return {"changed": False, "skipped": True, "skip_reason": "The entry is for another cluster"}
             self.prepare(params)
-            result = self._run_here(params) if self._can_run_here() else self._run_as_module(params)
+            result = self.execute(params)
             self.conclude(params, result)
         except HubspokeError as error:
             result = {"changed": False, "failed": True, "msg": str(error)}
-        presented = self._presented(params.get("cluster") or "hub", result)
-        if hasattr(ActionBase, "finalize_task_arg"):
-            # From 2.19, a failure prints the task's first line and the two above it, whatever they hold.
-            self._task._ds = None
+        except BaseException:  # such as the task's `timeout`; an earlier outcome must not stand for this one
+            if self.is_ours:
+                _outcomes.record(self._task, self.host, self.name, {"failed": True, "msg": "The task did not finish."})
+            raise
+        result.pop("has_started", None)
+        presented = self._presented(self._place(params), result) if self.is_ours else result
+        _output.hide_source(self._task)
         return presented
 
     @classmethod
@@ -70,8 +71,33 @@ class DirectAction(ActionBase):
     def prepare(self, params: Object) -> None:
         """Add to the options whatever must be read on the controller."""
 
+    def execute(self, params: Object) -> Object:
+        progress = partial(_output.show_progress, self._task, self._place(params))
+        if self._can_run_here():
+            call = Call(params, bool(self._task.check_mode), bool(self._task.diff), self.environ, progress)
+            return perform(self.module.run, call)
+        from ._ordinary import OrdinaryModule  # most runs need none
+
+        if self._is_local() and not self._chosen_interpreter:
+            self._host_variables()["ansible_python_interpreter"] = sys.executable
+        return OrdinaryModule(self, self._environment_keyword).run(params, progress)
+
     def conclude(self, params: Object, result: Object) -> None:
         """Leave notes for the tasks that follow."""
+        if any(one["kind"] == "ManifestWork" and one["outcome"] != "unchanged" for one in result.get("objects", ())):
+            _handover.forget_published(params, check=self._task.check_mode)
+
+    @property
+    def name(self) -> str:
+        return self.module.__name__.rpartition(".")[2]
+
+    @property
+    def host(self) -> str:
+        return str(plain(self.variables["inventory_hostname"]))
+
+    @cached_property
+    def is_ours(self) -> bool:
+        return is_our_task(self._task)
 
     @cached_property
     def paths(self) -> UserPaths:
@@ -88,16 +114,6 @@ class DirectAction(ActionBase):
         self._compute_environment_string(keyword)
         return {name: str(value) for name, value in plain(keyword).items()}
 
-    def _withdraw_credentials(self) -> dict[str, str]:
-        """Take them out of the `environment` keyword, which -vvv prints with each command, async polls included."""
-        keyword = self._environment_keyword
-        # Kept on the task, because each attempt of an `until` loop gets a new action.
-        credentials: dict[str, str] = self._task.__dict__.setdefault("_hubspoke_credentials", {})
-        credentials.update((name, text) for name, text in keyword.items() if _CREDENTIAL_VARIABLE.search(name))
-        if credentials:
-            self._task.environment = [{name: text for name, text in keyword.items() if name not in credentials}]
-        return credentials
-
     def _options(self) -> Object:
         spec = self.module.ARGUMENT_SPEC
         # The action group hands the same module_defaults to every module, whether it touches a spoke or not.
@@ -106,26 +122,36 @@ class DirectAction(ActionBase):
         }
         if faults := [one[_UNTEMPLATED] for one in given.values() if isinstance(one, dict) and _UNTEMPLATED in one]:
             raise InputError("; ".join(faults))
+        if self.is_ours:
+            given = self._default_connections(spec.keys() - given.keys()) | given
         given = resolved(self._loader, given)
         params = validated(spec, given)
         if params.get("entry"):
             params = validated(spec, {**given, **params["entry"], "entry": None})
             self._is_for_another_host = self._belongs_elsewhere(params["cluster"])
-            if params["cluster"] not in (None, self.variables["inventory_hostname"]):
+            if params["cluster"] not in (None, self.host):
                 params["spoke"] = params["spoke"] if "spoke" in given["entry"] else None  # this host's is not its own
         if self.needs_cluster and not params["cluster"]:
-            params["cluster"] = plain(self.variables["inventory_hostname"])
+            params["cluster"] = self.host
             if params["cluster"] in constants.LOCALHOST:
                 raise InputError("Set `cluster` to the name of the spoke.")
         if self._is_local():
-            params.update(
-                {
-                    name: self.paths.in_connection(params[name])
-                    for name in ("hub", "spoke", "rancher")
-                    if params.get(name)
-                }
-            )
+            params.update({name: self.paths.in_connection(params[name]) for name in _CONNECTIONS if params.get(name)})
         return params
+
+    def _default_connections(self, omitted: set[str]) -> Object:
+        """A role omits a connection whose variable is unset, and Ansible then drops its module_defaults as well."""
+        scopes = {scope: options for one in self._task.module_defaults or () for scope, options in one.items()}
+        defaults: Object = {}
+        try:
+            for scope in ("group/hubspoke.k8s.k8s", f"hubspoke.k8s.{self.name}"):
+                options = scopes.get(scope) or {}
+                options = self._templar.template(options) if isinstance(options, str) else options
+                wanted = {name: options[name] for name in _CONNECTIONS if name in omitted and name in options}
+                defaults.update(plain(self._templar.template(wanted)) if wanted else {})
+        except AnsibleError as error:
+            raise InputError(f"`module_defaults` cannot be templated: {templating_fault(error)}") from None
+        return defaults
 
     def _belongs_elsewhere(self, cluster: str | None) -> bool:
         """An entry for a cluster that is no host is run by the first host, not dropped."""
@@ -156,45 +182,13 @@ class DirectAction(ActionBase):
         # Two virtual environments link to one binary, so the directory counts as well.
         return all(name(chosen) == name(sys.executable) for name in (os.path.dirname, os.path.realpath))
 
-    def _run_here(self, params: Object) -> Object:
-        def progress(text: str) -> None:
-            _output.show(self._task, [f"{params.get('cluster') or 'hub'}: {text}"])
-
-        call = Call(params, bool(self._task.check_mode), bool(self._task.diff), self.environ, progress)
-        return perform(self.module.run, call)
-
-    def _run_as_module(self, params: Object) -> Object:
-        if self._is_local() and not self._chosen_interpreter:
-            self._host_variables()["ansible_python_interpreter"] = sys.executable
-        request = {
-            "params": params,
-            "diff": bool(self._task.diff),
-            "directory": self._is_local() and os.getcwd(),
-            "environment": self._withdraw_credentials(),
-        }
-        is_async = bool(self._task.async_val) and not self._connection.has_native_async
-        result: Object = self._execute_module(
-            module_name=f"hubspoke.k8s.{self.module.__name__.rpartition('.')[2]}",
-            module_args={"request": json.dumps(request)},
-            task_vars=self.variables,
-            wrap_async=is_async,
-        )
-        if not is_async:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-        result.pop("invocation", None)
-        return result
+    def _place(self, params: Object) -> str:
+        return params.get("cluster") or (self.host if self.needs_cluster else "hub")
 
     def _presented(self, place: str, result: Object) -> Object:
         """Our own roles talk to people: lines of text, and no wall of JSON after a failure."""
-        if not is_inside_collection(self._task.get_path().rpartition(":")[0]):
-            return result
+        if result.pop("unreachable", False):  # Ansible would drop the host without running the report in `always`
+            result.update(failed=True, reachable=False)
         _output.show(self._task, _output.result_lines(place, result))
-        if result.get("failed") or "works" in result:
-            outcome = {
-                name: result.get(name) for name in ("failed", "msg", "reachable", "works", "checked", "rolled_back")
-            }
-            outcome["is_status"] = self.module.__name__.endswith(".work_status")
-            _run_store.write("outcome", plain(self.variables["inventory_hostname"]), outcome)
-        if result.get("failed"):
-            return {name: value for name, value in result.items() if name in _BRIEF_RESULT or name.startswith("_")}
-        return result
+        _outcomes.record(self._task, self.host, self.name, result)
+        return _output.told_failure(self._task, place, result) if result.get("failed") else result

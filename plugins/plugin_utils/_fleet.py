@@ -5,11 +5,20 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
+from ..module_utils._kube.errors import InputError
 from ..module_utils._kube.resources import Object
 
 _WORK_NAME = re.compile(r"\bwork ([a-z0-9.-]+)")
 _DNS_LABEL = re.compile(r"[a-z0-9-]+")
+# A work's status repeats a failure of the pass after these words.
+_STATUS_PREFIX = "Failed to apply manifest: "
+
+
+def check_extension(path: Path) -> None:
+    if path.suffix.lower() not in (".json", ".html"):
+        raise InputError(f"The report {path} has no known format. End `hubspoke_report` (`path`) in .json or .html.")
 
 
 def fleet_of(outcomes: Mapping[str, Object | None], *, is_status: bool) -> list[Object]:
@@ -45,9 +54,10 @@ def _causes(cluster: Object, *, minds_health: bool) -> list[Object]:
         named = _WORK_NAME.search(text)
         causes.append({"work": owners.get(named[1], "") if named else "", "text": text})
     for work in cluster["works"]:
-        untold = [problem for problem in work["problems"] if problem not in cluster["error"]]
+        problems = [problem.replace(_STATUS_PREFIX, "", 1) for problem in work["problems"]]
+        untold = [problem for problem in problems if problem not in cluster["error"]]
         if untold and work["applied"] and work["available"] and work.get("health") != "failed":
-            is_wanted = minds_health and untold == work["problems"]
+            is_wanted = minds_health and untold == problems
             more = f" (and {len(untold) - 1} more)" if len(untold) > 1 else ""
             untold = [f"not healthy yet: {untold[0]}{more}"] if is_wanted else []
         causes += [{"work": work["name"], "text": text} for text in untold]

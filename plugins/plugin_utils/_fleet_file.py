@@ -16,11 +16,6 @@ from ._fleet_page import page_of
 FORMAT_VERSION = 1
 
 
-def check_extension(path: Path) -> None:
-    if path.suffix.lower() not in (".json", ".html"):
-        raise InputError(f"The report {path} has no known format. End `hubspoke_report` (`path`) in .json or .html.")
-
-
 def write_report(path: Path, fleet: list[Object]) -> None:
     report = {
         "format_version": FORMAT_VERSION,

@@ -13,6 +13,8 @@ _CAUSES_PER_WORK = 4
 _CAUSES_OF_CLUSTERS = 10
 _NAMES_PER_CAUSE = 3
 _LONGEST_CAUSE = 500
+# A task prints why it failed. With more clusters than this, that has scrolled away by the time of the table.
+_CLUSTERS_IN_SIGHT = 10
 
 
 def table_lines(fleet: list[Object]) -> list[str]:
@@ -47,11 +49,14 @@ def _note(state: str, work: Object, rolled_back: Object) -> str:
 
 def _cause_lines(fleet: list[Object]) -> list[str]:
     grouped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    is_in_sight = len(fleet) <= _CLUSTERS_IN_SIGHT
     # Failed hosts first, so that the limit never hides a failure behind something merely slow.
     for cluster in sorted(fleet, key=lambda one: one["state"] == "ok"):
         for cause in cluster["causes"]:
-            grouped[cause["work"]][cause["text"]].append(cluster["name"])
-    lines = []
+            if not (is_in_sight and cause["text"] in cluster["error"]):
+                grouped[cause["work"]][cause["text"]].append(cluster["name"])
+    failed = [cluster["name"] for cluster in fleet if cluster["error"]]
+    lines = [f"Failed: {', '.join(failed)}. The causes are printed above."] if failed and is_in_sight else []
     for work, causes in grouped.items():
         limit = _CAUSES_PER_WORK if work else _CAUSES_OF_CLUSTERS
         lines += [f"{_names(clusters)}: {_shortened(text)}" for text, clusters in list(causes.items())[:limit]]

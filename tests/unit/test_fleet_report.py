@@ -53,8 +53,7 @@ def test_the_table_shows_each_state():
         "b web yes yes yes - 3 (failed) rolled back to 2",
         "c - - - - - - (unreachable)",
         "d - - - - - - (skipped)",
-        "b: broken",
-        "c: silent",
+        "Failed: b, c. The causes are printed above.",
         "Waited for: available.",
     ]
 
@@ -67,6 +66,12 @@ def test_causes_are_grouped_and_bounded(count, lines):
     causes = table(outcomes)[201:-1]
     assert causes[0] == "c0, c1, c2 and 197 more: work web, Job x/j0: failed"
     assert len(causes) == lines
+
+
+def test_a_failure_is_one_cause_though_the_works_status_repeats_it():
+    broken = work(health="failed", problems=["work web, Job x/j: Failed to apply manifest: refused"])
+    [cluster] = fleet_of({"a": outcome(broken, msg="a: work web, Job x/j: refused")}, is_status=False)
+    assert cluster["causes"] == [{"work": "web", "text": "work web, Job x/j: refused"}]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from .._kube.errors import HubspokeError, InputError
@@ -28,12 +28,14 @@ def find(version: str) -> dict[str, Path]:
 def provide(version: str, required: Collection[str]) -> dict[str, Path]:
     """Like `find`, after installing everything if a required program is missing."""
     if not set(required) <= find(version).keys():
-        prefix = _prefix(version)
-        prefix.mkdir(parents=True, exist_ok=True)
-        with locked(prefix):
-            if not (prefix / _COMPLETE).exists():
-                _install(version, prefix)
-                (prefix / _COMPLETE).touch()
+        packages = [f"kubernetes-server={version}", f"kubernetes-client={version}"]
+        try:
+            install_once(_prefix(version), [*packages, "etcd", "kubernetes-helm", "kustomize"])
+        except HubspokeError as error:
+            raise HubspokeError(
+                f"Cannot install Kubernetes {version} from conda-forge: {error}\n"
+                "Or set KUBEBUILDER_ASSETS to a directory with etcd, kube-apiserver and kube-controller-manager."
+            ) from error
     programs = find(version)
     if missing := sorted(set(required) - programs.keys()):
         raise HubspokeError(f"{_prefix(version)} lacks {', '.join(missing)}. Delete it to have it installed again.")
@@ -43,33 +45,34 @@ def provide(version: str, required: Collection[str]) -> dict[str, Path]:
 def _prefix(version: str) -> Path:
     if not re.fullmatch(r"1\.[0-9]{2}(\.[0-9]{1,3})?", version):
         raise InputError(f"{version!r} is not a Kubernetes version. Give a quoted one, such as '1.30' or '1.34.3'.")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "hubspoke" / f"kubernetes-{version}"
+    return cache_directory() / f"kubernetes-{version}"
 
 
-def _install(version: str, prefix: Path) -> None:
+def cache_directory() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "hubspoke"
+
+
+def install_once(prefix: Path, packages: Sequence[str]) -> None:
+    prefix.mkdir(parents=True, exist_ok=True)
+    with locked(prefix):
+        if not (prefix / _COMPLETE).exists():
+            _install(prefix, packages)
+            (prefix / _COMPLETE).touch()
+
+
+def _install(prefix: Path, packages: Sequence[str]) -> None:
     import asyncio
 
-    alternative = "set KUBEBUILDER_ASSETS to a directory with etcd, kube-apiserver and kube-controller-manager"
     try:
         import rattler
     except ImportError as error:
-        raise HubspokeError(
-            f"The sandbox has no Kubernetes programs. Run `pip install py-rattler` to fetch them, or {alternative}."
-        ) from error
+        raise HubspokeError("py-rattler is missing. Run `pip install py-rattler`.") from error
 
     async def solve_and_install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd", "kubernetes-helm", "kustomize"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
 
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's exceptions share no base class
-        raise HubspokeError(
-            f"Cannot install Kubernetes {version} from conda-forge: {str(error).strip()}\n"
-            f"Check the version and the network, or {alternative}."
-        ) from error
+        raise HubspokeError(f"{str(error).strip()}\nCheck the version and the network.") from error

@@ -5,3 +5,5 @@
     spoke: "{{ hubspoke_spoke or omit }}"
     namespace: "{{ hubspoke_argocd_namespace }}"
     state: "{{ hubspoke_argocd_health_state }}"
+  connection: local
+  tags: [hubspoke, hubspoke_argocd]

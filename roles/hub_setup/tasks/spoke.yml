@@ -5,3 +5,5 @@
     spoke: "{{ hubspoke_spoke or omit }}"
     verify_spoke: true
     reclaim: "{{ hubspoke_reclaim }}"
+  connection: local
+  tags: [hubspoke, hubspoke_setup]

@@ -10,3 +10,5 @@
     wait: "{{ hubspoke_wait }}"
     staged: "{{ hubspoke_serial | default(0) is truthy }}"
     rollback: "{{ hubspoke_rollback }}"
+  connection: local
+  tags: [hubspoke, hubspoke_publish]

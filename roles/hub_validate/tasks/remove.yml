@@ -7,3 +7,5 @@
     project: "{{ hubspoke_project }}"
     history: "{{ hubspoke_history }}"
     state: absent
+  connection: local
+  tags: [hubspoke, hubspoke_undeploy]

@@ -3,3 +3,5 @@
   hubspoke.k8s.hub:
     hub: "{{ hubspoke_register.hub | default(hubspoke_hub) or omit }}"
     hub_hash: "{{ hubspoke_hub_hash }}"
+  connection: local
+  tags: [hubspoke, hubspoke_register]

@@ -7,3 +7,5 @@
     reclaim: "{{ hubspoke_reclaim }}"
     bind: true
     entry: "{{ hubspoke_register }}"
+  connection: local
+  tags: [hubspoke, hubspoke_register]

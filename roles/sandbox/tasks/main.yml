@@ -8,4 +8,8 @@
     controllers: "{{ sandbox_controllers }}"
     audit: "{{ sandbox_audit }}"
     kubernetes_version: "{{ sandbox_kubernetes_version }}"
-  register: sandbox_result
+  # The servers run on the controller, whatever the inventory says of this host.
+  vars:
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  tags: [hubspoke, hubspoke_sandbox]

@@ -13,3 +13,5 @@
     rollback: "{{ hubspoke_rollback }}"
     evict_after: "{{ hubspoke_evict_after }}"
     watcher_crd: "{{ hubspoke_watcher_crd }}"
+  connection: local
+  tags: [hubspoke, hubspoke_deploy]

@@ -9,3 +9,5 @@
     wait_timeout: "{{ hubspoke_wait_timeout }}"
     evict_after: "{{ hubspoke_evict_after }}"
     watcher_crd: "{{ hubspoke_watcher_crd }}"
+  connection: local
+  tags: [hubspoke, hubspoke_apply]

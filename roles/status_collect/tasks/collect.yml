@@ -4,3 +4,5 @@
     hub: "{{ hubspoke_hub or omit }}"
     spoke: "{{ hubspoke_spoke or omit }}"
   changed_when: false
+  connection: local
+  tags: [hubspoke, hubspoke_status]

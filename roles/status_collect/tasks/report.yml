@@ -2,3 +2,4 @@
 - name: Report on the fleet
   hubspoke.k8s.fleet_report:
     path: "{{ hubspoke_report or omit }}"
+  tags: [hubspoke, hubspoke_status, hubspoke_report]

@@ -1,0 +1,120 @@
+"""Sending a job out as an ordinary module: to a bastion, or for `become`, `async` or another interpreter."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+
+from ..module_utils._kube.resources import Object
+
+_CREDENTIAL_VARIABLE = re.compile(r"K8S_AUTH_|KEY|TOKEN|SECRET|PASSW|PROXY", re.IGNORECASE)
+_PROGRESS_SECONDS = 10
+# Says what a Python lacks. Any Python can run it, however old.
+_PROBE = """
+import sys
+if sys.version_info < (3, 11):
+    print("lacks: is Python %d.%d" % sys.version_info[:2])
+else:
+    for module, package, oldest in (("urllib3", "urllib3", (2, 2)), ("yaml", "PyYAML", (6,))):
+        try:
+            version = __import__(module).__version__
+        except ImportError:
+            print("lacks: has no " + package)
+        else:
+            if tuple(int(part) for part in version.split(".")[:len(oldest)]) < oldest:
+                print("lacks: has " + package + " " + version)
+"""
+
+
+class OrdinaryModule:
+    """A result with `has_started: false` says that the machine, not the job, is at fault."""
+
+    def __init__(self, action: Any, environment_keyword: Mapping[str, str]) -> None:
+        self._action = action
+        self._task = action._task
+        self._keyword = environment_keyword
+        self._is_local = action._connection.transport == "local"
+        self._machine = "the controller" if self._is_local else str(action._play_context.remote_addr)
+
+    def run(self, params: Object, progress: Callable[[str], None]) -> Object:
+        try:
+            with self._showing_progress(progress):
+                result = self._execute(params)
+            is_crash = result.get("failed") and "objects" not in result
+            return (is_crash and self._unfit_python()) or result
+        except AnsibleConnectionFailure as error:
+            remedy = "If that is a bastion, check it and the host's ansible_host, ansible_port and ansible_user."
+            if not self._action.is_ours:
+                remedy += " To reach the cluster from the controller, give the play `connection: local`."
+            message = f"Cannot run on {self._machine}: {' '.join(str(error).split()).rstrip('.')}. {remedy}"
+            return {"changed": False, "unreachable": True, "has_started": False, "msg": message}
+
+    def _execute(self, params: Object) -> Object:
+        action = self._action
+        request = {
+            "params": params,
+            "diff": bool(self._task.diff),
+            "directory": self._is_local and os.getcwd(),
+            "environment": self._withdraw_credentials(),
+        }
+        is_async = bool(self._task.async_val) and not action._connection.has_native_async
+        result: Object = action._execute_module(
+            module_name=f"hubspoke.k8s.{action.name}",
+            module_args={"request": json.dumps(request)},
+            task_vars=action.variables,
+            wrap_async=is_async,
+        )
+        if not is_async:
+            action._remove_tmp_path(action._connection._shell.tmpdir)
+        result.pop("invocation", None)
+        return result
+
+    def _withdraw_credentials(self) -> dict[str, str]:
+        """Take them out of the `environment` keyword, which -vvv prints with each command, async polls included."""
+        # Kept on the task, because each attempt of an `until` loop gets a new action.
+        credentials: dict[str, str] = self._task.__dict__.setdefault("_hubspoke_credentials", {})
+        credentials.update((name, text) for name, text in self._keyword.items() if _CREDENTIAL_VARIABLE.search(name))
+        if credentials:
+            self._task.environment = [{name: text for name, text in self._keyword.items() if name not in credentials}]
+        return credentials
+
+    @contextmanager
+    def _showing_progress(self, progress: Callable[[str], None]) -> Iterator[None]:
+        """A module can say nothing before it ends, so all there is to show is that it runs."""
+        started, has_ended = time.monotonic(), threading.Event()
+
+        def tick() -> None:
+            while not has_ended.wait(_PROGRESS_SECONDS):
+                progress(f"still running on {self._machine}, {time.monotonic() - started:.0f} s")
+
+        threading.Thread(target=tick, daemon=True).start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+
+    def _unfit_python(self) -> Object | None:
+        """An unfit Python dies in the module's imports, before any code of ours can say why."""
+        python = (self._action._used_interpreter or "").removeprefix("#!")
+        if not python:
+            return None
+        answer = self._action._low_level_execute_command(f"{python} -c {shlex.quote(_PROBE)}")
+        faults = re.findall(r"lacks: ([\w. ]+)", answer["stdout"])
+        if answer["rc"] in (126, 127):  # the shell's own codes
+            faults = ["cannot be started"]
+        if not faults:
+            return None
+        message = (
+            f"{python} on {self._machine} {' and '.join(faults)}. Modules need Python 3.11 or newer there, with "
+            "`pip install 'urllib3>=2.2' 'PyYAML>=6'`. Name that Python in the host's ansible_python_interpreter."
+        )
+        return {"changed": False, "failed": True, "has_started": False, "msg": message}

@@ -1,0 +1,30 @@
+"""How each host has fared in this run, as the collection's roles note it for the fleet report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..module_utils._kube.resources import Object
+from . import _run_store
+
+_FACTS = ("failed", "msg", "reachable", "works", "checked", "rolled_back")
+
+
+def record(task: Any, host: str, module: str, result: Object) -> None:
+    if result.get("failed") or "works" in result:
+        origin = {"module": module, "task": task._uuid, "play": task.get_play()._uuid}
+        _run_store.write("outcome", host, {name: result.get(name) for name in _FACTS} | origin)
+        return
+    # A second try mends a failure. The next item of a loop does not.
+    earlier = _run_store.read("outcome", host)
+    if earlier and earlier["module"] == module and earlier["task"] != task._uuid:
+        _run_store.take("outcome", host)
+
+
+def of_hosts(task: Any, hosts: Iterable[str]) -> dict[str, Object | None]:
+    """What this play has found. Only a play that has looked at nothing reports what earlier ones found."""
+    found = {host: _run_store.read("outcome", host) for host in hosts}
+    play = task.get_play()._uuid
+    fresh = {host: one for host, one in found.items() if one and one["play"] == play}
+    return {host: (fresh or found).get(host) for host in found}

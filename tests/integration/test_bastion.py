@@ -1,0 +1,98 @@
+"""Clusters behind a bastion, over real SSH."""
+
+import base64
+import json
+import sys
+
+import pytest
+import yaml
+
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import free_port
+from support.ansible import run_playbook
+from support.sshd import conda_programs, running_bastion
+
+PASSWORD = "canary-behind-the-bastion"
+PIPELINING = {"ANSIBLE_PIPELINING": "true"}
+
+
+@pytest.fixture(scope="module")
+def bastion(tmp_path_factory):
+    with running_bastion(tmp_path_factory.mktemp("sshd")) as running:
+        yield running
+
+
+def states(report):
+    return {cluster["name"]: cluster["state"] for cluster in json.loads(report.read_text())["clusters"]}
+
+
+def test_plan_deploy_repeat_and_fail_without_showing_a_secret(site, fleet, bastion, tmp_path):
+    host = {
+        **bastion.variables,
+        "hubspoke_hub": site.hub.options,
+        "hubspoke_spoke": {"host": site.spoke.url, "ca_cert": site.spoke.ca_file, "api_key": site.spoke.token},
+        "hubspoke_works": [{"name": "app", "src": "app.yaml"}],  # an SSH session starts in another directory
+    }
+    secret = site.secret("login", password=PASSWORD)
+
+    def deploy(manifest, *args, env=PIPELINING):
+        (tmp_path / "app.yaml").write_text(yaml.safe_dump(manifest))
+        inventory = {"spokes": {"hosts": {"cluster1": host}}}
+        run = run_playbook("hubspoke.k8s.deploy", "-vvv", "--diff", *args, inventory=inventory, cwd=tmp_path, env=env)
+        for hidden in (PASSWORD, base64.b64encode(PASSWORD.encode()).decode(), site.hub.token, site.spoke.token):
+            assert hidden not in run.output
+        assert "WARNING" not in run.output
+        return run
+
+    assert f"cluster1: created Secret {site.namespace}/login" in deploy(secret, "--check").output
+    assert (site.live(secret), site.work("app")) == (None, None)
+    assert deploy(secret, env=None).rc == 0
+    assert base64.b64decode(site.live(secret)["data"]["password"]).decode() == PASSWORD
+    assert list((bastion.home / "tmp").iterdir()) == []
+    with site.hub.recording() as hub, site.spoke.recording() as spoke:
+        again = deploy(secret)
+    assert (again.rc, again.recap["cluster1"]["changed"], hub.writes + spoke.writes) == (0, 0, [])
+    failed = deploy({**secret, "type": "example.com/other"})
+    assert failed.rc == 2
+    assert "immutable" in failed.output
+    assert "Accepted publickey" in bastion.log.read_text()
+
+
+def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet, bastion, name, tmp_path):
+    bare = tmp_path / "python"
+    bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
+    bare.chmod(0o755)
+    faults = {
+        "down": ({"ansible_port": free_port(())}, "Connection refused. If that is a bastion, check it"),
+        "bare": ({"ansible_python_interpreter": bare}, "has no urllib3 and has no PyYAML. Modules need Python 3.11"),
+        "old": (
+            {"ansible_python_interpreter": conda_programs("python-3.10", "python=3.10") / "python"},
+            "is Python 3.10. Modules need Python 3.11",
+        ),
+        "missing": ({"ansible_python_interpreter": tmp_path / "none"}, "cannot be started. Modules need Python 3.11"),
+    }
+    report = tmp_path / "fleet.json"
+    work = {"name": name, "manifests": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}]}
+    inventory = fleet.inventory([site.spoke], hubspoke_works=[work], hubspoke_report=report)
+    healthy = inventory["spokes"]["hosts"]
+    # The first host's connection also serves to set up the hub.
+    inventory["spokes"]["hosts"] = {host: bastion.variables | fault for host, (fault, _) in faults.items()} | healthy
+
+    run = run_playbook("hubspoke.k8s.deploy", inventory=inventory, env=PIPELINING)
+    assert run.rc == 2
+    assert states(report) == dict.fromkeys(faults, "failed") | {"down": "unreachable", "cluster1": "ok"}
+    assert site.spoke.get(f"/api/v1/namespaces/default/configmaps/{name}")
+    assert [run.output.count(remedy) for _, remedy in faults.values()] == [1] * len(faults)
+    assert "Traceback" not in run.output
+
+    # With no host left, the last run's report must not stay.
+    assert run_playbook("hubspoke.k8s.deploy", "--limit", "down", inventory=inventory).rc == 2
+    assert states(report) == {"down": "unreachable"}
+
+
+def test_a_role_keeps_to_the_inventorys_bastion_and_shows_that_it_is_waiting(site, fleet, bastion):
+    site.put_work("slow", [site.deployment("slow")])
+    inventory = fleet.inventory([site.spoke], **bastion.variables, hubspoke_wait="healthy", hubspoke_wait_timeout=10)
+    play = {"hosts": "all", "gather_facts": False, "roles": ["hubspoke.k8s.spoke_apply"]}
+    run = run_playbook([play], inventory=inventory, env=PIPELINING)
+    assert "cluster1: still running on 127.0.0.1, 10 s" in run.output
+    assert "not healthy after 10 s" in run.output
