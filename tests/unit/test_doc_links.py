@@ -1,0 +1,53 @@
+"""The manual holds together: links lead somewhere, every page can be found, and the README quotes the benchmark."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from support.ansible import ROOT
+from support.manual import PAGES, anchors, links
+
+README = ROOT / "README.md"
+OTHER_PAGES = [ROOT / "CHANGELOG.md", *sorted(ROOT.glob("roles/*/README.md")), *sorted(ROOT.glob("examples/**/*.md"))]
+
+
+def local_links(page):
+    for link in links(page):
+        parts = urlsplit(link)
+        if not parts.scheme:
+            yield link, (page.parent / unquote(parts.path)).resolve() if parts.path else page, parts.fragment
+
+
+def broken_links(page):
+    return [
+        link
+        for link, target, anchor in local_links(page)
+        if not target.exists() or (anchor and (target.suffix != ".md" or anchor not in anchors(target)))
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_a_heading(page):
+    assert broken_links(page) == []
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A `hub`'s id\n\n[a](#a-hubs-id) [b](page.md#gone)\n\n| x |\n|---|\n| [c](gone.md) |\n\n`[d](code.md)`\n"
+    )
+    assert broken_links(page) == ["page.md#gone", "gone.md"]
+
+
+def test_the_readme_links_every_page():
+    assert set(PAGES) - {README} - {target for _, target, _ in local_links(README)} == set()
+
+
+@pytest.mark.parametrize("case", ["First deploy", "Unchanged"])
+def test_the_readmes_times_are_the_benchmarks(case):
+    def times(page, label):
+        (row,) = re.findall(rf"(?m)^\| {label} \|.*", page.read_text())
+        return re.findall(r"[\d.]+ s\b", row)
+
+    assert times(README, case) == times(ROOT / "docs/performance.md", f"Small, 10 spokes, {case.lower()}")
