@@ -14,6 +14,7 @@ description:
   - Prints one table of what this collection's roles found during the run, for all hosts of the play. It asks no server.
   - It knows nothing of modules that your own tasks call.
   - In a play with batches it waits for the last one, or for the one that failed.
+  - Under the free and host_pinned strategies, each host prints its own row.
   - Hands the same data to AWX as M(ansible.builtin.set_stats) does, in one C(hubspoke_fleet_NAME) key per cluster.
 attributes:
   check_mode:
@@ -46,7 +47,7 @@ EXAMPLES = r"""
 RETURN = r"""
 fleet:
   description: One entry per host of the play.
-  returned: once the run is over for every host
+  returned: after the last batch, or the one that failed
   type: list
   elements: dict
   contains:

@@ -11,17 +11,18 @@ from support.ansible import PROGRAMS, ROOT, clean_environment
 MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("[a-z]*.py"))
 
 
-def run_tool(program, *args, home, **env):
+def run_tool(program, *args, home):
     done = subprocess.run(
         [PROGRAMS / program, *args],
         cwd=home,
-        env=clean_environment(home) | env,
+        env=clean_environment(home),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         check=False,
     )
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    # Python's own warnings, about Ansible's libraries, are not in capitals.
+    assert done.returncode == 0 and "WARNING" not in done.stderr, done.stderr
     return done.stdout
 
 

@@ -156,7 +156,7 @@ def test_the_action_group_and_the_action_plugins_cover_the_modules():
     group = load(ROOT / "meta/runtime.yml")["action_groups"]["k8s"]
     assert sorted(group) == [module for module in MODULES if "hub" in argument_spec(module)]
     actions = sorted(path.stem for path in (ROOT / "plugins/action").glob("[a-z]*.py"))
-    assert actions == [module for module in MODULES if module != "sandbox"]
+    assert actions == MODULES
     for module in group:
         action = importlib.import_module(f"ansible_collections.hubspoke.k8s.plugins.action.{module}").ActionModule
         assert action.module.ARGUMENT_SPEC is argument_spec(module)
@@ -224,11 +224,18 @@ def all_tasks():
     return [load(path) for pattern in ("playbooks/*.yml", "roles/*/tasks/*.yml") for path in ROOT.glob(pattern)]
 
 
+def texts_of(dictionary):
+    """Its own strings, each with its key."""
+    for key, value in dictionary.items():
+        yield from ((key, text) for text in (value if isinstance(value, list) else [value]) if isinstance(text, str))
+
+
 def inputs_of(tasks):
     """The variables that tasks read and do not set themselves."""
     used, own = set(), set()
     for one in dictionaries(tasks):
-        used.update(VARIABLE.findall(json.dumps([value for key, value in one.items() if key != "tags"], default=str)))
+        texts = (text for key, text in texts_of(one) if key != "tags")
+        used.update(name for text in texts for name in VARIABLE.findall(text))
         own.update([one.get("register"), one.get("loop_var"), *one.get("vars", ())])
     return used - own
 
@@ -273,15 +280,13 @@ def test_every_role_renders():
 def inline_defaults():
     """Each `NAME | default(CONSTANT)` in tasks and playbooks."""
     for one in dictionaries(all_tasks()):
-        for key, value in one.items():
-            for text in value if isinstance(value, list) else [value]:
-                if isinstance(text, str):
-                    tree = jinja2.Environment().parse(f"{{{{ {text} }}}}" if key == "when" else text)
-                    for call in tree.find_all(jinja2.nodes.Filter):
-                        name, given = getattr(call.node, "name", ""), call.args[:1]
-                        is_constant = given and isinstance(given[0], jinja2.nodes.Literal)
-                        if call.name == "default" and VARIABLE.fullmatch(name) and is_constant:
-                            yield name, given[0].as_const()
+        for key, text in texts_of(one):
+            tree = jinja2.Environment().parse(f"{{{{ {text} }}}}" if key == "when" else text)
+            for call in tree.find_all(jinja2.nodes.Filter):
+                name, given = getattr(call.node, "name", ""), call.args[:1]
+                is_constant = given and isinstance(given[0], jinja2.nodes.Literal)
+                if call.name == "default" and VARIABLE.fullmatch(name) and is_constant:
+                    yield name, given[0].as_const()
 
 
 def manual():

@@ -32,7 +32,6 @@ argument_specs:
     examples: |
       - name: Let Watchers gate the sync waves of Argo CD
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.argocd_health

@@ -32,7 +32,6 @@ argument_specs:
     examples: |
       - name: Set up the hub and register the spokes
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.hub_setup

@@ -58,7 +58,6 @@ argument_specs:
     examples: |
       - name: Publish the shop and deliver it
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.hub_validate

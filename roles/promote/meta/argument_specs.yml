@@ -38,7 +38,6 @@ argument_specs:
     examples: |
       - name: Take over the frontend and all that it needs
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.promote

@@ -41,7 +41,6 @@ argument_specs:
     examples: |
       - name: Give new Cluster API clusters their pull secret, and register them
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.register

@@ -54,7 +54,6 @@ argument_specs:
     examples: |
       - name: Serve what the hub holds, and wait until it is ready
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.spoke_apply

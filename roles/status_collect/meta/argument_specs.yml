@@ -29,7 +29,6 @@ argument_specs:
     examples: |
       - name: Report on the fleet
         hosts: spokes
-        connection: local
         gather_facts: false
         roles:
           - role: hubspoke.k8s.status_collect
