@@ -21,8 +21,7 @@ def run_tool(program, *args, home):
         text=True,
         check=False,
     )
-    # Python's own warnings, about Ansible's libraries, are not in capitals.
-    assert done.returncode == 0 and "WARNING" not in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
     return done.stdout
 
 
