@@ -8,7 +8,7 @@ from support.reference import MODULES, module_docs
 from support.site import call, failure, ok
 
 TYPES = {"str": str, "int": int, "bool": bool, "list": list, "dict": dict}
-ANSIBLES_OWN = ("changed", "failed", "msg", "diff", "warnings", "ansible_stats")
+ANSIBLES_OWN = ("changed", "failed", "msg", "diff", "warnings", "ansible_stats", "ansible_parsed")
 # Every job's result has these two. Modules that never fill them do not document them.
 UNFILLED = ({"objects": []}, {"counts": {}})
 
