@@ -9,6 +9,7 @@ import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import free_port
 from support.ansible import run_playbook
+from support.site import Site, ok, reset
 from support.sshd import conda_programs, running_bastion
 
 PASSWORD = "canary-behind-the-bastion"
@@ -89,10 +90,16 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
     assert states(report) == {"down": "unreachable"}
 
 
-def test_a_role_keeps_to_the_inventorys_bastion_and_shows_that_it_is_waiting(site, fleet, bastion):
-    site.put_work("slow", [site.deployment("slow")])
-    inventory = fleet.inventory([site.spoke], **bastion.variables, hubspoke_wait="healthy", hubspoke_wait_timeout=10)
+def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one(site, fleet, bastion):
+    direct = Site(fleet.hub, fleet.spokes[1], "default", "cluster2")
+    reset(direct.spoke, [])  # its claim and records
+    ok(direct.call("managed_cluster"))
+    for one in (site, direct):
+        one.put_work("slow", [one.deployment(site.namespace)])
+    inventory = fleet.inventory(fleet.spokes[:2], hubspoke_wait="healthy", hubspoke_wait_timeout=14)
+    inventory["spokes"]["hosts"]["cluster1"] |= bastion.variables
     play = {"hosts": "all", "gather_facts": False, "roles": ["hubspoke.k8s.spoke_apply"]}
     run = run_playbook([play], inventory=inventory, env=PIPELINING)
     assert "cluster1: still running on 127.0.0.1, 10 s" in run.output
-    assert "not healthy after 10 s" in run.output
+    assert "cluster2: waiting, 1" in run.output
+    assert run.output.count("not healthy after 14 s") == 2

@@ -75,6 +75,7 @@ def running_bastion(directory):
         "ansible_sftp_executable": programs / "sftp",
         # No ControlPersist, which would leave a process behind.
         "ansible_ssh_args": f"-F none -o IdentityAgent=none -o UserKnownHostsFile={directory}/known_hosts",
+        "ansible_ssh_use_tty": False,  # only root's sshd can hand over a terminal everywhere
         "ansible_python_interpreter": sys.executable,
         "ansible_remote_tmp": directory / "home/tmp",
     }

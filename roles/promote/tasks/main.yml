@@ -10,6 +10,7 @@
   loop: "{{ range(hubspoke_promote | length) | list }}"
   loop_control:
     loop_var: hubspoke_index
-    label: "{{ hubspoke_promote[hubspoke_index].name | default(hubspoke_promote[hubspoke_index].namespace) | default('') }}"
+    label: >-
+      {{ hubspoke_promote[hubspoke_index].name | default(hubspoke_promote[hubspoke_index].namespace) | default('') }}
   connection: local
   tags: [hubspoke, hubspoke_promote]
