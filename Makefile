@@ -50,6 +50,7 @@ lint: $(VENV)/.dev link
 	$(BIN)/ruff format --check .
 	cd $(COLLECTIONS) && mypy --config-file ../../pyproject.toml -p $(PACKAGE).plugins -p $(PACKAGE).benchmarks \
 	  -p $(PACKAGE).extensions.eda
+	PYTHONPATH=. $(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ansible-lint
 
 pytest: $(VENV)/.dev link

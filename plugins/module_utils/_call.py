@@ -19,7 +19,7 @@ from ._manifest.changes import Change, Report
 from ._manifest.diff import diff_of
 
 if TYPE_CHECKING:
-    from ._registration.rancher import Rancher
+    from ._routes.rancher import Rancher
 
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
@@ -67,7 +67,7 @@ class Call:
 
     def connect_spoke(self, options: Object, name: str) -> Client:
         if is_routed(options):
-            from ._registration.routes import routed_connection
+            from ._routes.connection import routed_connection
 
             connection = routed_connection(options, name, self.environ, lambda: self.hub, self.rancher)
         else:
@@ -76,7 +76,7 @@ class Call:
 
     def rancher(self, options: Object) -> Rancher:
         """One for each URL, so that a call logs in once."""
-        from ._registration.rancher import Rancher
+        from ._routes.rancher import Rancher
 
         url = (options.get("url") or "").rstrip("/")
         if url not in self._ranchers:

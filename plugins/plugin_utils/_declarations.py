@@ -11,7 +11,7 @@ from ..module_utils._kube.resources import Object
 from ..module_utils._options import SOURCES, WORK
 from ._action import DirectAction
 from ._placement import Placement
-from ._sources import Sources
+from ._sources.reading import Sources
 from ._templating import templating_fault
 from ._validation import plain, validated
 

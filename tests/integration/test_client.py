@@ -82,7 +82,6 @@ def test_each_write_returns_the_object(client, space):
     created = client.create(CONFIG_MAPS.path(space), manifest("ConfigMap", "a", data={"k": "1"}))
     assert client.replace(path, {**created, "data": {"k": "2"}})["data"] == {"k": "2"}
     assert client.merge_patch(path, {"data": {"k": "3"}})["data"] == {"k": "3"}
-    assert client.json_patch(path, [{"op": "replace", "path": "/data/k", "value": "4"}])["data"] == {"k": "4"}
     slim = client.apply(path, manifest("ConfigMap", "a", data={"k": "5"}), metadata_only=True)
     assert slim["kind"] == client.get(path, metadata_only=True)["kind"] == "PartialObjectMetadata"
     assert (

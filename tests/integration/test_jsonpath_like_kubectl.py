@@ -9,8 +9,8 @@ import pytest
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.errors import ExpressionError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.go_json import go_json
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.jsonpath import find, locate
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.paths import value_at
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.paths import value_at
 
 ITEMS = [
     {"name": "a", "n": 1, "m": 1, "f": 0.5, "on": True, "tags": ["x", "y"], "sub": {"name": "deep"}},

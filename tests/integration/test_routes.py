@@ -15,8 +15,8 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import (
     InputError,
     UnreachableError,
 )
-from ansible_collections.hubspoke.k8s.plugins.module_utils._registration.rancher import Rancher
-from ansible_collections.hubspoke.k8s.plugins.module_utils._registration.routes import NotReadyError
+from ansible_collections.hubspoke.k8s.plugins.module_utils._routes.connection import NotReadyError
+from ansible_collections.hubspoke.k8s.plugins.module_utils._routes.rancher import Rancher
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._validation import validated
 from support.ansible import run_playbook
 from support.proxy import Tunnel

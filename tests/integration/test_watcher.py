@@ -13,12 +13,9 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.client import C
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.connection import spoke_connection
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.discovery import Discovery
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Report
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.objects import (
-    WATCHER_CRD,
-    WATCHERS,
-    evaluate_watchers,
-    watcher_state,
-)
+from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.objects import evaluate_watchers
+from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.schema import WATCHER_CRD, WATCHERS
+from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.state import watcher_state
 from support.ansible import run_playbook
 from support.site import CRDS, Site, call, failure, ok, path_of
 from support.waiting import eventually

@@ -17,7 +17,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.limits impo
 from ansible_collections.hubspoke.k8s.plugins.module_utils._options import WORK
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._paths import UserPaths
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import Sources
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.reading import Sources
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._validation import validated
 from support.file_server import FileServer, Page
 

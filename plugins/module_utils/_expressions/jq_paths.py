@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from .._manifest.paths import Path
 from .errors import ExpressionError, missing_library
 from .isolation import Evaluator, Isolated
-from .jsonpath import Path
 
 # These reach outside the object. Since they come first, `import` and `include` are syntax errors too.
 _PRELUDE = "".join(

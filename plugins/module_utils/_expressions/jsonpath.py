@@ -6,10 +6,9 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from .._manifest.paths import Path
 from .errors import ExpressionError
 from .jsonpath_syntax import Constant, Filter, Slice, Spread, Step, Steps, Union, parse
-
-Path = tuple[str | int, ...]
 
 _MOST_VISITS = 500_000
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -1,0 +1,1 @@
+"""The hub: its set-up, its clusters, their binding and their Leases."""

@@ -9,10 +9,10 @@ from functools import cached_property
 from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError, InputError, UnreachableError
 from .._kube.resources import Object
+from .._manifest.conditions import condition, is_true, merged
 from .._manifest.identity import dig
 from .._manifest.validation import is_dns_label
 from .api import CLUSTERS, require_known_format
-from .conditions import condition, is_true, merged
 
 _AVAILABLE = "ManagedClusterConditionAvailable"
 

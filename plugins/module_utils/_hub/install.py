@@ -10,9 +10,9 @@ from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome
+from .._manifest.conditions import is_true
 from .._manifest.identity import defined_resources, dig
 from .api import annotation, is_ours, own_object, require_known_format
-from .conditions import is_true
 
 _DIGEST = "hubspoke.k8s/published"
 _MANAGER = "hubspoke"

@@ -14,9 +14,9 @@ from typing import Self
 from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object, Resource
+from .._manifest.conditions import seconds_since
 from .._manifest.identity import dig, text_at
 from .api import own_object
-from .conditions import seconds_since
 
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease", namespaced=True)
 LEASE_NAME = "hubspoke"

@@ -9,13 +9,12 @@ from .._kube.errors import ApiError, HubspokeError, UnreachableError
 from .._kube.parallel import parallel_map
 from .._kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome, Report
+from .._manifest.identity import GENERATED
 from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_object
 from .binding import CLAIM, SPOKE_ID, Binding, bind, read_binding, require_hub_hash
 from .cluster import Cluster
 from .definitions import RECORD_CRD
 from .install import create_custom, ensure_namespace, install, list_if_served, uninstall
-
-_GENERATED = {("configmaps", "kube-root-ca.crt"), ("serviceaccounts", "default")}
 
 
 def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
@@ -139,7 +138,9 @@ def _foreign_object(cluster: Cluster) -> str:
         except ApiError:
             return f"{resource.plural} that cannot be listed"
         names = (obj["metadata"]["name"] for obj in found if not is_ours(obj))
-        return next((f"{resource.kind} {name}" for name in names if (resource.plural, name) not in _GENERATED), "")
+        return next(
+            (f"{resource.kind} {name}" for name in names if (resource.group, resource.kind, name) not in GENERATED), ""
+        )
 
     resources = [
         resource

@@ -1,0 +1,1 @@
+"""Talking to an API server: connections, requests, discovery and redaction."""

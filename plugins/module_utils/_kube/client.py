@@ -163,11 +163,6 @@ class Client:
     ) -> Object:
         return self._write("PATCH", path, patch, "application/merge-patch+json", manager, dry_run, metadata_only)
 
-    def json_patch(
-        self, path: str, operations: Sequence[Object], *, manager: str = "hubspoke", dry_run: bool = False
-    ) -> Object:
-        return self._write("PATCH", path, [*operations], "application/json-patch+json", manager, dry_run, False)
-
     def delete(self, path: str, *, uid: str = "", resource_version: str = "", dry_run: bool = False) -> Object | None:
         """The object if it is still there, terminating; None if it is gone."""
         options: Object = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
@@ -302,12 +297,7 @@ def _items_of(page: Object) -> list[Object]:
 
 
 def _repeatable(body: Any) -> bool:
-    """False for a write that would act twice: a generated name, or an unguarded patch of a list position."""
-    if isinstance(body, list):
-        guarded = any(step.get("op") == "test" or step.get("path") == "/metadata/resourceVersion" for step in body)
-        return guarded or not any(
-            step.get("op") != "replace" and re.search(r"/(\d+|-)$", step["path"]) for step in body
-        )
+    """False for a write that would act twice, because the server makes up the name."""
     metadata = body.get("metadata") if isinstance(body, dict) else None
     return not (isinstance(metadata, dict) and metadata.get("generateName") and not metadata.get("name"))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,11 +11,13 @@ from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
 
-from .credentials import Credential, Credentials, bearer, token_from_file
+from .credentials import Credentials
 from .errors import InputError
 from .kubeconfig import Entry, Kubeconfig, load_files, load_inline, load_untrusted
+from .proxies import bypasses_proxy, checked_proxy, proxy_from_environment
 from .resources import Object
-from .transport import Endpoint, bypasses_proxy, checked_proxy, proxy_from_environment
+from .transport import Endpoint
+from .users import credentials_of, secrets_of
 
 DEFAULT_TIMEOUT = 15.0
 SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -59,7 +60,7 @@ class Connection:
         """Credential strings to mask, including those that plugins have issued so far."""
         found = set(self.configured_secrets)
         for credential in tuple(self.credentials.issued):
-            found |= _secrets_of(credential)
+            found |= secrets_of(credential)
         return found - {""}
 
 
@@ -200,7 +201,7 @@ def _connect(owner: str, given: Object, cluster: Entry, user: Entry, environ: Ma
         user = Entry(identity, owner)  # replaces the kubeconfig's user whole: a leftover certificate would win
     elif endpoint.url.startswith("http://"):
         user = Entry()  # kubectl sends no stored credential in the clear
-    credentials, secrets = _credentials(user, cluster, environ)
+    credentials, secrets = credentials_of(user, cluster, environ)
     proxy_password = urlsplit(endpoint.proxy).password or ""
     secrets |= {proxy_password, unquote(proxy_password), user.text("password"), user.text("client-key-data")}
     secrets |= {value for name, value in given.get("proxy_headers", {}).items() if name.endswith("auth") and value}
@@ -267,54 +268,3 @@ def _impersonation(owner: str, given: Object, user: Entry) -> tuple[tuple[str, s
     if groups or details:
         raise InputError(f"The connection to {owner} impersonates groups but no user. Set impersonate_user too.")
     return ()
-
-
-def _credentials(user: Entry, cluster: Entry, environ: Mapping[str, str]) -> tuple[Credentials, set[str]]:
-    """The user's source of credentials, and the secrets that its settings hold."""
-    fixed = _fixed_credential(user)
-    secrets = _secrets_of(fixed)
-
-    def renewing(fetch: Callable[[float], Credential]) -> Credentials:
-        return Credentials(
-            lambda seconds: replace(fetch(seconds), certificate=fixed.certificate, key=fixed.key), renewable=True
-        )
-
-    token_file = user.path("tokenFile")
-    if token_file and (os.path.exists(token_file) or not fixed.authorization):
-        secrets |= _secrets_of(token_from_file(token_file, user.where))
-        return renewing(lambda _seconds: token_from_file(token_file, user.where)), secrets
-    if user.value("auth-provider", dict) and not fixed.authorization:
-        if (name := user.part("auth-provider").text("name")) != "oidc":
-            raise InputError(
-                f"The auth-provider {name!r} of {user.where} was removed from kubectl. Use an exec plugin."
-            )
-        from .oidc import OidcProvider
-
-        config = user.part("auth-provider").part("config")
-        secrets |= {config.text(key) for key in ("id-token", "refresh-token", "client-secret")}
-        return renewing(OidcProvider(config, environ).fetch), secrets
-    if user.settings.get("exec") is not None and not (fixed.authorization or fixed.certificate):
-        from .exec_plugin import ExecPlugin
-
-        plugin = ExecPlugin(user.part("exec"), cluster, environ)
-        return Credentials(plugin.fetch, renewable=True), plugin.secrets()
-    return Credentials(lambda _seconds: fixed, renewable=False), secrets
-
-
-def _fixed_credential(user: Entry) -> Credential:
-    certificate, key = user.content("client-certificate"), user.content("client-key")
-    if bool(certificate) != bool(key):
-        raise InputError(f"The client certificate and the client key of {user.where} must be given together.")
-    authorization = ""
-    if user.text("token"):
-        authorization = bearer(user.text("token"), user.where)
-    elif user.text("username"):
-        authorization = (
-            "Basic " + base64.b64encode(f"{user.text('username')}:{user.text('password')}".encode()).decode()
-        )
-    return Credential(authorization, certificate, key)
-
-
-def _secrets_of(credential: Credential) -> set[str]:
-    key = credential.key
-    return {credential.authorization.partition(" ")[2], key.decode(errors="replace"), base64.b64encode(key).decode()}

@@ -19,8 +19,9 @@ import yaml
 from .credentials import Credential, bearer
 from .errors import HubspokeError, InputError
 from .kubeconfig import Entry, parse_file
+from .proxies import proxy_from_environment
 from .resources import Object
-from .transport import Endpoint, Transport, TransportError, proxy_from_environment
+from .transport import Endpoint, Transport, TransportError
 
 _EXPIRY_MARGIN_SECONDS = 10
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import json
 import os
 import ssl
@@ -10,8 +9,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
@@ -21,6 +18,7 @@ from urllib3 import exceptions
 
 from .credentials import Credential
 from .errors import InputError
+from .parallel import in_background
 from .resources import Object
 
 _KEPT_CONNECTIONS = 16
@@ -88,9 +86,8 @@ class Transport:
     ) -> Reply:
         pool = self._pool(credential)
         seconds = max(deadline - time.monotonic(), 0.001)
-        outcome: Future[Reply] = Future()
 
-        def exchange() -> None:
+        def exchange() -> Reply:
             try:
                 response = pool.urlopen(
                     method,
@@ -102,16 +99,12 @@ class Transport:
                     assert_same_host=False,
                     timeout=seconds + 1,
                 )
-                outcome.set_result(Reply(response.status, response.headers, response.data))
+                return Reply(response.status, response.headers, response.data)
             except (exceptions.HTTPError, OSError) as error:
-                outcome.set_exception(classify(error))
-            except Exception as error:  # belongs to the waiting thread
-                outcome.set_exception(error)
+                raise classify(error) from None
 
-        # Socket timeouts restart with every byte and skip name lookups; waiting on a thread bounds it all.
-        threading.Thread(target=exchange, daemon=True).start()
         try:
-            return outcome.result(seconds)
+            return in_background(exchange).result(seconds)
         except TimeoutError:
             raise SilenceError("no answer in time") from None
 
@@ -233,34 +226,3 @@ def _load_client_certificate(context: ssl.SSLContext, credential: Credential, ur
             raise InputError(
                 f"The client certificate and key for {url} must be a matching, unencrypted pair."
             ) from None
-
-
-def checked_proxy(url: str) -> str:
-    url = url if "://" in url else f"http://{url}"
-    with suppress(ValueError):
-        parsed = urllib3.util.parse_url(url)
-        if parsed.scheme in ("http", "https", "socks5", "socks5h") and parsed.host and urlsplit(url).port != 0:
-            return url
-    raise InputError("The proxy must be an http://, https:// or socks5:// URL.")  # not quoted: it may hold a password
-
-
-def proxy_from_environment(url: str, environ: Mapping[str, str]) -> str:
-    """HTTPS_PROXY or HTTP_PROXY, less NO_PROXY and loopback, as in kubectl."""
-    name = f"{urlsplit(url).scheme}_proxy"
-    proxy = environ.get(name.upper()) or environ.get(name)
-    exempt = environ.get("NO_PROXY") or environ.get("no_proxy") or ""
-    return checked_proxy(proxy) if proxy and not bypasses_proxy(url, f"localhost,127.0.0.0/8,::1,{exempt}") else ""
-
-
-def bypasses_proxy(url: str, no_proxy: str) -> bool:
-    parts = urlsplit(url)
-    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-    for entry in no_proxy.lower().split(","):
-        rule = entry.strip().removesuffix(f":{port}").strip("[]")
-        try:
-            matches = ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
-        except ValueError:
-            matches = host == rule or (host.endswith("." + rule.lstrip("*.")) and not host.replace(".", "").isdigit())
-        if rule == "*" or (rule and matches):
-            return True
-    return False

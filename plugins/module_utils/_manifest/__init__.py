@@ -1,0 +1,1 @@
+"""Objects without a server: reading, identity, order, validation and diffs."""

@@ -8,11 +8,9 @@ import io
 import ipaddress
 import os
 import re
-import threading
 import time
 import zlib
 from collections.abc import Mapping
-from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urljoin
@@ -23,6 +21,8 @@ from urllib3.util import Url, parse_url
 from .._kube import transport
 from .._kube.credentials import Credential
 from .._kube.errors import InputError
+from .._kube.parallel import in_background
+from .._kube.proxies import proxy_from_environment
 from .files import read_file
 from .limits import MAX_BYTES, check_size
 
@@ -69,20 +69,10 @@ def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> D
 
 def fetch(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
     """The first half of `download`, for a caller that will `verify` one answer against several sources."""
-    outcome: Future[Download | None] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(_Fetch(source, environ, etag).with_retries())
-        except Exception as error:  # belongs to the waiting thread
-            outcome.set_exception(error)
-
     try:
         if not 0 < source.timeout <= _MAX_TIMEOUT:
             raise _RefusedError(f"`timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
-        # Socket timeouts restart with every byte and skip name lookups; waiting on a thread bounds it all.
-        threading.Thread(target=work, daemon=True).start()
-        return outcome.result(source.timeout)
+        return in_background(lambda: _Fetch(source, environ, etag).with_retries()).result(source.timeout)
     except TimeoutError:
         cause = f"no whole answer within {source.timeout:g} s. Check the server, or raise `timeout`."
         raise InputError(f"{shown_url(source.url)}: {cause}") from None
@@ -163,7 +153,7 @@ class _Fetch:
     def _get(self, url: Url, credentials: dict[str, str]) -> Download | str | None:
         """A string is where a redirect leads."""
         origin = f"{url.scheme}://{url.netloc}"
-        proxy = transport.proxy_from_environment(origin, self._environ)
+        proxy = proxy_from_environment(origin, self._environ)
         endpoint = transport.Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
         headers = {"Accept-Encoding": "gzip", **credentials, **({"If-None-Match": self._etag} if self._etag else {})}
         try:

@@ -14,6 +14,15 @@ SECRET: GroupKind = ("", "Secret")
 JOB: GroupKind = ("batch", "Job")
 CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
+# What every namespace gets without anyone asking, by group, kind and name.
+GENERATED = frozenset(
+    {
+        ("", "ConfigMap", "kube-root-ca.crt"),
+        ("", "ConfigMap", "openshift-service-ca.crt"),
+        ("", "ServiceAccount", "default"),
+    }
+)
+
 
 class Identity(NamedTuple):
     """An object as its manifest names it. The API version is no part of that."""

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache
 
 from .._call import Call
-from .._hub.conditions import is_true
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome, Report
-from .._manifest.identity import JOB, dig, group_kind, identify
+from .._manifest.conditions import has_finished
+from .._manifest.identity import dig, identify
 from .._manifest.secrets import hide_secrets
 from .._work.autoscalers import AUTOSCALERS, scale_target
 from .adoption import adopt, release
@@ -99,7 +99,7 @@ def _selected(
     objects = []
     for obj in found:
         identity = identify(obj)
-        if _has_finished(obj) and not keeps_finished:
+        if has_finished(obj) and not keeps_finished:
             reason = "it has finished, and must not run again"
             report.changes.append(Change(obj["apiVersion"], *identity[1:], Outcome.KEPT, reason))
             continue
@@ -107,12 +107,6 @@ def _selected(
             report.warn(f"{tool} manages {identity}. Take it out of {tool} without deleting it, or the two will fight.")
         objects.append(obj)
     return objects
-
-
-def _has_finished(obj: Object) -> bool:
-    if group_kind(obj) == JOB:
-        return any(is_true(obj.get("status"), end) for end in ("Complete", "Failed"))
-    return group_kind(obj) == ("", "Pod") and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
 def _autoscaling(spoke: Client) -> Callable[[Object], bool]:

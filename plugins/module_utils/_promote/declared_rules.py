@@ -10,6 +10,7 @@ from .._expressions.jsonpath_syntax import parse
 from .._kube.errors import InputError
 from .._kube.resources import Object
 from .._manifest.identity import identify
+from .._manifest.paths import Path, value_at
 from .references import Reference
 
 _RULE: dict[str, type] = {"api_version": str, "kind": str, "references": list}
@@ -65,7 +66,7 @@ def _follow(entry: Object, obj: Object) -> list[Reference]:
     ]
 
 
-def _namespace_of(place: tuple[Any, ...], namespaces: dict[tuple[Any, ...], str], obj: Object) -> str:
+def _namespace_of(place: Path, namespaces: dict[Path, str], obj: Object) -> str:
     """The one namespace that is not in another item of a list that holds the name."""
     found = set()
     for path, namespace in namespaces.items():
@@ -80,7 +81,7 @@ def _namespace_of(place: tuple[Any, ...], namespaces: dict[tuple[Any, ...], str]
     return found.pop() if found else ""
 
 
-def _texts(expression: str, obj: Object) -> dict[tuple[Any, ...], str]:
+def _texts(expression: str, obj: Object) -> dict[Path, str]:
     """The selected texts that are not empty, by their place."""
     where = f"The path {expression} of a dependency rule"
     try:
@@ -89,11 +90,9 @@ def _texts(expression: str, obj: Object) -> dict[tuple[Any, ...], str]:
         raise InputError(f"{where} fails on {identify(obj)}: {error}.") from None
     texts = {}
     for place in places:
-        value: Any = obj
-        for step in place:
-            value = value[step]
+        value = value_at(obj, place)
         if not isinstance(value, str | None):
             raise InputError(f"{where} selects something other than text in {identify(obj)}. End it at a name.")
         if value:
-            texts[tuple(place)] = value
+            texts[place] = value
     return texts

@@ -12,13 +12,11 @@ from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.parallel import parallel_map
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome, Report
-from .._manifest.identity import Identity, describe, group_kind, identify
+from .._manifest.identity import GENERATED, Identity, describe, group_kind, identify
 from .interpreters import Interpreters
 from .references import SERVICE_ACCOUNT, Reference
 
 _SKIPPED = "optional, and missing on the spoke: skipped"
-# Kubernetes puts these into every namespace.
-_GENERATED = {("", "ConfigMap", "kube-root-ca.crt"), (*SERVICE_ACCOUNT, "default")}
 
 
 @dataclass
@@ -93,7 +91,7 @@ def _identity(reference: Reference) -> Identity:
 
 
 def _is_generated(identity: Identity) -> bool:
-    return (identity.group, identity.kind, identity.name) in _GENERATED
+    return (identity.group, identity.kind, identity.name) in GENERATED
 
 
 def _read(spoke: Client, discovery: Discovery, reference: Reference) -> list[Object]:

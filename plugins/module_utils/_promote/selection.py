@@ -14,15 +14,10 @@ from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.parallel import parallel_map
 from .._kube.resources import NAMESPACES, Object, Resource
 from .._manifest.changes import Report
-from .._manifest.identity import dig, identify, text_at
+from .._manifest.identity import GENERATED, dig, identify, text_at
 from .._manifest.validation import is_dns_subdomain
 
 _EPHEMERAL = ("events", "leases", "csistoragecapacities")
-_GENERATED = {
-    ("ConfigMap", "kube-root-ca.crt"),
-    ("ConfigMap", "openshift-service-ca.crt"),
-    ("ServiceAccount", "default"),
-}
 
 
 @dataclass(frozen=True)
@@ -103,14 +98,14 @@ def _is_declarable(resource: Resource) -> bool:
 
 
 def _is_generated(obj: Object, services_with_selectors: set[str]) -> bool:
-    _, kind, namespace, name = identify(obj)
+    group, kind, namespace, name = identify(obj)
     owners = dig(obj, "metadata", "ownerReferences") or ()
     account = text_at(obj, "metadata", "annotations", "kubernetes.io/service-account.name")
     return bool(
         any(owner["kind"] != "AppliedManifestWork" for owner in owners)
         or obj["metadata"].get("deletionTimestamp")
         or is_ours(obj)
-        or (kind, name) in _GENERATED
+        or (group, kind, name) in GENERATED
         or (namespace, name) == ("default", "kubernetes")
         or (
             kind == "Endpoints"

@@ -1,1 +1,1 @@
-"""Reaching and registering clusters through Cluster API, a Secret on the hub, or Rancher."""
+"""Pushing a registration to a new cluster."""

@@ -12,8 +12,8 @@ from .._kube.resources import NAMESPACES, SECRETS, Object, Resource
 from .._manifest.changes import Change, Outcome
 from .._manifest.diff import essence
 from .._manifest.identity import NAMESPACE, defined_resources, dig, group_kind, identify
+from .._routes.connection import NotReadyError
 from .payload import Payload
-from .routes import NotReadyError
 
 # Not the manager of works, or each would remove the other's fields from an object that they share.
 _MANAGER = "hubspoke-registration"

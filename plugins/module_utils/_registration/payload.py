@@ -13,7 +13,7 @@ from .._manifest.identity import SECRET, dig, group_kind
 from .._manifest.reading import read_documents
 from .._manifest.secrets import without_string_data
 from .._manifest.validation import manifest_faults
-from .routes import NotReadyError
+from .._routes.connection import NotReadyError
 
 _ENTRY_FIELDS = {"copy_secrets": ("src", "name", "namespace"), "apply_secrets": ("src", "key")}
 

@@ -13,11 +13,11 @@ from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Change, Report
 from .._manifest.identity import Identity, identify, text_at
+from .._routes.connection import NotReadyError
+from .._routes.rancher import why_not_active
 from . import verrazzano
 from .delivery import deliver, label_namespace
 from .payload import Payload, check_entries, read_payload
-from .rancher import why_not_active
-from .routes import NotReadyError
 from .verrazzano import ManagedCluster
 
 _POLL_SECONDS = 2

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .._hub.conditions import find, merged
 from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object, Resource
 from .._manifest.changes import Change, Outcome
+from .._manifest.conditions import find, merged
 from .._manifest.identity import dig, text_at
 
 MANAGED_CLUSTERS = Resource(

@@ -1,0 +1,1 @@
+"""Watchers: checks on a cluster, and the objects that list them."""

@@ -9,6 +9,7 @@ from .._expressions import cel, jsonpath
 from .._expressions.errors import ExpressionError
 from .._expressions.go_json import go_json
 from .._kube.resources import Object
+from .._manifest.conditions import find, is_true, status_count
 from .._manifest.identity import dig, text_at
 from .checks import JOB_PHASES, RUNNING, Check
 from .state import SATISFIED, watcher_state
@@ -20,17 +21,8 @@ def shortfall(check: Check, obj: Object) -> str:
     return next(rule(check.wanted, obj), "") if rule else ""
 
 
-def _count(obj: Object, name: str) -> int:
-    return int(dig(obj, "status", name) or 0)
-
-
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else go_json(value)
-
-
-def _condition(obj: Object, kind: str) -> Object:
-    conditions = dig(obj, "status", "conditions")
-    return next((one for one in conditions if dig(one, "type") == kind), {}) if isinstance(conditions, list) else {}
 
 
 def _pod(wanted: Object, obj: Object) -> Iterator[str]:
@@ -42,14 +34,12 @@ def _pod(wanted: Object, obj: Object) -> Iterator[str]:
 def _job(wanted: Object, obj: Object) -> Iterator[str]:
     # These two only grow, and may pass the wanted number between two looks.
     for name in ("succeeded", "failed"):
-        if _count(obj, name) < wanted.get(name, 0):
-            yield f"{_count(obj, name)} of {wanted[name]} pods have {name}"
-    if wanted.get("active") and _count(obj, "active") != wanted["active"]:
-        yield f"{_count(obj, 'active')} pods are active, not {wanted['active']}"
+        if status_count(obj, name) < wanted.get(name, 0):
+            yield f"{status_count(obj, name)} of {wanted[name]} pods have {name}"
+    if wanted.get("active") and status_count(obj, "active") != wanted["active"]:
+        yield f"{status_count(obj, 'active')} pods are active, not {wanted['active']}"
     if phase := wanted.get("phase"):
-        reached = (
-            _count(obj, "active") if phase == RUNNING else _condition(obj, JOB_PHASES[phase]).get("status") == "True"
-        )
+        reached = status_count(obj, "active") if phase == RUNNING else is_true(obj.get("status"), JOB_PHASES[phase])
         if not reached:
             yield f"it is not {phase}"
 
@@ -61,22 +51,22 @@ def _rollout(wanted: Object, obj: Object) -> Iterator[str]:
             yield from () if unready else ("it is ready",)
         elif unready:
             yield unready
-    if wanted.get("replicas") and _count(obj, "replicas") != wanted["replicas"]:
-        yield f"it has {_count(obj, 'replicas')} replicas, not {wanted['replicas']}"
+    if wanted.get("replicas") and status_count(obj, "replicas") != wanted["replicas"]:
+        yield f"it has {status_count(obj, 'replicas')} replicas, not {wanted['replicas']}"
 
 
 def _unreadiness(obj: Object) -> Iterator[str]:
     replicas = obj["spec"].get("replicas", 1)
     strategy = obj["spec"].get("updateStrategy", {})
     held_back = replicas if strategy.get("type") == "OnDelete" else dig(strategy, "rollingUpdate", "partition") or 0
-    if _count(obj, "observedGeneration") < obj["metadata"]["generation"]:
+    if status_count(obj, "observedGeneration") < obj["metadata"]["generation"]:
         yield "its controller has not seen the latest spec"
-    if _count(obj, "updatedReplicas") < replicas - held_back:
-        yield f"{_count(obj, 'updatedReplicas')} of {replicas - held_back} replicas are updated"
-    if _count(obj, "readyReplicas") < replicas:
-        yield f"{_count(obj, 'readyReplicas')} of {replicas} replicas are ready"
-    if _count(obj, "replicas") > replicas:
-        yield f"{_count(obj, 'replicas') - replicas} old replicas remain"
+    if status_count(obj, "updatedReplicas") < replicas - held_back:
+        yield f"{status_count(obj, 'updatedReplicas')} of {replicas - held_back} replicas are updated"
+    if status_count(obj, "readyReplicas") < replicas:
+        yield f"{status_count(obj, 'readyReplicas')} of {replicas} replicas are ready"
+    if status_count(obj, "replicas") > replicas:
+        yield f"{status_count(obj, 'replicas') - replicas} old replicas remain"
 
 
 def _watcher(wanted: Object, obj: Object) -> Iterator[str]:
@@ -103,7 +93,7 @@ def _any_kind(wanted: Object, obj: Object) -> Iterator[str]:
 
 
 def _condition_shortfall(kind: str, status: str, obj: Object) -> Iterator[str]:
-    found, generation = _condition(obj, kind), dig(obj, "metadata", "generation")
+    found, generation = find(obj.get("status"), kind), dig(obj, "metadata", "generation")
     observed = found.get("observedGeneration", dig(obj, "status", "observedGeneration"))
     if not found:
         yield f"it has no condition {kind}"

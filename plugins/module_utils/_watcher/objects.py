@@ -14,10 +14,8 @@ from .._manifest.changes import Report
 from .._manifest.identity import dig, identify
 from .checks import read_checks
 from .look import Look
-from .schema import WATCHER_CRD, WATCHERS
+from .schema import WATCHERS
 from .state import FINAL, SATISFIED, STARTED, STATE, TIMEOUT, State, current_state, is_from_later_release, watcher_state
-
-__all__ = ["WATCHERS", "WATCHER_CRD", "evaluate_watchers", "watcher_state"]
 
 _MANAGER = "hubspoke-watcher"
 

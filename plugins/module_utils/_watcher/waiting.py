@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 from .._kube.client import Client
 from .._kube.discovery import Discovery
+from .._kube.polling import poll
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._manifest.identity import describe, dig
@@ -16,8 +16,6 @@ from .schema import WATCHERS
 from .state import SATISFIED, STARTED, TIMEOUT, current_state, watcher_state
 
 _DEFAULT_TIMEOUT = 300
-_LONGEST_PAUSE = 3.0
-_PROGRESS_SECONDS = 10.0
 
 
 class Vigil:
@@ -52,20 +50,9 @@ class Vigil:
         return unmet
 
     def wait(self, report: Report, progress: Callable[[str], None]) -> None:
-        started = next_shown = time.monotonic()
-        pause = 0.1
-        while unmet := self.look_once(report):
-            elapsed = time.monotonic() - started
-            if elapsed >= self._timeout:
-                report.values["status"] = TIMEOUT
-                report.failures += [f"Timeout after {self._timeout} s, waiting for {one}" for one in unmet]
-                return
-            if time.monotonic() >= next_shown:
-                next_shown = time.monotonic() + _PROGRESS_SECONDS
-                more = f" (and {len(unmet) - 1} more)" if len(unmet) > 1 else ""
-                progress(f"waiting, {elapsed:.0f} of {self._timeout} s: {unmet[0]}{more}")
-            time.sleep(min(pause, self._timeout - elapsed))
-            pause = min(pause * 2, _LONGEST_PAUSE)
+        if unmet := poll(lambda: self.look_once(report), lambda: self._timeout, progress):
+            report.values["status"] = TIMEOUT
+            report.failures += [f"Timeout after {self._timeout} s, waiting for {one}" for one in unmet]
 
     def _open_checks_of_object(self) -> list[Check] | None:
         self._watcher = self._spoke.get(WATCHERS.path(*self._place)) or {}

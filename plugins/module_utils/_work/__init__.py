@@ -1,0 +1,1 @@
+"""ManifestWorks: compiling, publishing, applying, pruning and status."""

@@ -10,8 +10,8 @@ from typing import Any
 
 from .._expressions.cel import evaluate
 from .._expressions.errors import ExpressionError
-from .._hub.conditions import condition, is_true
 from .._kube.resources import Object
+from .._manifest.conditions import condition, has_finished
 from .._manifest.identity import text_at
 from .._manifest.secrets import hide_secrets
 
@@ -95,11 +95,9 @@ def _completion(obj: Object) -> tuple[bool, str] | None:
     """In Python, so that the commonest rule needs no CEL library."""
     kind = obj.get("apiVersion"), obj.get("kind")
     if kind == ("batch/v1", "Job"):
-        is_finished = any(is_true(obj.get("status"), end) for end in ("Complete", "Failed"))
-        return is_finished, "Job is finished" if is_finished else "Job is not finished"
+        return has_finished(obj), f"Job is {'' if has_finished(obj) else 'not '}finished"
     if kind == ("v1", "Pod"):
-        phase = text_at(obj, "status", "phase")
-        return phase in ("Succeeded", "Failed"), f"Pod is in phase {phase}"
+        return has_finished(obj), f"Pod is in phase {text_at(obj, 'status', 'phase')}"
     return None
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from .._hub.conditions import is_true
 from .._kube.discovery import Discovery
 from .._kube.resources import Object, Resource
 from .._manifest.changes import Change, Outcome
+from .._manifest.conditions import is_true
 from .._manifest.identity import Identity, ObjectKey, identify, text_at
 from .._manifest.validation import duplicate_fault, manifest_faults
 from .condition_rules import rule_faults

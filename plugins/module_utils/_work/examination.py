@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._hub.conditions import find, is_true
 from .._kube.errors import ApiError
 from .._kube.resources import CRDS, Object
+from .._manifest.conditions import find, is_true
 from .._manifest.identity import ObjectKey
 from .condition_rules import rule_conditions
 from .entry import Entry

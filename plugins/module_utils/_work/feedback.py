@@ -7,11 +7,11 @@ from typing import Any
 from .._expressions import jsonpath
 from .._expressions.errors import ExpressionError, ExpressionSyntaxError
 from .._expressions.go_json import go_json
-from .._hub.conditions import condition
 from .._kube.resources import Object
+from .._manifest.conditions import condition
 from .._manifest.identity import text_at
+from .._manifest.paths import value_at
 from .._manifest.secrets import hide_secrets
-from .paths import value_at
 
 _LONGEST_JSON = 1024
 # OCM has no such limit, but a status that outgrows the hub's storage is lost as a whole.

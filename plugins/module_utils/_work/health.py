@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._hub.conditions import find, is_true, seconds_since
 from .._kube.resources import Object
+from .._manifest.conditions import find, is_true, seconds_since, status_count
 from .._manifest.identity import CRD, JOB, GroupKind, dig, group_kind, text_at
-from .._watcher.objects import WATCHERS, watcher_state
+from .._watcher.schema import WATCHERS
+from .._watcher.state import watcher_state
 
 _NO_DEADLINE = 2**31 - 1
 _SCHEDULING_SECONDS = 15
@@ -39,11 +40,6 @@ def _told(condition: Object) -> str:
     )
 
 
-def _count(obj: Object, field: str) -> int:
-    value = dig(obj, "status", field)
-    return value if isinstance(value, int) else 0
-
-
 def _wanted(obj: Object) -> int:
     value = dig(obj, "spec", "replicas")
     return value if isinstance(value, int) else 1
@@ -51,13 +47,13 @@ def _wanted(obj: Object) -> int:
 
 def _short_of(obj: Object, wanted: int, **counters: str) -> Health | None:
     for field, word in counters.items():
-        if _count(obj, field) < wanted:
-            return progressing(f"{_count(obj, field)} of {wanted} replicas are {word}")
+        if status_count(obj, field) < wanted:
+            return progressing(f"{status_count(obj, field)} of {wanted} replicas are {word}")
     return None
 
 
 def _surplus(obj: Object) -> Health | None:
-    extra = _count(obj, "replicas") - _wanted(obj)
+    extra = status_count(obj, "replicas") - _wanted(obj)
     return progressing(f"{extra} old replicas are still running") if extra > 0 else None
 
 
@@ -93,9 +89,8 @@ def _stateful_set(obj: Object) -> Health:
 
 def _daemon_set(obj: Object) -> Health:
     counters = {"numberReady": "ready", "updatedNumberScheduled": "updated", "numberAvailable": "available"}
-    return (
-        _short_of(obj, _count(obj, "desiredNumberScheduled"), **counters, currentNumberScheduled="scheduled") or HEALTHY
-    )
+    wanted = status_count(obj, "desiredNumberScheduled")
+    return _short_of(obj, wanted, **counters, currentNumberScheduled="scheduled") or HEALTHY
 
 
 def _replica_set(obj: Object) -> Health:

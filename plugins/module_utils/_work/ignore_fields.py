@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterable
 
 from .._kube.resources import Object
+from .._manifest.paths import counterpart, value_at
 from .ignored_paths import ignored_paths
-from .paths import counterpart, value_at
 
 
 def with_live_values(body: Object, live: Object, rules: Iterable[Object]) -> Object:

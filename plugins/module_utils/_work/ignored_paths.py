@@ -8,7 +8,7 @@ from typing import Any
 from .._expressions import jq_paths, jsonpath
 from .._expressions.errors import ExpressionError
 from .._kube.resources import Object
-from .paths import Path
+from .._manifest.paths import Path
 
 _POINTER = re.compile(r"(/([^/~]|~[01])*)*")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")

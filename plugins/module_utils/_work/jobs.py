@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .._hub.conditions import is_true, seconds_since
 from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.resources import Object, Resource
+from .._manifest.conditions import is_true, seconds_since
 from .._manifest.identity import JOB, dig
 from .entry import Entry
 from .record import Record

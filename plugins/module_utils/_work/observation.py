@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._hub.conditions import condition, find, is_true, merged
 from .._kube.errors import ApiError
 from .._kube.resources import Object
+from .._manifest.conditions import condition, find, is_true, merged
 from .._manifest.identity import ObjectKey, describe, dig
 from .condition_rules import aggregate, is_from_rule, rule_conditions, without_stale
 from .entry import Entry

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from .._hub.api import WORK_FINALIZER, WORKS, annotation
 from .._hub.binding import read_binding, require_hub_hash
 from .._hub.cluster import Cluster
-from .._hub.conditions import timestamp
 from .._hub.install import create_custom, ensure_namespace, list_if_served
 from .._hub.lease import Lease
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Outcome, Report
+from .._manifest.conditions import timestamp
 from .._manifest.diff import essence
 from .agents import refuse_what_needs_our_pass
 from .bundles import bundled

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._kube.errors import ApiError
 from .._kube.resources import Object
-from .paths import Path, counterpart, value_at
+from .._manifest.paths import Path, counterpart, value_at
 
 _IMMUTABLE = re.compile(
     r"immutable|may not change once set|cannot change roleRef|pod updates may not change"

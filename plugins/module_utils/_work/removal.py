@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .._hub.api import WORK_FINALIZER
-from .._hub.conditions import seconds_since, timestamp
 from .._manifest.changes import Report
+from .._manifest.conditions import seconds_since, timestamp
 from .._manifest.identity import ObjectKey
 from .delivery import Delivery
 from .prune import Claims, Pruned, Pruner

@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._hub.api import RECORDS, WORK_FINALIZER, WORKS, label
-from .._hub.conditions import find, is_true, seconds_since
 from .._hub.definitions import RECORD_CRD
 from .._hub.install import install
 from .._hub.lease import Lease
 from .._kube.resources import CRDS
 from .._manifest.changes import Change, Outcome, Report
+from .._manifest.conditions import find, is_true, seconds_since
 from .._manifest.identity import dig, identify
-from .._watcher.objects import WATCHER_CRD, WATCHERS, evaluate_watchers
+from .._watcher.objects import evaluate_watchers
+from .._watcher.schema import WATCHER_CRD, WATCHERS
 from .delivery import Delivery
 from .drift import Drift, revision_mark
 from .entry import Entry

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from .._hub.api import WORKS
-from .._hub.conditions import condition, merged
 from .._kube.resources import Object
+from .._manifest.conditions import condition, merged
 from .._manifest.identity import ObjectKey
 from .entry import Entry
 from .survey import Survey

@@ -13,7 +13,7 @@ from .._hub.install import list_if_served
 from .._kube.discovery import Discovery
 from .._kube.resources import CRDS, Object
 from .._manifest.identity import ObjectKey, defined_resources, group_kind, identify, text_at
-from .._watcher.objects import WATCHER_CRD, WATCHERS
+from .._watcher.schema import WATCHER_CRD, WATCHERS
 from .agents import STATIC_KINDS
 from .autoscalers import Autoscalers
 from .entry import Entry, entries_of, fail_rivals

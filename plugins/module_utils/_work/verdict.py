@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .._hub.api import annotation
-from .._hub.conditions import find, is_true
 from .._kube.resources import Object
+from .._manifest.conditions import find, is_true
 from .._manifest.identity import describe
 from .agents import STATIC_KINDS
 from .bundles import bundled, missing_parts

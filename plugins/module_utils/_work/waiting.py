@@ -1,17 +1,14 @@
-"""Repeating a check, with backoff and progress, until nothing is left to wait for."""
+"""How far along a job wants its works, and how long it waits for that."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._call import Call
+from .._kube.polling import poll
 from .._manifest.changes import Report
 from .verdict import Verdict
-
-_LONGEST_PAUSE = 3.0
-_PROGRESS_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -22,21 +19,15 @@ class Wait:
 
     def until_met(self, check: Callable[[], Verdict]) -> list[str]:
         """The failures: definite ones at once, or at the timeout whatever is still awaited."""
-        started = last_shown = time.monotonic()
-        pause = 0.1
-        while True:
+        failed: list[str] = []
+
+        def look() -> list[str]:
             verdict = check()
-            elapsed = time.monotonic() - started
-            if verdict.failed or not verdict.waiting:
-                return verdict.failed
-            if elapsed >= self.timeout:
-                return [f"not {self.level} after {self.timeout:g} s: {cause}" for cause in verdict.waiting]
-            if time.monotonic() - last_shown >= _PROGRESS_SECONDS:
-                last_shown = time.monotonic()
-                more = f" (and {len(verdict.waiting) - 1} more)" if len(verdict.waiting) > 1 else ""
-                self.progress(f"waiting, {elapsed:.0f} of {self.timeout:g} s: {verdict.waiting[0]}{more}")
-            time.sleep(min(pause, self.timeout - elapsed))
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            failed.extend(verdict.failed)
+            return [] if failed else verdict.waiting
+
+        late = poll(look, lambda: self.timeout, self.progress)
+        return failed + [f"not {self.level} after {self.timeout:g} s: {cause}" for cause in late]
 
 
 def level_of(call: Call) -> str:

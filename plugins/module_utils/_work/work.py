@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from .._hub.api import annotation, label
-from .._hub.conditions import is_true
 from .._kube.resources import Object
+from .._manifest.conditions import is_true
 from .._manifest.identity import Identity, ObjectKey, dig, text_at
 from .schema import unknown_fields
 

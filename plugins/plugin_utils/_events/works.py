@@ -11,6 +11,7 @@ from contextlib import aclosing
 from typing import Any
 
 from ...module_utils import _options
+from ...module_utils._hub.api import WORKS
 from ...module_utils._kube.client import Client
 from ...module_utils._kube.connection import hub_connection
 from ...module_utils._kube.errors import InputError
@@ -22,7 +23,6 @@ from .batches import SPOKES, TIMING, batches, event, require_seconds
 from .inventory import spoke_names
 
 _SPEC = {**_options.HUB, **TIMING, "inventory": {"type": "path"}}
-_WORKS = "/apis/work.open-cluster-management.io/v1/manifestworks"
 _log = logging.getLogger("hubspoke.k8s.works")
 
 
@@ -35,7 +35,7 @@ async def run(queue: asyncio.Queue[Any], arguments: Mapping[str, Any]) -> None:
         return Client(hub_connection(options["hub"] or {}, os.environ), "the hub")
 
     def observe(notify: Callable[[str], None], stop: threading.Event) -> None:
-        for change in follow(connect, _WORKS, stop, _log.warning):
+        for change in follow(connect, WORKS.path(), stop, _log.warning):
             if (work := change.after or change.before) and _needs_pass(change):
                 notify(work["namespace"])
 

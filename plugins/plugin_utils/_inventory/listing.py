@@ -14,8 +14,9 @@ from ...module_utils._kube.discovery import Discovery
 from ...module_utils._kube.errors import ApiError, HubspokeError, InputError
 from ...module_utils._kube.kubeconfig import load_files
 from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.conditions import find
 from ...module_utils._manifest.identity import text_at
-from ...module_utils._registration import capi, rancher
+from ...module_utils._routes import capi, rancher
 
 
 class Found(TypedDict):
@@ -75,8 +76,7 @@ def _rancher_state(cluster: Object) -> str:
 
 
 def _availability(cluster: Object) -> str:
-    conditions = {one["type"]: one["status"] for one in (cluster.get("status") or {}).get("conditions") or ()}
-    status = conditions.get("ManagedClusterConditionAvailable", "")
+    status = find(cluster.get("status"), "ManagedClusterConditionAvailable").get("status", "")
     return {"True": "Available", "False": "Unavailable"}.get(status, "Unknown")
 
 

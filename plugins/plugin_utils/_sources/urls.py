@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import base64
 
-from ..module_utils._kube.resources import Object
-from ..module_utils._manifest.download import Download, UrlSource, fetch, verify
-from ..module_utils._options import Spec
-from . import _run_store
-from ._action import DirectAction
+from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.download import Download, UrlSource, fetch, verify
+from ...module_utils._options import Spec
+from .. import _run_store
+from .._action import DirectAction
 
 URL: Spec = {
     "url": {"type": "str", "required": True},

@@ -6,12 +6,12 @@ import os
 import re
 from functools import partial
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._kube.resources import Object
-from ..module_utils._options import Spec
-from . import _run_store
-from ._action import DirectAction
-from ._programs import find_program, run_program
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._options import Spec
+from .. import _run_store
+from .._action import DirectAction
+from .programs import find_program, run_program
 
 KUSTOMIZE: Spec = {
     "path": {"type": "str", "required": True},

@@ -1,4 +1,4 @@
-"""Kubernetes conditions and timestamps."""
+"""What Kubernetes objects report: conditions, counters and timestamps."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from .._kube.resources import Object
-from .._manifest.identity import dig
+from .identity import JOB, dig, group_kind
 
 _MESSAGE_LIMIT = 4096
 
@@ -40,6 +40,18 @@ def find(holder: object, kind: str) -> Object:
 
 def is_true(holder: object, kind: str) -> bool:
     return find(holder, kind).get("status") == "True"
+
+
+def status_count(obj: Object, field: str) -> int:
+    value = dig(obj, "status", field)
+    return value if isinstance(value, int) else 0
+
+
+def has_finished(obj: Object) -> bool:
+    """Whether it is a Job or a Pod that has ended, well or badly."""
+    if group_kind(obj) == JOB:
+        return any(is_true(obj.get("status"), end) for end in ("Complete", "Failed"))
+    return group_kind(obj) == ("", "Pod") and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
 def merged(previous: Iterable[Object], fresh: Iterable[Object]) -> list[Object]:

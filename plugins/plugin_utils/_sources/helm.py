@@ -15,13 +15,13 @@ from pathlib import Path
 
 import yaml
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._kube.resources import Object
-from ..module_utils._manifest.secrets import HIDDEN
-from ..module_utils._options import Spec
-from . import _run_store
-from ._paths import UserPaths
-from ._programs import find_program, run_program
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.secrets import HIDDEN
+from ...module_utils._options import Spec
+from .. import _run_store
+from .._paths import UserPaths
+from .programs import find_program, run_program
 
 HELM: Spec = {
     "chart_ref": {"type": "str", "required": True, "aliases": ["chart"]},

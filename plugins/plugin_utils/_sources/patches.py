@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._kube.resources import Object
-from ..module_utils._manifest.document import Document
-from ..module_utils._manifest.identity import dig, identify, text_at
-from ..module_utils._manifest.json_values import plain_copy
-from ..module_utils._manifest.limits import Budget
-from ..module_utils._manifest.scope import with_namespace
-from ..module_utils._manifest.yaml_values import yaml_value
-from ..module_utils._options import Spec
-from ._label_selector import requirements
-from ._validation import validated
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.document import Document
+from ...module_utils._manifest.identity import dig, identify, text_at
+from ...module_utils._manifest.json_values import plain_copy
+from ...module_utils._manifest.limits import Budget
+from ...module_utils._manifest.scope import with_namespace
+from ...module_utils._manifest.yaml_values import yaml_value
+from ...module_utils._options import Spec
+from .._label_selector import requirements
+from .._validation import validated
 
 _TARGET: Spec = {
     **{name: {"type": "str"} for name in ("kind", "name", "namespace", "group", "version")},

@@ -11,23 +11,23 @@ from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted
 from ansible.release import __version__ as core_version
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._kube.resources import Object
-from ..module_utils._manifest.document import Document
-from ..module_utils._manifest.download import shown_url
-from ..module_utils._manifest.files import manifest_files, read_file
-from ..module_utils._manifest.reading import inline_documents, read_documents
-from ..module_utils._manifest.scope import with_namespace
-from ..module_utils._options import Spec
-from . import _run_store
-from ._action import DirectAction
-from ._helm import HELM, Chart
-from ._helm_hooks import without_hooks
-from ._kustomize import KUSTOMIZE, kustomized
-from ._patches import patched
-from ._templating import templating_fault
-from ._urls import URL, url_content
-from ._validation import validated
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.document import Document
+from ...module_utils._manifest.download import shown_url
+from ...module_utils._manifest.files import manifest_files, read_file
+from ...module_utils._manifest.reading import inline_documents, read_documents
+from ...module_utils._manifest.scope import with_namespace
+from ...module_utils._options import Spec
+from .. import _run_store
+from .._action import DirectAction
+from .._templating import templating_fault
+from .._validation import validated
+from .helm import HELM, Chart
+from .helm_hooks import without_hooks
+from .kustomize import KUSTOMIZE, kustomized
+from .patches import patched
+from .urls import URL, url_content
 
 # Before 2.19 the lookup turns text that looks like a Python literal into one; since then the option is deprecated.
 _NO_CONVERSION = {"convert_data": False} if core_version.startswith("2.18.") else {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..module_utils._manifest.document import Document
-from ..module_utils._manifest.identity import identify, text_at
+from ...module_utils._manifest.document import Document
+from ...module_utils._manifest.identity import identify, text_at
 
 _HOOK = "helm.sh/hook"
 _WAVE = "argocd.argoproj.io/sync-wave"

@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._manifest.limits import MAX_BYTES, check_size
+from ...module_utils._kube.errors import InputError
+from ...module_utils._manifest.limits import MAX_BYTES, check_size
 
 _WITHHELD = ("HELM_KUBE", "HELM_DEBUG", "KUBERNETES_SERVICE_", "K8S_AUTH_")
 _MAX_TIMEOUT = 3600

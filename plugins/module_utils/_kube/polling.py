@@ -1,0 +1,22 @@
+"""Looking again and again, with backoff and progress, until nothing is left to wait for."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+_FIRST_PROGRESS, _PROGRESS_SECONDS = 2.0, 10.0
+
+
+def poll(look: Callable[[], list[str]], timeout: Callable[[], float], progress: Callable[[str], None]) -> list[str]:
+    """What is still awaited at the timeout, which is asked for after each look because a look may discover it."""
+    started, pause, next_shown = time.monotonic(), _FIRST_PAUSE, _FIRST_PROGRESS
+    while (awaited := look()) and (elapsed := time.monotonic() - started) < timeout():
+        if elapsed >= next_shown:
+            next_shown = elapsed + _PROGRESS_SECONDS
+            more = f" (and {len(awaited) - 1} more)" if len(awaited) > 1 else ""
+            progress(f"waiting, {elapsed:.0f} of {timeout():g} s: {awaited[0]}{more}")
+        time.sleep(min(pause, timeout() - elapsed))
+        pause = min(pause * 2, _LONGEST_PAUSE)
+    return awaited

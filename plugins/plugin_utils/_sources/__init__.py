@@ -1,0 +1,1 @@
+"""Reading, fetching, rendering and patching a work's sources, on the controller."""
