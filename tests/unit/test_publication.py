@@ -2,7 +2,7 @@ import fnmatch
 import random
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.identity import ObjectKey
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.validation import stored_size
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.validation import encoded, stored_size
 from ansible_collections.hubspoke.k8s.plugins.module_utils._work.declaration import WantedWork
 from ansible_collections.hubspoke.k8s.plugins.module_utils._work.publication import steps
 from ansible_collections.hubspoke.k8s.plugins.module_utils._work.work import Work
@@ -40,5 +40,5 @@ def test_config_wildcards_match_any_run_of_characters_and_are_anchored():
 
 
 def test_size_counts_as_ocms_webhook_does():
-    assert stored_size({"a": "<"}) == len(r'{"a":"\u003c"}') + 2
-    assert stored_size({"a": "é" * 100}) == 208 + 3
+    assert stored_size(encoded({"a": "<"})) == len(r'{"a":"\u003c"}') + 2
+    assert stored_size(encoded({"a": "é" * 100})) == 208 + 3

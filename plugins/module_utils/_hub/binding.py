@@ -16,6 +16,7 @@ from .setup import default_hub_hash, stored_hub_hash
 
 SPOKE_ID = "hubspoke.k8s/spoke-id"
 CLAIM = ("kube-system", "hubspoke-claim")
+_SYSTEM_NAMESPACE = NAMESPACES.path(name="kube-system")
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Binding:
 
 
 def _identity(client: Client) -> str:
-    namespace = client.get(NAMESPACES.path(name="kube-system"), metadata_only=True)
+    namespace = client.get(_SYSTEM_NAMESPACE, metadata_only=True)
     if namespace is None:
         raise HubspokeError(f"{client.server} has no kube-system namespace. Check that it is a Kubernetes API server.")
     return str(namespace["metadata"]["uid"])
@@ -50,6 +51,8 @@ def require_hub_hash(cluster: Cluster) -> str:
 
 def read_identities(cluster: Cluster, *, reclaim: bool = False) -> Binding:
     """Who the two servers are. Refuses, unless `reclaim`, when either remembers another partner."""
+    cluster.spoke.read_ahead(CONFIG_MAPS.path(*CLAIM))
+    cluster.hub.read_ahead(_SYSTEM_NAMESPACE, metadata_only=True)
     spoke_id = _identity(cluster.spoke)
     claim = cluster.spoke.get(CONFIG_MAPS.path(*CLAIM))
     require_known_format(claim)

@@ -19,6 +19,7 @@ from .install import create_custom, ensure_namespace, install, list_if_served, u
 
 def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
     """The binding, if the spoke was reached."""
+    cluster.hub.read_ahead(NAMESPACES.path(name=cluster.name), metadata_only=True)
     is_new = cluster.registration is None
     if cluster.has_agent or not reach_spoke:
         if is_new:

@@ -34,6 +34,8 @@ def stored_hub_hash(hub: Client) -> str:
 def set_up_hub(hub: Client, wanted_hash: str, report: Report, *, check: bool) -> None:
     if wanted_hash and not re.fullmatch(r"[0-9a-f]{64}", wanted_hash):
         raise InputError("hub_hash must be a SHA-256 digest: 64 lower-case hexadecimal digits.")
+    for resource, fixture in _FIXTURES:
+        hub.read_ahead(resource.path(name=fixture["metadata"]["name"]), metadata_only=True)
     stored = stored_hub_hash(hub)
     if stored and wanted_hash not in ("", stored):
         raise HubspokeError(

@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -17,6 +18,7 @@ import urllib3
 from . import retry
 from .connection import Connection, impersonation_headers
 from .errors import ApiError, HubspokeError, InputError, UnreachableError
+from .parallel import in_background
 from .redaction import api_error, may_quote_secret
 from .resources import Object
 from .transport import ConnectError, LostReplyError, Reply, SilenceError, Transport, TransportError
@@ -51,6 +53,7 @@ class Client:
         self._connection = connection
         self._transport = Transport(connection.endpoint)
         self._unreachable = ""
+        self._gets: dict[tuple[str, bool], Future[Object | None]] = {}
 
     def close(self) -> None:
         self._transport.close()
@@ -71,6 +74,8 @@ class Client:
         if body is not None:
             headers["Content-Type"] = content_type
         writes = method not in ("GET", "HEAD") and "dryRun" not in query
+        if writes:
+            self._gets.clear()
         encoded = None if body is None else _encode(body, path)
         reply = self._call(_Call(method, path, query, headers, encoded, writes, not writes or _repeatable(body)))
         if 200 <= reply.status < 300 and reply.document is not None:
@@ -79,6 +84,14 @@ class Client:
 
     def get(self, path: str, *, metadata_only: bool = False) -> Object | None:
         """The object, or None if Kubernetes itself says that there is none."""
+        started = self._gets.pop((path, metadata_only), None)
+        return started.result() if started else self._get(path, metadata_only)
+
+    def read_ahead(self, path: str, *, metadata_only: bool = False) -> None:
+        """Start a `get` that is about to be asked for, so that its round trip overlaps others. A write drops it."""
+        self._gets[path, metadata_only] = in_background(lambda: self._get(path, metadata_only))
+
+    def _get(self, path: str, metadata_only: bool) -> Object | None:
         try:
             return self.request("GET", path, accept=_METADATA if metadata_only else JSON)
         except ApiError as error:

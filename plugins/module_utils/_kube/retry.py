@@ -39,7 +39,9 @@ def pause_after(reply: Reply, attempt: int) -> float | None:
 
 
 def is_status(reply: Reply) -> bool:
-    return (reply.document or {}).get("kind") == "Status"
+    document = reply.document or {}
+    # The server's own timeout filter leaves out the kind.
+    return document.get("kind") == "Status" or (document.get("reason") == "Timeout" and "Audit-Id" in reply.headers)
 
 
 def is_from_kubernetes(reply: Reply) -> bool:

@@ -33,6 +33,7 @@ _METADATA = SERVER_METADATA | {
     "namespace",
     "ownerReferences",
 }
+_ESCAPED_BY_GO = [char.encode() for char in "<>&\u2028\u2029"]  # each as six characters
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
@@ -49,11 +50,14 @@ def is_label_value(text: str) -> bool:
     return _LABEL_VALUE.fullmatch(text) is not None
 
 
-def stored_size(manifest: Object) -> int:
-    """Bytes that a manifest counts towards a work's limit, as OCM's webhook measures them."""
-    text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
-    # Go's encoder writes these as six-character escapes.
-    size = len(text.encode()) + 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
+def encoded(manifest: Object) -> bytes:
+    """One spelling for equal manifests."""
+    return json.dumps(manifest, separators=(",", ":"), ensure_ascii=False, sort_keys=True).encode()
+
+
+def stored_size(content: bytes) -> int:
+    """Bytes that an `encoded` manifest counts towards a work's limit, as OCM's webhook measures them."""
+    size = len(content) + sum((6 - len(char)) * content.count(char) for char in _ESCAPED_BY_GO)
     return size + 1 + (size.bit_length() + 6) // 7
 
 

@@ -35,7 +35,7 @@ def in_parts(wanted: WantedWork, existing: Mapping[str, Work]) -> list[WantedWor
     if not wanted.size_limit:
         return [wanted]
     current = [work for work in parts_of(wanted.name, existing) if not work.deleting]
-    sizes = [stored_size(manifest) for manifest in wanted.manifests]
+    sizes = list(map(stored_size, wanted.contents))
     if (
         sum(sizes) <= wanted.size_limit
         and len(sizes) <= MAX_OBJECTS
@@ -51,11 +51,7 @@ def in_parts(wanted: WantedWork, existing: Mapping[str, Work]) -> list[WantedWor
         )
     if max(map(len, members)) > MAX_WORK_NAME:
         raise InputError(f"Work {wanted.name} must be split, and its parts' names would be too long. Shorten its name.")
-    manifests = wanted.manifests
-    return [
-        _part(wanted, name, [manifests[index] for index in sorted(indexes)], members)
-        for name, indexes in members.items()
-    ]
+    return [_part(wanted, name, sorted(indexes), members) for name, indexes in members.items()]
 
 
 def _assign(wanted: WantedWork, sizes: list[int], current: list[Work]) -> dict[str, list[int]]:
@@ -88,9 +84,12 @@ def _assign(wanted: WantedWork, sizes: list[int], current: list[Work]) -> dict[s
     return dict(sorted(members.items()))
 
 
-def _part(wanted: WantedWork, name: str, manifests: list[Object], names: Iterable[str]) -> WantedWork:
+def _part(wanted: WantedWork, name: str, indexes: list[int], names: Iterable[str]) -> WantedWork:
+    manifests = list(map(wanted.manifests.__getitem__, indexes))
     annotations = {**wanted.annotations, PARTS: " ".join(names), MEMBERS: " ".join(map(_mark, manifests))}
-    return WantedWork(name, wanted.labels, annotations, {**wanted.spec, "workload": {"manifests": manifests}})
+    part = WantedWork(name, wanted.labels, annotations, {**wanted.spec, "workload": {"manifests": manifests}})
+    part.contents = [wanted.contents[index] for index in indexes]
+    return part
 
 
 def bundled(works: Iterable[Work]) -> dict[str, list[Work]]:

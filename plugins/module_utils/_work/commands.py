@@ -10,6 +10,7 @@ from .._hub.binding import read_binding
 from .._hub.lease import Lease
 from .._hub.membership import register
 from .._kube.errors import ApiError, HubspokeError, InputError
+from .._kube.parallel import in_background
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._manifest.document import Document
@@ -17,7 +18,7 @@ from .._manifest.validation import is_dns_label
 from .declaration import Declaration, compile_works
 from .passes import Pass, Scope
 from .publication import Publication
-from .publish import Published, publish
+from .publish import Published, Session, list_works, publish
 from .rollback import requested, undoing
 from .round import Policy
 from .waiting import level_of, wait_of
@@ -35,18 +36,20 @@ def deploy_works(call: Call, report: Report) -> None:
     """Three modules' jobs on one connection, because starting a task costs more than an unchanged pass."""
     on_hub = Report(warnings=report.warnings)
     try:
-        binding = register(call.cluster, on_hub, reach_spoke=True, reclaim=call["reclaim"])
-        with Lease(call.hub, call.cluster.name) as lease:
-            shared = None if call.cluster.has_agent else lease
-            publication, published = _publish(call, on_hub, verify_spoke=False, lease=shared)
+        cluster = call.cluster
+        works = in_background(lambda: list_works(cluster))
+        binding = register(cluster, on_hub, reach_spoke=True, reclaim=call["reclaim"])
+        with Lease(call.hub, cluster.name) as lease:
+            session = None if cluster.has_agent else Session(lease, works.result())
+            publication, published = _publish(call, on_hub, verify_spoke=False, session=session)
             planned = [publication] if call.check else []
-            _apply(call, Scope(published=published, planned=planned, binding=binding, lease=shared), report)
+            _apply(call, Scope(published=published, planned=planned, binding=binding, session=session), report)
     finally:
         report.changes[:0] = on_hub.changes
 
 
 def _publish(
-    call: Call, report: Report, *, verify_spoke: bool, lease: Lease | None = None
+    call: Call, report: Report, *, verify_spoke: bool, session: Session | None = None
 ) -> tuple[Publication, Published]:
     if call["history"] < (1 if call["rollback"] else 0):
         raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
@@ -56,7 +59,7 @@ def _publish(
         may_be_undone=bool(call["rollback"]),
         level=level_of(call),
     )
-    published = publish(call.cluster, publication, report, verify_spoke=verify_spoke, kept_lease=lease)
+    published = publish(call.cluster, publication, report, verify_spoke=verify_spoke, session=session)
     report.values.update(generations=published.generations, removed=published.removed, replaced=published.replaced)
     if publication.unlisted != "keep" and not call.cluster.has_agent:
         for change in report.changes:  # the pass shows these differences, object by object
@@ -69,8 +72,8 @@ def _apply(call: Call, scope: Scope, report: Report) -> None:
         Pass(call.cluster, scope, wait_of(call, report), report).apply(_policy(call))
     except HubspokeError as error:
         report.fail(error)
-    if scope.lease:  # no round got to release it
-        scope.lease.release()
+    if scope.session:  # in case no round got to release it
+        scope.session.lease.release()
     if report.failures and call["rollback"] and scope.published and not call.check:
         _undo(call, scope.published, report)
 

@@ -28,6 +28,7 @@ from .._manifest.scope import with_namespace
 from .._manifest.validation import (
     SERVER_METADATA,
     document_faults,
+    encoded,
     is_dns_label,
     is_dns_subdomain,
     is_label_value,
@@ -86,9 +87,15 @@ class WantedWork:
         return set(map(identify, self.manifests))
 
     @cached_property
+    def contents(self) -> list[bytes]:
+        """Each manifest, encoded once for both its size and the digest: that is most of the cost of a large work."""
+        return list(map(encoded, self.manifests))
+
+    @cached_property
     def digest(self) -> str:
-        content = json.dumps([self.labels, self.annotations, self.spec], sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()[:32]
+        workload = {**self.spec["workload"], "manifests": None}
+        rest = json.dumps([self.labels, self.annotations, {**self.spec, "workload": workload}], sort_keys=True)
+        return hashlib.sha256(b"".join([rest.encode(), *self.contents])).hexdigest()[:32]
 
 
 @dataclass
@@ -159,7 +166,7 @@ def _verbatim_work(declaration: Declaration, document: Document, faults: list[st
     else:
         embedded = [Document(f"{document.origin}, manifest {n}", one or {}) for n, one in enumerate(manifests, start=1)]
         found += _workload_faults(embedded, document.origin)
-        found += _size_faults(embedded, document.origin, declaration.size_limit)
+        found += _size_faults([encoded(one.body) for one in embedded], document.origin, declaration.size_limit)
     faults += found
     if found:
         return []
@@ -179,8 +186,8 @@ def _workload_faults(documents: Sequence[Document], place: str) -> Iterator[str]
     yield from document_faults(documents)
 
 
-def _size_faults(documents: Sequence[Document], place: str, limit: int) -> Iterator[str]:
-    if (size := sum(stored_size(document.body) for document in documents)) > limit:
+def _size_faults(contents: Sequence[bytes], place: str, limit: int) -> Iterator[str]:
+    if (size := sum(map(stored_size, contents))) > limit:
         yield f"{place}: the size of manifests is {size} bytes which exceeds the {limit} limit; raise `size_limit`"
 
 
@@ -195,8 +202,9 @@ def _compiled_work(
         for one in declaration.documents
     ]
     found = list(_workload_faults(documents, place))
-    for one in documents:
-        found += _size_faults([one], f"{one.origin} ({identify(one.body)})", declaration.size_limit)
+    contents = [encoded(one.body) for one in documents]
+    for one, content in zip(documents, contents, strict=True):
+        found += _size_faults([content], f"{one.origin} ({identify(one.body)})", declaration.size_limit)
     if not is_dns_label(declaration.namespace):
         found.append(f"{place}: namespace {declaration.namespace!r} must be lower-case letters, digits and '-'")
     if declaration.executor and not text_at(declaration.executor, "subject", "serviceAccount", "name"):
@@ -210,6 +218,7 @@ def _compiled_work(
     configs = list(declaration.manifest_configs)
     if declaration.create_namespace and Identity(*NAMESPACE, "", declaration.namespace) not in map(identify, manifests):
         manifests.insert(0, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": declaration.namespace}})
+        contents.insert(0, encoded(manifests[0]))
         identifier = {"resource": "namespaces", "name": declaration.namespace}
         configs.insert(0, {"resourceIdentifier": identifier, "updateStrategy": {"type": "CreateOnly"}})
     optional = {
@@ -222,7 +231,9 @@ def _compiled_work(
     annotations = {DECLARED_AS: declaration.name, **{key: str(value).lower() for key, value in flags.items()}}
     if declaration.depends_on:
         annotations[DEPENDS_ON] = " ".join(declaration.depends_on)
-    return [WantedWork(declaration.name, dict(declaration.labels), annotations, spec, declaration.size_limit)]
+    wanted = WantedWork(declaration.name, dict(declaration.labels), annotations, spec, declaration.size_limit)
+    wanted.contents = contents
+    return [wanted]
 
 
 def _as_written(manifest: Object) -> Object:

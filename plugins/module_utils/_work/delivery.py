@@ -28,6 +28,7 @@ from .work import PREFLIGHT, Work
 
 _CRD_SECONDS = 30
 _SETTLE_SECONDS = 3
+_WRITERS = 12  # so that most tiers take one round trip; half as many for the first, whose CRDs are heavy
 _MISSING = re.compile(r'"([^"]+)" not found|no PriorityClass with name (\S+)')
 
 
@@ -84,13 +85,13 @@ class Delivery:
 
     def apply(self) -> None:
         ordered = sorted(self.due, key=lambda entry: tier(entry.identity.kind))
-        for _, members in groupby(ordered, key=lambda entry: tier(entry.identity.kind)):
+        for number, members in groupby(ordered, key=lambda entry: tier(entry.identity.kind)):
             sharing: dict[ObjectKey, list[Entry]] = defaultdict(list)
             for entry in members:
                 sharing[entry.key].append(entry)
             if not self._survey.cluster.check:
                 self._await_kinds(entries[0] for entries in sharing.values())
-            parallel_map(self._deliver, list(sharing.values()))
+            parallel_map(self._deliver, sharing.values(), _WRITERS if number else _WRITERS // 2)
 
     def _await_kinds(self, entries: Iterable[Entry]) -> None:
         failed = {entry.key for entry in self.outdated if entry.fault or entry.waiting}

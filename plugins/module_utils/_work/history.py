@@ -15,7 +15,7 @@ from .._hub.cluster import Cluster
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import SECRETS, Object
 from .._manifest.changes import Report
-from .._manifest.validation import stored_size
+from .._manifest.validation import encoded, stored_size
 from .declaration import SIZE_LIMIT, WantedWork
 from .publication import written_by_us
 from .work import HANDING_OVER, MEMBERS, PARTS, PROJECT, PUBLISHED, RELEASE, REVISION, Work, revision_of
@@ -125,6 +125,6 @@ def _joined(parts: list[Work]) -> Object:
         "labels": labels,
         "annotations": {key: text for key, text in annotations.items() if key not in _BOOKKEEPING},
         "spec": {**first.body["spec"], "workload": {"manifests": manifests}},
-        "size_limit": max(SIZE_LIMIT, *map(stored_size, manifests)) if is_split else 0,
+        "size_limit": max(SIZE_LIMIT, *(stored_size(encoded(one)) for one in manifests)) if is_split else 0,
         "digest": digest if generation == str(first.generation) and not is_split else "",
     }

@@ -18,7 +18,7 @@ from .bundles import bundled
 from .drift import Drift
 from .observation import Observer
 from .publication import Publication
-from .publish import Published, list_works, preview
+from .publish import Published, Session, list_works, preview
 from .round import EXPIRED, Policy, Round
 from .status import store_status
 from .survey import Survey
@@ -40,7 +40,7 @@ class Scope:
     published: Published | None = None  # by this run
     planned: Sequence[Publication] = ()  # what this run would have published, in check mode
     binding: Binding | None = None  # if this very call has just checked it
-    lease: Lease | None = None  # that publishing may still hold; the first round releases it
+    session: Session | None = None  # if this very call has just published; it serves the first round only
     reclaim: bool = False  # check mode only: a real run would have reclaimed the spoke by now
 
     def select(self, works: Mapping[str, Work]) -> set[str] | None:
@@ -63,6 +63,8 @@ class Pass:
         self._report = report
         self._started = time.monotonic()
         self._seen: set[str] = set()
+        self._known_works = scope.session.works if scope.session else None
+        self._kept_lease = scope.session.lease if scope.session else None
         self._outcomes: dict[tuple[str, ...], Change] = {}
 
     def apply(self, policy: Policy) -> None:
@@ -91,7 +93,8 @@ class Pass:
             self._report.failures += self._wait.until_met(lambda: _restarting(lambda: one_round(binding)))
 
     def _works(self) -> dict[str, Work]:
-        works = list_works(self._cluster)
+        known, self._known_works = self._known_works, None
+        works = list_works(self._cluster) if known is None else known
         for publication in self._scope.planned:
             works = preview(self._cluster, publication, works)
         self._seen.update(works, (annotation(work.body, DECLARED_AS) for work in works.values()))
@@ -105,7 +108,7 @@ class Pass:
         cluster = self._cluster
         writes = self._count_writes()
         progress = Report(warnings=self._report.warnings)
-        inherited, self._scope.lease = self._scope.lease, None
+        inherited, self._kept_lease = self._kept_lease, None
         with inherited or Lease(cluster.hub, cluster.name) as lease:
             cluster.spoke.before_write = lease.require_valid
             try:

@@ -52,37 +52,53 @@ class Published:
     history: int = 0
 
 
+@dataclass
+class Session:
+    """What publishing shares with a pass that follows in the same call, on a cluster that is registered."""
+
+    lease: Lease  # taken by publishing if it writes, and released by the first round
+    works: dict[str, Work] | None  # whole, and as the hub has them now; None if they must be listed again
+
+
 def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Work]:
     found = list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=metadata_only)
     return {work.name: work for work in map(Work, found)}
 
 
+def versions_of(works: Mapping[str, Work]) -> dict[str, str]:
+    return {name: work.body["metadata"].get("resourceVersion", "") for name, work in works.items()}
+
+
 def publish(
-    cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool, kept_lease: Lease | None = None
+    cluster: Cluster, declared: Publication, report: Report, *, verify_spoke: bool, session: Session | None = None
 ) -> Published:
-    """With `kept_lease`, a pass follows at once under the same Lease."""
     if cluster.has_agent:
         refuse_what_needs_our_pass(cluster.name, declared.works.present, declared.level)
-    existing = list_works(cluster, metadata_only=True)
+    existing = session.works if session and session.works is not None else list_works(cluster, metadata_only=True)
     publication = declared.split(existing)
     require_own(publication, existing, cluster.name)
     # One task of a plan cannot see the works that the tasks before it would have published.
     if not (cluster.check and publication.unlisted == "keep"):
         require_sound_dependencies(publication, existing, cluster.name)
     _warn_about_unlisted(cluster, publication, existing, report)
-    with nullcontext(kept_lease) if kept_lease else Lease(cluster.hub, cluster.name) as lease:
+    with nullcontext(session.lease) if session else Lease(cluster.hub, cluster.name) as lease:
         if _outdated(publication, existing) or any(not work.deleting for work in removals(publication, existing)):
             if verify_spoke and not cluster.has_agent:
                 with cluster.noting_outage():
                     read_binding(cluster)
             if not cluster.check:
-                if not existing:
+                if not (existing or session):
                     _require_namespace(cluster)
                 lease.hold()
-            existing = list_works(cluster)
-            publication = declared.split(existing)
-            require_own(publication, existing, cluster.name)
-        return _Writer(cluster, lease, existing, is_served_next=kept_lease is not None).write(publication, report)
+            if not session or versions_of(existing) != versions_of(list_works(cluster, metadata_only=True)):
+                existing = list_works(cluster)
+                publication = declared.split(existing)
+                require_own(publication, existing, cluster.name)
+        writer = _Writer(cluster, lease, existing, is_served_next=session is not None)
+        published = writer.write(publication, report)
+        if session:
+            session.works = None if published.removed or cluster.check else writer.works
+        return published
 
 
 def preview(cluster: Cluster, declared: Publication, existing: dict[str, Work]) -> dict[str, Work]:
@@ -138,7 +154,7 @@ class _Writer:
         self._is_served_next = is_served_next
         self._cluster = cluster
         self._lease = lease
-        self._works = dict(existing)
+        self.works = dict(existing)
         self._before = existing
 
     def write(self, publication: Publication, report: Report) -> Published:
@@ -157,7 +173,7 @@ class _Writer:
         changes: dict[str, Change] = {}
         try:
             for step in steps(outdated, self._before):
-                self._works[step.wanted.name] = self._store(step, dry_run=self._cluster.check)
+                self.works[step.wanted.name] = self._store(step, dry_run=self._cluster.check)
                 changes[step.wanted.name] = self._stored_change(step.wanted.name)
             for wanted in publication.works.present:
                 changes.setdefault(wanted.name, self._change(wanted.name, Outcome.UNCHANGED, "already published"))
@@ -166,9 +182,9 @@ class _Writer:
                 changes.setdefault(name, self._change(name, Outcome.UNCHANGED, "already absent"))
         finally:
             report.changes += changes.values()
-        generations = {wanted.name: self._works[wanted.name].generation for wanted in publication.works.present}
+        generations = {wanted.name: self.works[wanted.name].generation for wanted in publication.works.present}
         if publication.history and not self._cluster.check and (any(replaced.values()) or removed):
-            staying = {work.bundle for work in self._works.values() if work not in removed}
+            staying = {work.bundle for work in self.works.values() if work not in removed}
             history.keep_only(staying.union(replaced))
         return Published(
             generations, [work.name for work in removed], replaced, publication.project, publication.history
@@ -193,7 +209,7 @@ class _Writer:
         return Change.of(WORKS, self._cluster.name, name, outcome, reason)
 
     def _stored_change(self, name: str) -> Change:
-        before, after = self._before.get(name), self._works[name]
+        before, after = self._before.get(name), self.works[name]
         if before is None or before.deleting:
             return self._change(name, Outcome.CREATED, "published").showing(None, after.body)
         reason = "bookkeeping" if essence(before.body) == essence(after.body) else f"generation {after.generation}"
@@ -204,7 +220,7 @@ class _Writer:
 
     def _store(self, step: Step, *, dry_run: bool) -> Work:
         name = step.wanted.name
-        current = self._works.get(name)
+        current = self.works.get(name)
         for _ in range(_ATTEMPTS):
             try:
                 return self._store_over(step, current, dry_run=dry_run)

@@ -11,6 +11,7 @@ from .._hub.binding import Binding
 from .._hub.cluster import Cluster
 from .._hub.install import list_if_served
 from .._kube.discovery import Discovery
+from .._kube.parallel import in_background
 from .._kube.resources import CRDS, Object
 from .._manifest.identity import ObjectKey, defined_resources, group_kind, identify, text_at
 from .._watcher.schema import WATCHER_CRD, WATCHERS
@@ -18,7 +19,7 @@ from .agents import STATIC_KINDS
 from .autoscalers import Autoscalers
 from .entry import Entry, entries_of, fail_rivals
 from .live import LiveObjects
-from .publish import list_works
+from .publish import list_works, versions_of
 from .record import Record, owner_uids, record_owners
 from .work import DELETE_DATA, Work, key_of
 
@@ -35,6 +36,7 @@ class Survey:
         for work in self.works:
             require_known_format(work.body)
         self.discovery = Discovery(cluster.spoke)
+        in_background(self.discovery.resources)  # while the records are listed
         self.live = LiveObjects(cluster.spoke, self.discovery)
         self.stored_records = [Record(body) for body in list_if_served(cluster.spoke, RECORDS.path())]
         self.records = self._records_by_work()
@@ -133,8 +135,7 @@ class Survey:
 
     @staticmethod
     def _state(works: Mapping[str, Work], records: list[Record]) -> object:
-        versions = {name: work.body["metadata"].get("resourceVersion") for name, work in works.items()}
-        return versions, {record.name: record.version for record in records}
+        return versions_of(works), {record.name: record.version for record in records}
 
     def wanted_owners(self, key: ObjectKey, obj: Object | None) -> list[Object]:
         """The records that should own an object. One answer for all works, so that sharing it needs one write."""
