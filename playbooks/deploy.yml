@@ -21,7 +21,7 @@
   serial: >-
     {{ hubspoke_serial | default(groups.spokes | default([]) | map('extract', hostvars)
        | selectattr('hubspoke_serial', 'defined') | map(attribute='hubspoke_serial') | first | default(0))
-       | default(0, true) | string | from_yaml }}
+       | default(0, true) | string | trim('[]') | split(',') | map('from_yaml') | list }}
   tasks:
     - name: Stop after a failed batch
       ansible.builtin.meta: end_play

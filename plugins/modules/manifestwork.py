@@ -52,7 +52,9 @@ options:
         Files may be encrypted with Ansible Vault.
     type: raw
   template:
-    description: A Jinja template, or a list of them, rendered with the host's variables.
+    description:
+      - A Jinja template, or a list of them, rendered with the host's variables.
+      - Each is a path, or a dictionary of C(path), C(variable_start_string) and C(variable_end_string).
     type: raw
   url:
     description:

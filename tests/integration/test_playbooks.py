@@ -193,12 +193,15 @@ def test_sources_resolve_beside_the_users_playbook_and_only_templates_are_templa
     (project / "templates").mkdir(parents=True)
     (project / "plain.YML").write_text(yaml.safe_dump(config_map(f"{name}-file", sum="{{ 6 * 7 }}")))
     (project / "templates/map.j2").write_text(yaml.safe_dump(config_map(name, sum="{{ 6 * 7 }}")))
+    (project / "brackets.j2").write_text(yaml.safe_dump(config_map(f"{name}-brackets", sum="[[ 6 * 7 ]] {{ a }}")))
+    templates = ["map.j2", {"path": "brackets.j2", "variable_start_string": "[[", "variable_end_string": "]]"}]
     (project / "site.yml").write_text("- import_playbook: hubspoke.k8s.deploy\n")
     (tmp_path / "spoke.kubeconfig").symlink_to(new_fleet.spokes[0].kubeconfig)
-    inventory = new_fleet.inventory([], hubspoke_works=[{"name": name, "src": "plain.YML", "template": "map.j2"}])
+    inventory = new_fleet.inventory([], hubspoke_works=[{"name": name, "src": "plain.YML", "template": templates}])
     inventory["spokes"]["hosts"]["cluster1"] = {"hubspoke_spoke": {"kubeconfig": "spoke.kubeconfig"}}
     assert run_playbook(project / "site.yml", inventory=inventory, cwd=tmp_path).rc == 0
     assert data_of(new_fleet.spokes[0], name) == {"sum": "42"}
+    assert data_of(new_fleet.spokes[0], f"{name}-brackets") == {"sum": "42 {{ a }}"}
     assert data_of(new_fleet.spokes[0], f"{name}-file") == {"sum": "{{ 6 * 7 }}"}
 
 

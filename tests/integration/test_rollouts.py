@@ -187,6 +187,22 @@ def test_history_is_bounded_and_a_rollback_restores_a_revision(site, fleet):
     assert revisions(site) == []
 
 
+def test_a_rollback_never_returns_to_a_release_that_was_taken_back(site):
+    def deploy(release):
+        ok(site.deploy({"app": [site.config_map("a", release=release)], "b": [site.config_map("b", release=release)]}))
+
+    def rolled_back():
+        ok(site.call("work_rollback", works="b, app"))
+        return site.live(site.config_map("a"))["data"]["release"]
+
+    for release in ("first", "second", "bad"):
+        deploy(release)
+    assert rolled_back() == "second"
+    deploy("third")
+    assert [rolled_back(), rolled_back()] == ["second", "first"]
+    assert "no earlier revision" in failure(site.call("work_rollback"))
+
+
 def test_a_rollback_undoes_added_and_removed_works_but_deletes_nothing_adopted(s):
     s.make(s.config_map("theirs"))
     ok(s.deploy({"app": [s.config_map("a")], "old": [s.config_map("old")]}))
@@ -224,7 +240,7 @@ def staged(new_fleet, name):
 def test_a_bad_release_stops_at_the_canary_and_is_rolled_back(staged, new_fleet, tmp_path):
     maker, deploy = staged
     settings = {"hubspoke_rollback": True, "hubspoke_wait_timeout": 3, "hubspoke_report": tmp_path / "fleet.json"}
-    for args, serial in (((), {"hubspoke_serial": [1, "25%", "100%"]}), (("-e", "hubspoke_serial='[1,\"100%\"]'"), {})):
+    for args, serial in (((), {"hubspoke_serial": [1, "25%", "100%"]}), (("-e", "hubspoke_serial='1, 100%'"), {})):
         with ExitStack() as stack:
             hub, *others = (
                 stack.enter_context(server.recording()) for server in (new_fleet.hub, *new_fleet.spokes[1:])

@@ -295,3 +295,7 @@ def test_patches_apply_in_order_and_may_name_their_own_target(run):
 )
 def test_a_bad_patch_is_a_fault(run, entry, cause):
     assert cause in run.fault(manifests=PAIR, patches=[entry])
+
+
+def test_a_template_option_that_would_be_ignored_is_refused(run):
+    assert "Unsupported option: trim_blocks" in run.fault(template={"path": "map.j2", "trim_blocks": False})

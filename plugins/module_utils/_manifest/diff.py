@@ -15,6 +15,7 @@ _BOOKKEEPING = (
     "hubspoke.k8s/handing-over",
     "hubspoke.k8s/revision",
     "hubspoke.k8s/release",
+    "hubspoke.k8s/restores",
     "hubspoke.k8s/members",
     "hubspoke.k8s/parts",
     "hubspoke.k8s/watch",

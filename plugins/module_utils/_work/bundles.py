@@ -87,7 +87,8 @@ def _assign(wanted: WantedWork, sizes: list[int], current: list[Work]) -> dict[s
 def _part(wanted: WantedWork, name: str, indexes: list[int], names: Iterable[str]) -> WantedWork:
     manifests = list(map(wanted.manifests.__getitem__, indexes))
     annotations = {**wanted.annotations, PARTS: " ".join(names), MEMBERS: " ".join(map(_mark, manifests))}
-    part = WantedWork(name, wanted.labels, annotations, {**wanted.spec, "workload": {"manifests": manifests}})
+    spec = {**wanted.spec, "workload": {"manifests": manifests}}
+    part = WantedWork(name, wanted.labels, annotations, spec, restores=wanted.restores)
     part.contents = [wanted.contents[index] for index in indexes]
     return part
 

@@ -100,7 +100,7 @@ def _undo(call: Call, published: Published, report: Report) -> None:
 
 
 def roll_back_works(call: Call, report: Report) -> None:
-    publication = requested(call.cluster, call["project"], call["works"] or (), call["revision"], report)
+    publication = requested(call.cluster, call["project"], _named_works(call) or (), call["revision"], report)
     if not call.cluster.has_agent:
         with call.cluster.noting_outage():
             read_binding(call.cluster)
@@ -124,8 +124,13 @@ def observe_works(call: Call, report: Report) -> None:
     Pass(call.cluster, _scope(call), wait_of(call, report), report).observe()
 
 
+def _named_works(call: Call) -> list[str] | None:
+    """Ansible splits text such as a survey's answer at its commas, and keeps the spaces."""
+    return None if call["works"] is None else [name.strip() for name in call["works"]]
+
+
 def _scope(call: Call) -> Scope:
-    scope = Scope(call["works"], call["project"] or "", reclaim=bool(call["_reclaimed"]))
+    scope = Scope(_named_works(call), call["project"] or "", reclaim=bool(call["_reclaimed"]))
     if call["_published"]:
         scope.published = Published(**call["_published"])
     if call["_planned"]:

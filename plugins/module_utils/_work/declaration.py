@@ -73,6 +73,7 @@ class WantedWork:
     annotations: dict[str, str]
     spec: Object
     size_limit: int = 0  # above which it is split; 0 for a work that cannot be
+    restores: int = 0  # the revision whose content it brings back
 
     @property
     def bundle(self) -> str:

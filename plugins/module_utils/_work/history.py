@@ -18,12 +18,24 @@ from .._manifest.changes import Report
 from .._manifest.validation import encoded, stored_size
 from .declaration import SIZE_LIMIT, WantedWork
 from .publication import written_by_us
-from .work import HANDING_OVER, MEMBERS, PARTS, PROJECT, PUBLISHED, RELEASE, REVISION, Work, revision_of
+from .work import (
+    HANDING_OVER,
+    MEMBERS,
+    PARTS,
+    PROJECT,
+    PUBLISHED,
+    RELEASE,
+    RESTORES,
+    REVISION,
+    Work,
+    origin_of,
+    revision_of,
+)
 
 _HISTORY = "hubspoke.k8s/history"
 _WORK = "hubspoke.k8s/work"
 _SECRET_LIMIT = 1_000_000
-_BOOKKEEPING = (PUBLISHED, HANDING_OVER, PARTS, MEMBERS, REVISION, RELEASE)
+_BOOKKEEPING = (PUBLISHED, HANDING_OVER, PARTS, MEMBERS, REVISION, RELEASE, RESTORES)
 
 
 class Revision(NamedTuple):
@@ -93,7 +105,12 @@ class History:
                 f"Secret {self._cluster.name}/{revision.secret} is damaged. Pick another revision."
             ) from None
         wanted = WantedWork(
-            revision.work, stored["labels"], stored["annotations"], stored["spec"], stored["size_limit"]
+            revision.work,
+            stored["labels"],
+            stored["annotations"],
+            stored["spec"],
+            stored["size_limit"],
+            stored["origin"],
         )
         if stored["digest"]:  # so that deploying the same sources again finds nothing to do
             wanted.digest = stored["digest"]
@@ -122,6 +139,7 @@ def _joined(parts: list[Work]) -> Object:
     digest, _, generation = annotation(first.body, PUBLISHED).partition(":")
     is_split = PARTS in annotations
     return {
+        "origin": origin_of(parts),
         "labels": labels,
         "annotations": {key: text for key, text in annotations.items() if key not in _BOOKKEEPING},
         "spec": {**first.body["spec"], "workload": {"manifests": manifests}},

@@ -21,6 +21,7 @@ from .work import (
     PROMOTED,
     PUBLISHED,
     RELEASE,
+    RESTORES,
     REVISION,
     Work,
     revision_of,
@@ -170,6 +171,8 @@ def work_body(step: Step, cluster: str, current: Work | None, numbers: Mapping[s
         others = {key: value for key, value in metadata.get(kind, {}).items() if f"f:{key}" not in written[kind]}
         metadata[kind] = {**others, **values}
     metadata["annotations"] |= {PUBLISHED: stamp(wanted, generation), **numbers}
+    if wanted.restores:
+        metadata["annotations"][RESTORES] = str(wanted.restores)
     if step.handing_over:
         metadata["annotations"][HANDING_OVER] = json.dumps(step.handing_over)
     metadata.pop("managedFields", None)

@@ -13,7 +13,7 @@ from .declaration import Compiled
 from .history import History, Revision
 from .publication import Publication
 from .publish import Published, list_works
-from .work import PROMOTED, RELEASE, Work, revision_of
+from .work import PROMOTED, RELEASE, Work, origin_of, revision_of
 
 
 def _release(parts: list[Work]) -> int:
@@ -36,7 +36,8 @@ def requested(cluster: Cluster, project: str, names: Sequence[str], number: int 
     history, targets = History(cluster, project), []
     for name in chosen:
         current = revision_of(works[name])
-        earlier = [one for one in history.numbers(name) if one < current]
+        # Not simply the revision before: after a rollback, that is the one which was taken back.
+        earlier = [one for one in history.numbers(name) if one < origin_of(works[name])]
         if number is None and not earlier:
             report.warn(f"Work {name} has no earlier revision on {cluster.name}.")
         elif number != current:

@@ -22,6 +22,7 @@ HANDING_OVER = "hubspoke.k8s/handing-over"
 PARTS = "hubspoke.k8s/parts"
 MEMBERS = "hubspoke.k8s/members"
 REVISION = "hubspoke.k8s/revision"
+RESTORES = "hubspoke.k8s/restores"
 RELEASE = "hubspoke.k8s/release"
 DEPENDS_ON = "hubspoke.k8s/depends-on"
 PROMOTED = "hubspoke.k8s/promoted"
@@ -162,3 +163,9 @@ def revision_of(parts: Iterable[Work]) -> int:
     """A work that was made without us counts as the first revision."""
     numbers = (annotation(part.body, REVISION) for part in parts)
     return max(int(number) if number.isdecimal() else 1 for number in numbers)
+
+
+def origin_of(parts: list[Work]) -> int:
+    """The revision that first had this content, which after a rollback is an earlier one."""
+    restored = annotation(parts[0].body, RESTORES)
+    return int(restored) if restored.isdecimal() else revision_of(parts)

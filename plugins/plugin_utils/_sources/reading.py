@@ -32,6 +32,12 @@ from .urls import URL, url_content
 # Before 2.19 the lookup turns text that looks like a Python literal into one; since then the option is deprecated.
 _NO_CONVERSION = {"convert_data": False} if core_version.startswith("2.18.") else {}
 
+TEMPLATE: Spec = {
+    "path": {"type": "raw", "required": True},
+    "variable_start_string": {"type": "str"},
+    "variable_end_string": {"type": "str"},
+}
+
 
 class Sources:
     """Faults are collected, not raised, so that one run shows them all."""
@@ -131,7 +137,8 @@ class Sources:
 
     def _template(self, source: object) -> list[Document]:
         action = self._action
-        path = self._path(source.get("path") if isinstance(source, dict) else source, "template", "templates")
+        options = _entry("template", TEMPLATE, source)
+        path = self._path(options.pop("path"), "template", "templates")
         read_file(path)  # for its checks and its errors
         lookup = action._shared_loader_obj.lookup_loader.get(
             "ansible.builtin.template", loader=action._loader, templar=action._templar
@@ -140,6 +147,7 @@ class Sources:
             (text,) = lookup.run(
                 [path],
                 variables={**action.variables, "ansible_search_path": action.paths.directories},
+                **{name: text for name, text in options.items() if text},
                 **_NO_CONVERSION,
             )
         except Exception as error:  # ansible-core 2.18 lets a filter's own exception through
