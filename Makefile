@@ -12,6 +12,8 @@ COLLECTIONS := .cache/collections
 LINK := $(COLLECTIONS)/ansible_collections/hubspoke/k8s
 PACKAGE := ansible_collections.hubspoke.k8s
 PYTEST := pytest -n 2 --dist loadfile
+# antsibull-docs copies the whole collection, so it gets one without the checkout's caches and links.
+INSTALLED := $(CURDIR)/.cache/installed
 OLDEST := .cache/matrix-oldest
 NEWEST := .cache/matrix-newest
 SANDBOX := $(BIN)/ansible-playbook hubspoke.k8s.sandbox --inventory localhost, --extra-vars sandbox_dir=.sandbox
@@ -52,6 +54,9 @@ lint: $(VENV)/.dev link
 	  -p $(PACKAGE).extensions.eda
 	PYTHONPATH=. $(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ansible-lint
+	ANSIBLE_COLLECTIONS_PATH=$(INSTALLED) $(BIN)/ansible-galaxy collection install --force --offline .
+	ANSIBLE_COLLECTIONS_PATH=$(INSTALLED) $(BIN)/antsibull-docs lint-collection-docs --plugin-docs --no-skip-rstcheck \
+	  --validate-collection-refs dependent --disallow-unknown-collection-refs $(INSTALLED)/ansible_collections/hubspoke/k8s
 
 pytest: $(VENV)/.dev link
 	$(BIN)/$(PYTEST) $(TESTS)

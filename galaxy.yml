@@ -18,19 +18,15 @@ repository: ""
 dependencies: {}
 # `manifest` could list what to keep, but it needs distlib wherever a clone is installed, and follows symlink loops.
 build_ignore:
-  # So these keep a top-level name only if each of its first five characters is that of CHANGELOG.md, LICENSE,
-  # README.md, docs/, examples/, extensions/, meta/, playbooks/, plugins/, requirements.txt or roles/.
-  - "[!CLRdempr]*"
-  - "?[!EHIelox]*"
-  - "??[!ACaclqtu]*"
-  - "???[!DENaegmsuy]*"
-  - "????[!/GMNbinps]*"
-  # Near misses.
-  - example[!s]*
-  - playbook[!s]*
+  # For developers only.
+  - Makefile
+  - benchmarks
+  - extensions/molecule
+  - pyproject.toml
   - requirements-*
-  - requirements.y*ml
-  # At any depth: hidden files, credentials, reports, and what only developers use.
+  - tests
+  # What may lie about in a clone, at any depth: hidden files, credentials and output.
+  - ".*"
   - "*/.*"
   - "*kubeconfig"
   - "*.crt"
@@ -39,6 +35,6 @@ build_ignore:
   - "*.html"
   - "*.log"
   - "*.tar.gz"
-  - "*/artifacts"
-  - "*/reports"
-  - extensions/molecule
+  - "*artifacts"
+  - "*reports"
+  - venv

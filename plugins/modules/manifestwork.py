@@ -53,9 +53,20 @@ options:
     type: raw
   template:
     description:
-      - A Jinja template, or a list of them, rendered with the host's variables.
-      - Each is a path, or a dictionary of C(path), C(variable_start_string) and C(variable_end_string).
+      - A path, a dictionary of the options below, or a list of either.
+      - Each is a Jinja template, rendered with the host's variables.
     type: raw
+    suboptions:
+      path:
+        description: The template's file.
+        type: raw
+        required: true
+      variable_start_string:
+        description: What begins an expression, in place of two opening braces.
+        type: str
+      variable_end_string:
+        description: What ends an expression, in place of two closing braces.
+        type: str
   url:
     description:
       - A URL, a dictionary of the options below, or a list of either. Each is fetched once per run, never templated.

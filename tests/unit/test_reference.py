@@ -14,9 +14,10 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote import declared_rules
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration import payload
 from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.schema import LISTS
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils import _helm, _kustomize, _patches, _urls
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls, works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._inventory.connections import REFERENCE
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import helm, kustomize, patches, reading
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.urls import URL
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._validation import validated
 from support.ansible import ROOT
 from support.reference import MODULES, ansible_doc, module_docs
@@ -59,7 +60,8 @@ def entry_specs():
             for name, kind in fields.items()
         }
 
-    specs = {"url": _urls.URL, "kustomize": _kustomize.KUSTOMIZE, "helm": _helm.HELM, "patches": _patches._PATCH}
+    specs = {"url": URL, "kustomize": kustomize.KUSTOMIZE, "helm": helm.HELM, "patches": patches._PATCH}
+    specs["template"] = reading.TEMPLATE
     specs["dependency_rules"] = rule(declared_rules._RULE)
     specs["dependency_rules"]["references"] |= {"elements": "dict", "options": rule(declared_rules._REFERENCE)}
     for option, fields in payload._ENTRY_FIELDS.items():

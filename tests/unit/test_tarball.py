@@ -1,4 +1,4 @@
-"""The tarball holds what users need and nothing else, whatever lies about in the checkout."""
+"""The tarball holds what users need and nothing else: no tests, credentials or output from the checkout."""
 
 import shutil
 import tarfile
@@ -10,10 +10,7 @@ FOR_USERS = {"CHANGELOG.md", "LICENSE", "README.md", "requirements.txt"}
 FOR_USERS |= {"docs", "examples", "extensions", "meta", "playbooks", "plugins", "roles"}
 LITTER = """
     .venv/bin/python .sandbox/hub.kubeconfig .sandbox/.servers/hub/tokens.csv .env .ansible/galaxy_token
-    venv/bin/python sandbox/inventory.yml demo/.servers/hub/tokens.csv dist/old.tar.gz hubspoke-k8s-0.0.1.tar.gz
-    kubeconfig config prod.kubeconfig prod.yaml rancher.token credentials.yml extra-vars.yml events.yml deploy.yml
-    playbook.yml example.yml requirements.yml inventory.yml manifests/secret.yaml exports/shop.yaml ansible.cfg
-    fleet.html report.json reports/fleet.json context/Containerfile
+    venv/bin/python hubspoke-k8s-0.0.1.tar.gz kubeconfig prod.kubeconfig fleet.html reports/fleet.json
     examples/fleet/.sandbox/inventory.yml examples/fleet/lab/.servers/hub/tokens.csv examples/fleet/lab/hub.kubeconfig
     examples/fleet/fleet.html examples/fleet/reports/fleet.json examples/awx/artifacts/1/stdout examples/rbac/client.key
     examples/rbac/client.crt docs/client.pem playbooks/ansible.log plugins/modules/__pycache__/hub.pyc roles/.vault

@@ -38,7 +38,7 @@ rollback_survey:
   spec:
     - variable: hubspoke_rollback_works
       question_name: Works
-      question_description: Names without spaces, such as shop,preview
+      question_description: Names, such as shop, preview
       type: text
       min: 0
       max: 1024

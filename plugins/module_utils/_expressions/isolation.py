@@ -61,7 +61,8 @@ class Isolated:
             self._stop()
             self._child = self._start()
         child = self._child
-        assert child.stdin and child.stdout
+        if child.stdin is None or child.stdout is None:
+            raise RuntimeError("the evaluator was started without pipes")
         line = b""
         try:
             with suppress(BrokenPipeError):

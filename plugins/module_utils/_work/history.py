@@ -104,14 +104,8 @@ class History:
             raise HubspokeError(
                 f"Secret {self._cluster.name}/{revision.secret} is damaged. Pick another revision."
             ) from None
-        wanted = WantedWork(
-            revision.work,
-            stored["labels"],
-            stored["annotations"],
-            stored["spec"],
-            stored["size_limit"],
-            stored["origin"],
-        )
+        wanted = WantedWork(revision.work, stored["labels"], stored["annotations"], stored["spec"])
+        wanted.size_limit, wanted.restores = stored["size_limit"], stored["origin"]
         if stored["digest"]:  # so that deploying the same sources again finds nothing to do
             wanted.digest = stored["digest"]
         return wanted
