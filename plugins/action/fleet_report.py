@@ -18,8 +18,6 @@ from ..plugin_utils._fleet_table import table_lines
 from ..plugin_utils._paths import UserPaths
 from ..plugin_utils._validation import plain, validated
 
-# The action group hands these module_defaults to every module.
-_GROUP_DEFAULTS = ("hub", "spoke", "cluster")
 _UNORDERED_STRATEGIES = ("free", "host_pinned")
 
 
@@ -28,9 +26,8 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
         super().run(tmp, task_vars)
-        given = {name: value for name, value in self._task.args.items() if name not in _GROUP_DEFAULTS}
         try:
-            return self._report(validated(ARGUMENT_SPEC, given), task_vars or {})
+            return self._report(validated(ARGUMENT_SPEC, self._task.args), task_vars or {})
         except HubspokeError as error:
             failure = {"changed": False, "failed": True, "msg": str(error)}
             return _output.told_failure(self._task, "report", failure) if is_our_task(self._task) else failure

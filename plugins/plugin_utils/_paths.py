@@ -9,8 +9,9 @@ from typing import Any
 
 from ansible import context
 
+from ..module_utils._kube.connection import CERTIFICATE_OPTIONS
+
 _OUR_DIRECTORIES = tuple(f"{Path(__file__).resolve().parents[2] / part}{os.sep}" for part in ("playbooks", "roles"))
-_CONNECTION_FILES = ("ca_cert", "client_cert", "client_key")
 
 
 def is_inside_collection(path: str) -> bool:
@@ -47,7 +48,7 @@ class UserPaths:
     def in_connection(self, connection: dict[str, object]) -> dict[str, object]:
         resolved: dict[str, object] = {
             name: self.find(path)
-            for name in _CONNECTION_FILES
+            for name in CERTIFICATE_OPTIONS
             if isinstance(path := connection.get(name), str) and path
         }
         if isinstance(rancher := connection.get("rancher"), dict):

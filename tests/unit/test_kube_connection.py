@@ -163,3 +163,11 @@ def test_credentials_are_listed_for_masking_and_kept_out_of_repr():
     connection = hub_connection({"kubeconfig": config("a"), "proxy": "http://u:canary@proxy.test"}, AWX)
     assert connection.secrets() == {"a-token", "canary"}
     assert not any(secret in repr(connection) for secret in ("a-token", "canary", "awx-token"))
+
+
+def test_a_tilde_is_the_home_of_the_machine_that_connects(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(config("one"))
+    write("its authority", "ca.crt")
+    endpoint = spoke_connection({"kubeconfig": "~/config", "ca_cert": "~/ca.crt"}, "one", {}).endpoint
+    assert (endpoint.url, endpoint.authority) == ("https://one.test", b"its authority")

@@ -21,6 +21,7 @@ from .users import credentials_of, secrets_of
 
 DEFAULT_TIMEOUT = 15.0
 SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount"
+CERTIFICATE_OPTIONS = ("ca_cert", "client_cert", "client_key")
 ROUTE_OPTIONS = ("capi_cluster", "secret", "secret_key", "rancher")
 
 _IDENTITY_OPTIONS = {
@@ -125,7 +126,9 @@ def impersonation_headers(user: str, groups: Sequence[str]) -> tuple[tuple[str, 
 
 
 def _set_options(options: Mapping[str, Any]) -> Object:
-    return {name: value for name, value in options.items() if value not in (None, "", [])}
+    given = {name: value for name, value in options.items() if value not in (None, "", [])}
+    # Here, because on a bastion the home is the bastion's.
+    return given | {name: os.path.expanduser(given[name]) for name in CERTIFICATE_OPTIONS if name in given}
 
 
 def _with_environment(given: Object, environ: Mapping[str, str]) -> Object:
@@ -156,7 +159,8 @@ def _default_paths(environ: Mapping[str, str]) -> list[str]:
 
 
 def _split_paths(paths: str | Sequence[str]) -> list[str]:
-    return [str(path) for path in (paths.split(os.pathsep) if isinstance(paths, str) else paths) if path]
+    listed = paths.split(os.pathsep) if isinstance(paths, str) else paths
+    return [os.path.expanduser(str(path)) for path in listed if path]
 
 
 def _in_pod_without_kubeconfig(environ: Mapping[str, str]) -> bool:
