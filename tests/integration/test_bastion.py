@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import sys
 
 import pytest
@@ -101,5 +102,5 @@ def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one
     play = {"hosts": "all", "gather_facts": False, "roles": ["hubspoke.k8s.spoke_apply"]}
     run = run_playbook([play], inventory=inventory, env=PIPELINING)
     assert "cluster1: still running on 127.0.0.1, 10 s" in run.output
-    assert "cluster2: waiting, 1" in run.output
+    assert re.search(r"cluster2: waiting, \d+ of 14 s: work slow, Deployment", run.output)
     assert run.output.count("not healthy after 14 s") == 2

@@ -16,7 +16,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._hub import lease
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import client, retry
 from support.ansible import PROGRAMS, clean_environment, run_playbook
 from support.proxy import Answer, DropReply, FaultProxy, Reset, Silence
-from support.site import CLUSTERS, RECORDS, Site, condition, failure, ok, reset, works_path
+from support.site import CLAIM, CLUSTERS, RECORDS, Site, condition, failure, ok, reset, works_path
 from support.waiting import eventually
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/cluster1/leases/hubspoke"
@@ -351,15 +351,16 @@ def fleet_works(namespace):
 
 
 @pytest.mark.parametrize(("fault", "attempts"), [(Silence(), 1), (Reset(), 6)], ids=["silent", "dead"])
-def test_a_lost_third_of_the_fleet_costs_one_request_and_holds_nobody_back(new_fleet, name, tmp_path, fault, attempts):
+def test_a_lost_third_of_the_fleet_costs_one_timeout_and_holds_nobody_back(new_fleet, name, tmp_path, fault, attempts):
     lost, *rest = spokes = new_fleet.spokes[:3]
     inventory = new_fleet.inventory(spokes, hubspoke_works=fleet_works(name))
     with FaultProxy(lost, tmp_path, lambda request: fault) as proxy:
         inventory["spokes"]["hosts"][lost.name]["hubspoke_spoke"] = {**proxy.options, "timeout": 3}
         run = run_playbook("hubspoke.k8s.deploy", inventory=inventory)
-    # One request, with its retries, has one deadline.
-    assert len({one.path for one in proxy.requests}) == 1
-    assert len(proxy.requests) <= attempts
+    # The two reads of its identity start together, and each has one deadline for all its retries.
+    paths = [one.path for one in proxy.requests]
+    assert set(paths) == {"/api/v1/namespaces/kube-system", CLAIM}
+    assert max(map(paths.count, paths)) <= attempts
     assert [host for host, counts in run.recap.items() if counts["failed"] or counts["unreachable"]] == [lost.name]
     assert [config_maps(one, name)["settings"]["data"] for one in rest] == [{"cluster": one.name} for one in rest]
     status = new_fleet.hub.get(f"{CLUSTERS}/{lost.name}")["status"]

@@ -1,10 +1,12 @@
 """Which server and credentials a connection ends up with."""
 
 import json
+import ssl
 
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.connection import hub_connection, spoke_connection
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.endpoint import tls_context
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 
 AWX = {"K8S_AUTH_HOST": "https://awx.test", "K8S_AUTH_API_KEY": "awx-token", "K8S_AUTH_VERIFY_SSL": "False"}
@@ -171,3 +173,12 @@ def test_a_tilde_is_the_home_of_the_machine_that_connects(write, tmp_path, monke
     write("its authority", "ca.crt")
     endpoint = spoke_connection({"kubeconfig": "~/config", "ca_cert": "~/ca.crt"}, "one", {}).endpoint
     assert (endpoint.url, endpoint.authority) == ("https://one.test", b"its authority")
+
+
+def test_a_shared_tls_context_is_not_changed_by_each_new_connection():
+    context = tls_context(hub_connection({"host": "https://one.test"}, {}).endpoint, system=False)
+    context.set_alpn_protocols(["changed"])
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), hello, server_hostname="one.test").do_handshake()
+    assert b"\x08http/1.1" in hello.read()

@@ -12,11 +12,11 @@ from urllib.parse import quote, unquote, urlsplit
 import urllib3
 
 from .credentials import Credentials
+from .endpoint import Endpoint
 from .errors import InputError
 from .kubeconfig import Entry, Kubeconfig, load_files, load_inline, load_untrusted
 from .proxies import bypasses_proxy, checked_proxy, proxy_from_environment
 from .resources import Object
-from .transport import Endpoint
 from .users import credentials_of, secrets_of
 
 DEFAULT_TIMEOUT = 15.0

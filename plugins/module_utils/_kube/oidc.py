@@ -17,11 +17,12 @@ import urllib3
 import yaml
 
 from .credentials import Credential, bearer
+from .endpoint import Endpoint
 from .errors import HubspokeError, InputError
 from .kubeconfig import Entry, parse_file
 from .proxies import proxy_from_environment
 from .resources import Object
-from .transport import Endpoint, Transport, TransportError
+from .transport import Transport, TransportError
 
 _EXPIRY_MARGIN_SECONDS = 10
 

@@ -1,11 +1,9 @@
-"""One HTTP exchange on a kept connection: TLS, proxies and a hard deadline."""
+"""One HTTP exchange on a kept connection, with a hard deadline."""
 
 from __future__ import annotations
 
 import json
-import os
 import ssl
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -17,22 +15,12 @@ import urllib3
 from urllib3 import exceptions
 
 from .credentials import Credential
+from .endpoint import Endpoint, load_client_certificate, tls_context
 from .errors import InputError
 from .parallel import in_background
 from .resources import Object
 
 _KEPT_CONNECTIONS = 16
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    authority: bytes = field(default=b"", repr=False)  # PEM; empty means the system's
-    verify: bool = True
-    server_name: str = ""
-    proxy: str = field(default="", repr=False)
-    proxy_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -165,11 +153,11 @@ def classify(error: BaseException) -> TransportError:
 def pool_manager(endpoint: Endpoint, credential: Credential) -> urllib3.PoolManager:
     settings: Object = {"maxsize": _KEPT_CONNECTIONS}
     if endpoint.url.startswith("https://"):
-        settings["ssl_context"] = context = _tls_context(endpoint, system=not endpoint.authority)
+        settings["ssl_context"] = context = tls_context(endpoint, system=not endpoint.authority)
         settings["cert_reqs"] = context.verify_mode
         settings["server_hostname"] = endpoint.server_name or None
         if credential.certificate:
-            _load_client_certificate(context, credential, endpoint.url)
+            load_client_certificate(context, credential, endpoint.url)
         if not endpoint.verify:
             urllib3.disable_warnings(exceptions.InsecureRequestWarning)  # the user asked for it
     if not endpoint.proxy:
@@ -188,41 +176,6 @@ def pool_manager(endpoint: Endpoint, credential: Credential) -> urllib3.PoolMana
     return urllib3.ProxyManager(
         f"{proxy.scheme}://{address}",
         proxy_headers={**headers, **endpoint.proxy_headers},
-        proxy_ssl_context=_tls_context(endpoint, system=True) if proxy.scheme == "https" else None,
+        proxy_ssl_context=tls_context(endpoint, system=True) if proxy.scheme == "https" else None,
         **settings,
     )
-
-
-def _tls_context(endpoint: Endpoint, *, system: bool) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 it refuses cluster CAs that kubectl accepts.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not endpoint.verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-        return context
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate or the server's own may be the anchor
-    bundle, directory = endpoint.environ.get("SSL_CERT_FILE"), endpoint.environ.get("SSL_CERT_DIR")
-    try:
-        if endpoint.authority:
-            context.load_verify_locations(cadata=endpoint.authority.decode("ascii", "ignore"))
-        if system and (bundle or directory):
-            context.load_verify_locations(bundle or None, directory or None)
-        elif system:
-            context.load_default_certs()
-    except (OSError, ValueError):
-        raise InputError(f"The certificate authority for {endpoint.url} is not a readable PEM certificate.") from None
-    return context
-
-
-def _load_client_certificate(context: ssl.SSLContext, credential: Credential, url: str) -> None:
-    # OpenSSL takes a key only from a path, so give it the path of a file that has no name on any disk.
-    in_memory = hasattr(os, "memfd_create")
-    with open(os.memfd_create("key"), "w+b") if in_memory else tempfile.NamedTemporaryFile() as file:
-        file.write(credential.certificate + b"\n" + credential.key)
-        file.flush()
-        try:
-            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}" if in_memory else file.name, password="")
-        except ssl.SSLError:
-            raise InputError(
-                f"The client certificate and key for {url} must be a matching, unencrypted pair."
-            ) from None

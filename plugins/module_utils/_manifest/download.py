@@ -20,6 +20,7 @@ from urllib3.util import Url, parse_url
 
 from .._kube import transport
 from .._kube.credentials import Credential
+from .._kube.endpoint import Endpoint
 from .._kube.errors import InputError
 from .._kube.parallel import in_background
 from .._kube.proxies import proxy_from_environment
@@ -154,7 +155,7 @@ class _Fetch:
         """A string is where a redirect leads."""
         origin = f"{url.scheme}://{url.netloc}"
         proxy = proxy_from_environment(origin, self._environ)
-        endpoint = transport.Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
+        endpoint = Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
         headers = {"Accept-Encoding": "gzip", **credentials, **({"If-None-Match": self._etag} if self._etag else {})}
         try:
             with transport.pool_manager(endpoint, Credential()) as manager:

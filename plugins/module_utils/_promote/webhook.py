@@ -15,10 +15,11 @@ import urllib3
 
 from .._kube.client import JSON, Client
 from .._kube.credentials import Credential
+from .._kube.endpoint import Endpoint
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.proxies import proxy_from_environment
 from .._kube.resources import Object, Resource
-from .._kube.transport import Endpoint, Transport, TransportError
+from .._kube.transport import Transport, TransportError
 from .._manifest.identity import SECRET, dig, group_kind, identify, text_at
 
 _OPERATION = "InterpretDependency"
