@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +15,22 @@ from ..plugin_utils._action import DirectAction
 from ..plugin_utils._fleet import check_extension, fleet_of
 from ..plugin_utils._validation import plain
 
+_BATCH = re.compile(r"[0-9]+%?")
+
 
 class ActionModule(DirectAction):
     module = hub
     needs_cluster = False
 
     def prepare(self, params: Object) -> None:
-        if self._opens_playbook(params) and self._report_path:
+        """Refuse now what would otherwise fail at the end of the run, or inside Ansible with a traceback."""
+        if not self._opens_playbook(params):
+            return
+        if self._report_path:
             check_extension(self._report_path)
+        serial = str(self._variable("hubspoke_serial") or 0)
+        if not all(_BATCH.fullmatch(size.strip(" '\"")) for size in serial.strip("[]").split(",")):
+            raise InputError(f"hubspoke_serial is {serial}. Give whole numbers or percentages, such as [1, 25%, 100%].")
 
     def execute(self, params: Object) -> Object:
         if self._opens_playbook(params):
@@ -40,12 +49,15 @@ class ActionModule(DirectAction):
     def _opens_playbook(self, params: Object) -> bool:
         return self.is_ours and bool(self._task.run_once) and params["state"] == "present"
 
+    def _variable(self, name: str) -> object:
+        try:
+            return plain(self._templar.template(self.variables.get(name)))
+        except Exception:  # it may use a variable that is set later; whatever needs it then will tell
+            return None
+
     @cached_property
     def _report_path(self) -> Path | None:
-        try:
-            given = plain(self._templar.template(self.variables.get("hubspoke_report")))
-        except Exception:  # it may use a variable that is set later; the report's own task will tell
-            return None
+        given = self._variable("hubspoke_report")
         return Path(self.paths.destination(str(given))) if given else None
 
     def _for_the_fleet(self, result: Object) -> Object:

@@ -134,4 +134,4 @@ def _failure_message(failures: list[str], cluster: str | None) -> str:
     lines = failures[:_MOST_FAILURES]
     if len(failures) > len(lines):
         lines.append(f"and {len(failures) - len(lines)} more")
-    return f"{cluster or 'The hub'} has {len(failures)} problems:" + "".join(f"\n- {line}" for line in lines)
+    return f"{cluster or 'The hub'} failed:" + "".join(f"\n- {line}" for line in lines)

@@ -254,6 +254,13 @@ def test_a_bad_release_stops_at_the_canary_and_is_rolled_back(staged, new_fleet,
         assert "cluster4" in json.dumps(json.loads(settings["hubspoke_report"].read_text()))
 
 
+def test_batch_sizes_that_are_no_numbers_are_refused_before_any_request(new_fleet):
+    with new_fleet.hub.recording() as hub:
+        run = run_playbook("hubspoke.k8s.deploy", "-e", "hubspoke_serial=1,half", inventory=new_fleet.inventory())
+    assert (run.rc, hub.requests) == (2, [])
+    assert "hubspoke_serial is 1,half. Give whole numbers" in run.output and "Traceback" not in run.output
+
+
 def test_a_half_failed_batch_finishes_its_healthy_hosts_and_stops_the_next(staged):
     _, deploy = staged
     run, images = deploy(["never", "v2", "v2", "v2"], hubspoke_serial=2, hubspoke_wait_timeout=5)
