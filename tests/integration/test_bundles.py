@@ -83,6 +83,9 @@ def test_kube_prometheus_reaches_three_spokes_in_one_run(new_fleet, shared):
     spokes = new_fleet.spokes[:3]
     work = {"name": "monitoring", "src": shared / "workloads/kube-prometheus", "delete_data": True}
     inventory = new_fleet.inventory(spokes, hubspoke_works=[work])
+    inventory["all"]["vars"]["hubspoke_hub"]["timeout"] = 60  # the servers share two cores with other tests
+    for host in inventory["spokes"]["hosts"].values():
+        host["hubspoke_spoke"]["timeout"] = 60
     try:
         first = run_playbook("hubspoke.k8s.deploy", inventory=inventory)
         assert first.rc == 0
