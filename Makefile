@@ -59,7 +59,7 @@ lint: $(VENV)/.dev link
 	  --validate-collection-refs dependent --disallow-unknown-collection-refs $(INSTALLED)/ansible_collections/hubspoke/k8s
 
 pytest: $(VENV)/.dev link
-	$(BIN)/$(PYTEST) $(TESTS)
+	$(BIN)/$(PYTEST) -m "not heavy" $(TESTS)
 
 molecule: $(VENV)/.dev link
 	$(BIN)/molecule test

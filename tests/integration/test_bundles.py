@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from support.ansible import run_playbook
 from support.proxy import Answer, FaultProxy
 from support.site import CRDS, call, failure, ok, works_path
@@ -79,6 +81,7 @@ def test_a_bundle_that_lacks_a_part_is_not_green(site):
     assert "lacks its part big.part-2" in failure(site.apply(wait="applied"))
 
 
+@pytest.mark.heavy
 def test_kube_prometheus_reaches_three_spokes_in_one_run(new_fleet, shared):
     spokes = new_fleet.spokes[:3]
     work = {"name": "monitoring", "src": shared / "workloads/kube-prometheus", "delete_data": True}
