@@ -9,11 +9,10 @@ from pathlib import Path
 
 from ..module_utils._kube.errors import InputError
 from ..module_utils._kube.resources import Object
+from ..module_utils._work.status import APPLY_FAILED
 
 _WORK_NAME = re.compile(r"\bwork ([a-z0-9.-]+)")
 _DNS_LABEL = re.compile(r"[a-z0-9-]+")
-# A work's status repeats a failure of the pass after these words.
-_STATUS_PREFIX = "Failed to apply manifest: "
 
 
 def check_extension(path: Path) -> None:
@@ -54,7 +53,8 @@ def _causes(cluster: Object, *, minds_health: bool) -> list[Object]:
         named = _WORK_NAME.search(text)
         causes.append({"work": owners.get(named[1], "") if named else "", "text": text})
     for work in cluster["works"]:
-        problems = [problem.replace(_STATUS_PREFIX, "", 1) for problem in work["problems"]]
+        # A work's status repeats a failure of the pass, after a prefix.
+        problems = [problem.replace(APPLY_FAILED, "", 1) for problem in work["problems"]]
         untold = [problem for problem in problems if problem not in cluster["error"]]
         if untold and work["applied"] and work["available"] and work.get("health") != "failed":
             is_wanted = minds_health and untold == problems

@@ -37,10 +37,10 @@ def deploy_works(call: Call, report: Report) -> None:
     on_hub = Report(warnings=report.warnings)
     try:
         cluster = call.cluster
-        works = in_background(lambda: list_works(cluster))
+        works = None if cluster.has_agent else in_background(lambda: list_works(cluster))
         binding = register(cluster, on_hub, reach_spoke=True, reclaim=call["reclaim"])
         with Lease(call.hub, cluster.name) as lease:
-            session = None if cluster.has_agent else Session(lease, works.result())
+            session = Session(lease, works.result()) if works and not cluster.has_agent else None
             publication, published = _publish(call, on_hub, verify_spoke=False, session=session)
             planned = [publication] if call.check else []
             _apply(call, Scope(published=published, planned=planned, binding=binding, session=session), report)

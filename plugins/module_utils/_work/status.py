@@ -13,6 +13,7 @@ from .survey import Survey
 from .work import Work, key_of
 
 WAITING = "AppliedManifestWaiting"
+APPLY_FAILED = "Failed to apply manifest: "
 
 
 def _with(status: Object, conditions: Iterable[Object], manifests: list[Object]) -> Object:
@@ -58,8 +59,8 @@ def _manifest_applied(entry: Entry) -> Object:
     generation = entry.work.generation
     if entry.fault:
         is_apply = entry.fault_reason == "AppliedManifestFailed"
-        prefix = "Failed to apply manifest" if is_apply else "Failed to process ignoreFields"
-        return condition("Applied", False, entry.fault_reason, f"{prefix}: {entry.fault}", generation)
+        prefix = APPLY_FAILED if is_apply else "Failed to process ignoreFields: "
+        return condition("Applied", False, entry.fault_reason, prefix + entry.fault, generation)
     if entry.waiting:
         return condition("Applied", False, WAITING, entry.waiting, generation)
     return condition("Applied", True, "AppliedManifestComplete", "Apply manifest complete", generation)
