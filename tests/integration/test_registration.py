@@ -8,7 +8,7 @@ import yaml
 
 from support.ansible import run_playbook
 from support.rancher import RancherStandIn
-from support.site import CLAIM, CLUSTERS, call, condition, failure, ok, outcomes, reset
+from support.site import CLAIM, CLUSTERS, CRDS, call, condition, failure, ok, outcomes, reset
 from support.waiting import eventually
 
 CAPI = "/apis/cluster.x-k8s.io/v1beta2"
@@ -131,6 +131,42 @@ def test_rancher_route_waits_until_active_and_rotates(scene, rancher):
     assert ok(scene.push(rancher=rancher.options))["counts"]["configured"] == 1
     copy = scene.spoke.get("/api/v1/namespaces/verrazzano-system/secrets/verrazzano-cluster-agent")
     assert copy["data"] == {"new": encoded("rotated")}
+
+
+def test_rancher_takes_over_once_cluster_api_has_nothing_to_push(scene, rancher):
+    reference = {"name": "edge", "namespace": scene.namespace}
+    scene.manage(clusterRef=reference, rancherRegistration={"status": "Completed", "clusterID": "c-abc"})
+    scene.capi()
+    scene.manifest()
+    for role in ("agent", "registration"):
+        scene.secret(f"verrazzano-cluster-edge-{role}", key=scene.namespace)
+    scene.spoke.request("POST", "/api/v1/namespaces", {"metadata": {"name": "verrazzano-system"}})
+    pushes = [ok(scene.push(rancher=rancher.options)) for _ in range(2)]
+    assert [(one["route"], one["outcome"]) for one in pushes] == [("capi", "pushed"), ("rancher", "pushed")]
+    copy = scene.spoke.get("/api/v1/namespaces/verrazzano-system/secrets/verrazzano-cluster-agent")
+    assert copy["data"] == {"key": encoded(scene.namespace)}
+    assert scene.assert_settled(rancher=rancher.options)["outcome"] == "unchanged"
+    scene.spoke.delete("/api/v1/namespaces/verrazzano-system/secrets")
+
+
+def test_ranchers_display_name_names_the_manifest_secret(scene):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "management.cattle.io",
+        "scope": "Cluster",
+        "names": {"kind": "Cluster", "plural": "clusters"},
+        "versions": [{"name": "v3", "served": True, "storage": True, "schema": schema}],
+    }
+    definition, clusters = f"{CRDS}/clusters.management.cattle.io", "/apis/management.cattle.io/v3/clusters"
+    scene.put(definition, "apiextensions.k8s.io/v1", "CustomResourceDefinition", spec=spec)
+    try:
+        eventually(lambda: scene.hub.get(clusters))
+        scene.put(f"{clusters}/edge", "management.cattle.io/v3", "Cluster", spec={"displayName": "shown"})
+        scene.manage(clusterRef={"name": "edge", "namespace": scene.namespace})
+        scene.capi()
+        assert "verrazzano-cluster-shown-manifest" in ok(scene.push())["waiting_for"]
+    finally:
+        scene.hub.kubectl("delete", "crd", "clusters.management.cattle.io")
 
 
 def test_named_secrets_reach_a_plain_spoke_unless_it_is_claimed(scene):
