@@ -6,7 +6,6 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ import yaml
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from support.ansible import COLLECTIONS, PROGRAMS, ROOT, clean_environment, run_playbook
+from support.ansible import COLLECTIONS, ROOT, run_playbook, run_tool
 from support.kubelet import kubelet
 from support.site import works_path
 
@@ -36,15 +35,6 @@ class ActionModule(ActionBase):
 """
 # In a process of its own, because ansible-runner hands its whole environment to the job.
 RUNNER = "import ansible_runner, json, sys; ansible_runner.run(**json.load(sys.stdin))"
-
-
-def run(program, *args, home, stdin=""):
-    command = [str(PROGRAMS / program), *map(str, args)]
-    done = subprocess.run(
-        command, input=stdin, cwd=home, env=clean_environment(home), capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +104,9 @@ class Awx:
 
     def sync_inventory(self):
         source = self.project / self.objects["inventory_source"]["Fleet clusters"]["source_path"]
-        self.inventory = json.loads(run("ansible-inventory", "--list", "--export", "-i", source, home=self.directory))
+        self.inventory = json.loads(
+            run_tool("ansible-inventory", "--list", "--export", "-i", source, home=self.directory)
+        )
 
     def launch(self, name, variables, **prompts):
         """One job for each slice."""
@@ -171,7 +163,7 @@ class Awx:
         settings = {"private_data_dir": str(private), "playbook": template["playbook"], "inventory": str(script)}
         settings |= {"ident": "job", "envvars": env, "suppress_env_files": True, "quiet": True, "timeout": 300}
         settings |= {"verbosity": self.verbosity}
-        run(Path(sys.executable).name, "-c", RUNNER, home=self.directory, stdin=json.dumps(settings))
+        run_tool(Path(sys.executable).name, "-c", RUNNER, home=self.directory, stdin=json.dumps(settings))
         return self._outcome(number, private / "artifacts" / "job")
 
     def _outcome(self, number, artifacts):
@@ -336,7 +328,7 @@ def test_the_image_definition_generates_a_context(tmp_path):
     (project / "bin").mkdir()
     for program in ("helm", "kustomize"):
         (project / "bin" / program).write_text(program)
-    run("ansible-builder", "create", "--output-filename", "Containerfile", home=project)
+    run_tool("ansible-builder", "create", "--output-filename", "Containerfile", home=project)
     context = project / "context"
     copied = re.findall(r"^COPY (?:--chmod=\d+ )?(_build\S*)", (context / "Containerfile").read_text(), re.MULTILINE)
     assert "_build/bin/" in copied
@@ -346,10 +338,12 @@ def test_the_image_definition_generates_a_context(tmp_path):
 
 
 def test_ansible_builder_finds_the_requirements_of_the_installed_collection(tmp_path):
-    run("ansible-galaxy", "collection", "build", ROOT, home=tmp_path)
+    run_tool("ansible-galaxy", "collection", "build", ROOT, home=tmp_path)
     [tarball] = tmp_path.glob("*.tar.gz")
-    run("ansible-galaxy", "collection", "install", "--offline", "--force", "-p", "installed", tarball, home=tmp_path)
-    found = yaml.safe_load(run("ansible-builder", "introspect", "installed", home=tmp_path))
+    run_tool(
+        "ansible-galaxy", "collection", "install", "--offline", "--force", "-p", "installed", tarball, home=tmp_path
+    )
+    found = yaml.safe_load(run_tool("ansible-builder", "introspect", "installed", home=tmp_path))
     python, system = ([line.partition("  #")[0] for line in found[kind]] for kind in ("python", "system"))
     # ansible-builder leaves PyYAML to ansible-core.
     wanted = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]

@@ -1,7 +1,6 @@
 """Clusters behind a bastion, over real SSH."""
 
 import base64
-import json
 import re
 import sys
 
@@ -9,7 +8,7 @@ import pytest
 import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import free_port
-from support.ansible import run_playbook
+from support.ansible import report_states, run_playbook
 from support.site import Site, ok, reset
 from support.sshd import conda_programs, running_bastion
 
@@ -21,10 +20,6 @@ PIPELINING = {"ANSIBLE_PIPELINING": "true"}
 def bastion(tmp_path_factory):
     with running_bastion(tmp_path_factory.mktemp("sshd")) as running:
         yield running
-
-
-def states(report):
-    return {cluster["name"]: cluster["state"] for cluster in json.loads(report.read_text())["clusters"]}
 
 
 def test_plan_deploy_repeat_and_fail_without_showing_a_secret(site, fleet, bastion, tmp_path):
@@ -64,7 +59,11 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
     bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
     bare.chmod(0o755)
     faults = {
-        "down": ({"ansible_port": free_port(())}, "Connection refused. If that is a bastion, check it"),
+        # With pipelining, Ansible reports a broken pipe instead whenever ssh exits before it is sent the module.
+        "down": (
+            {"ansible_port": free_port(()), "ansible_pipelining": False},
+            "Connection refused. If that is a bastion, check it",
+        ),
         "bare": ({"ansible_python_interpreter": bare}, "has no urllib3 and has no PyYAML. Modules need Python 3.11"),
         "old": (
             {"ansible_python_interpreter": conda_programs("python-3.10", "python=3.10") / "python"},
@@ -81,14 +80,14 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
 
     run = run_playbook("hubspoke.k8s.deploy", inventory=inventory, env=PIPELINING)
     assert run.rc == 2
-    assert states(report) == dict.fromkeys(faults, "failed") | {"down": "unreachable", "cluster1": "ok"}
+    assert report_states(report) == dict.fromkeys(faults, "failed") | {"down": "unreachable", "cluster1": "ok"}
     assert site.spoke.get(f"/api/v1/namespaces/default/configmaps/{name}")
     assert [run.output.count(remedy) for _, remedy in faults.values()] == [1] * len(faults)
     assert "Traceback" not in run.output
 
     # With no host left, the last run's report must not stay.
     assert run_playbook("hubspoke.k8s.deploy", "--limit", "down", inventory=inventory).rc == 2
-    assert states(report) == {"down": "unreachable"}
+    assert report_states(report) == {"down": "unreachable"}
 
 
 def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one(site, fleet, bastion):

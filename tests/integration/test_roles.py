@@ -1,10 +1,8 @@
 """The roles in other people's plays: no `connection`, no facts, no group named spokes, arguments validated."""
 
-import json
-
 import pytest
 
-from support.ansible import run_playbook
+from support.ansible import report_states, run_playbook
 from support.site import CLUSTERS, works_path
 
 MAPS = "/api/v1/namespaces/default/configmaps"
@@ -32,10 +30,6 @@ def run(plays, fleet, *args, spokes=2, **options):
     inventory = fleet.inventory(fleet.spokes[:spokes])
     inventory["edge"] = inventory.pop("spokes")
     return run_playbook(plays, *args, inventory=inventory, env=NO_SSH, **options)
-
-
-def states(report):
-    return {cluster["name"]: cluster["state"] for cluster in json.loads(report.read_text())["clusters"]}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +73,7 @@ def test_every_role_with_module_defaults_and_a_limit(new_fleet, name, tmp_path, 
     assert "WARNING" not in done.output
     assert done.output.count("Validating arguments") >= len(roles)
     assert done.output.count("Waited for: ") == (1 if strategy == "linear" else 2)
-    assert states(tmp_path / "fleet.json") == {"cluster1": "ok", "cluster2": "ok"}
+    assert report_states(tmp_path / "fleet.json") == {"cluster1": "ok", "cluster2": "ok"}
     assert len(new_fleet.hub.items(CLUSTERS)) == 2
     for spoke in used:
         assert spoke.get(f"{MAPS}/{name}")["data"] == {"cluster": spoke.name}
@@ -139,7 +133,7 @@ def test_roles_used_again_see_nothing_stale(new_fleet, name, tmp_path):
     done = run(plays, new_fleet)
     assert new_fleet.spokes[1].get(f"{MAPS}/{name}")["data"] == {"version": "2"}
     assert done.output.count("Waited for: ") == 4
-    assert states(tmp_path / "fleet.json") == {"cluster1": "failed", "cluster2": "skipped"}
+    assert report_states(tmp_path / "fleet.json") == {"cluster1": "failed", "cluster2": "skipped"}
 
 
 def test_a_pass_waits_for_everything_published_before_it(site, fleet):

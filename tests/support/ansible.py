@@ -47,6 +47,19 @@ def clean_environment(home):
     }
 
 
+def run_tool(program, *args, home, stdin=""):
+    command = [str(PROGRAMS / program), *map(str, args)]
+    done = subprocess.run(
+        command, input=stdin, cwd=home, env=clean_environment(home), capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def report_states(report):
+    return {cluster["name"]: cluster["state"] for cluster in json.loads(report.read_text())["clusters"]}
+
+
 def run_playbook(playbook, *args, inventory=None, extra_vars=None, env=None, cwd=None, timeout=600):
     """`playbook` is a name, a path or a list of plays; `inventory` a dictionary or a path. None in `env` unsets."""
     with tempfile.TemporaryDirectory(prefix="hubspoke-run-") as scratch:

@@ -1,28 +1,13 @@
 """The collection's reference documentation, as ansible-doc gives it to users."""
 
 import json
-import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
 
-from support.ansible import PROGRAMS, ROOT, clean_environment
+from support.ansible import ROOT, run_tool
 
 MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("[a-z]*.py"))
-
-
-def run_tool(program, *args, home):
-    done = subprocess.run(
-        [PROGRAMS / program, *args],
-        cwd=home,
-        env=clean_environment(home),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def ansible_doc(kind, names, *args):

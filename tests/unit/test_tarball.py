@@ -3,8 +3,7 @@
 import shutil
 import tarfile
 
-from support.ansible import ROOT
-from support.reference import run_tool
+from support.ansible import ROOT, run_tool
 
 FOR_USERS = {"CHANGELOG.md", "LICENSE", "README.md", "requirements.txt"}
 FOR_USERS |= {"docs", "examples", "extensions", "meta", "playbooks", "plugins", "roles"}
