@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._hub import install
 from support.site import CLAIM, CLUSTERS, CRDS, Site, call, condition, failure, ok, outcomes, works_path
 from support.waiting import eventually
 
@@ -44,6 +45,59 @@ def test_hub_and_cluster_ladder(empty_server):
         assert not ok(call(module, state="absent", **options))["changed"]
     assert server.get(CLAIM) is None
     eventually(lambda: server.items(CRDS) == [])
+
+
+def test_what_is_still_being_deleted_is_neither_deleted_again_nor_relied_on(empty_server, monkeypatch):
+    server, hub = empty_server, {"hub": empty_server.options}
+    cluster = {**hub, "cluster": "edge"}
+    crd, namespace = f"{CRDS}/manifestworks.work.open-cluster-management.io", "/api/v1/namespaces/edge"
+
+    def release(path):
+        server.patch(path, {"metadata": {"finalizers": None}})
+        if path == namespace:  # no controller will do it here
+            server.request("PUT", f"{path}/finalize", {**server.get(path), "spec": {}})
+
+    ok(call("hub", **hub))
+    for module, options, paths in (("hub", hub, [crd]), ("managed_cluster", cluster, [f"{CLUSTERS}/edge", namespace])):
+        ok(call(module, **options))
+        uids = {
+            server.patch(path, {"metadata": {"finalizers": ["example.com/hold"]}})["metadata"]["uid"] for path in paths
+        }
+        assert ok(call(module, state="absent", **options))["changed"]
+        with server.recording() as log:
+            assert not ok(call(module, state="absent", **options))["changed"]
+            assert ok(call(module, check=True, **options))["changed"]
+        assert log.writes == []
+
+        with monkeypatch.context() as impatient:
+            impatient.setattr(install, "_DELETION_SECONDS", 0.2)
+            assert "held by example.com/hold" in failure(call(module, **options))
+        with ThreadPoolExecutor() as pool:
+            again = pool.submit(call, module, **options)
+            for path in paths:
+                time.sleep(0.3)
+                assert not again.done(), again.result()
+                release(path)
+            assert ok(again.result())["changed"]
+        assert uids.isdisjoint(server.get(path)["metadata"]["uid"] for path in paths)
+
+
+def test_a_cluster_namespace_deleted_by_hand_takes_no_object_with_it(new_fleet, name, monkeypatch):
+    site = Site(new_fleet.hub, new_fleet.spokes[0], name, cluster=name).set_up()
+    one = site.config_map("one")
+    ok(site.deploy({"app": [one]}))
+    uid = site.uid(one)
+    site.hub.delete(f"/api/v1/namespaces/{name}")
+    eventually(lambda: site.work("app")["metadata"].get("deletionTimestamp"))
+
+    assert "being terminated" in failure(site.apply())
+    with monkeypatch.context() as impatient:
+        impatient.setattr(install, "_DELETION_SECONDS", 0.2)
+        assert "finalizers of its contents" in failure(site.call("managed_cluster"))
+    site.hub.patch(works_path(name, "app"), {"metadata": {"finalizers": None}})
+    ok(site.call("managed_cluster"))
+    ok(site.deploy({"app": [one]}))
+    assert (site.uid(one), site.recorded("app")) == (uid, ["one"])
 
 
 def test_crds_that_someone_else_installed_are_never_written(upstream_server, upstream_site):

@@ -11,12 +11,13 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome
 from .._manifest.conditions import is_true
-from .._manifest.identity import defined_resources, dig
+from .._manifest.identity import defined_resources, dig, is_terminating
 from .api import annotation, is_ours, own_object, require_known_format
 
 _DIGEST = "hubspoke.k8s/published"
 _MANAGER = "hubspoke"
 _ESTABLISH_SECONDS = 30
+_DELETION_SECONDS = 30
 
 
 def _is_only_ours(live: Object) -> bool:
@@ -29,11 +30,29 @@ def _is_only_ours(live: Object) -> bool:
     return is_ours(live) and writers <= {_MANAGER}
 
 
+def unless_terminating(client: Client, resource: Resource, live: Object | None, *, check: bool) -> Object | None:
+    """A cluster-scoped object to build on. One that is being deleted would take our work with it, so it is awaited."""
+    deadline = time.monotonic() + _DELETION_SECONDS
+    while live and is_terminating(live):
+        if check:
+            return None
+        metadata = live["metadata"]
+        if time.monotonic() > deadline:
+            holders = ", ".join(metadata.get("finalizers", [])) or "the finalizers of its contents"
+            raise HubspokeError(
+                f"{resource.kind} {metadata['name']} on {client.server} is still terminating after "
+                f"{_DELETION_SECONDS} s, held by {holders}. Wait, or remove those finalizers, and run again."
+            )
+        time.sleep(0.1)
+        live = client.get(resource.path(name=metadata["name"]))
+    return live
+
+
 def install(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
     name = wanted["metadata"]["name"]
     path = resource.path(name=name)
     digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
-    live = client.get(path, metadata_only=True)
+    live = unless_terminating(client, resource, client.get(path, metadata_only=True), check=check)
     if live and not _is_only_ours(live):
         return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else")
     require_known_format(live)
@@ -70,12 +89,12 @@ def list_if_served(client: Client, path: str, *, metadata_only: bool = False, se
 def uninstall(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
     name = wanted["metadata"]["name"]
     live = client.get(resource.path(name=name), metadata_only=True)
-    if live is None:
+    if live is None or is_terminating(live):
         return Change.of(resource, "", name, Outcome.UNCHANGED, "already absent")
     if not _is_only_ours(live):
         return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else")
     for served in defined_resources([wanted]).values():
-        if client.list(served.path(), metadata_only=True):
+        if list_if_served(client, served.path(), metadata_only=True):
             return Change.of(resource, "", name, Outcome.KEPT, "it still has instances")
     if not check:
         client.delete(resource.path(name=name), uid=live["metadata"]["uid"])
@@ -101,7 +120,7 @@ def create_custom(client: Client, resource: Resource, wanted: Object, *, dry_run
 
 
 def ensure_namespace(client: Client, name: str, *, check: bool) -> Change:
-    if client.get(NAMESPACES.path(name=name), metadata_only=True):
+    if unless_terminating(client, NAMESPACES, client.get(NAMESPACES.path(name=name), metadata_only=True), check=check):
         return Change.of(NAMESPACES, "", name, Outcome.UNCHANGED, "exists")
     if not check:
         create_once(client, NAMESPACES, own_object(NAMESPACES, "", name))

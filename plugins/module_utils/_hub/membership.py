@@ -9,17 +9,18 @@ from .._kube.errors import ApiError, HubspokeError, UnreachableError
 from .._kube.parallel import parallel_map
 from .._kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome, Report
-from .._manifest.identity import GENERATED
+from .._manifest.identity import GENERATED, is_terminating
 from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_object
 from .binding import CLAIM, SPOKE_ID, Binding, bind, read_binding, require_hub_hash
 from .cluster import Cluster
 from .definitions import RECORD_CRD
-from .install import create_custom, ensure_namespace, install, list_if_served, uninstall
+from .install import create_custom, ensure_namespace, install, list_if_served, uninstall, unless_terminating
 
 
 def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
     """The binding, if the spoke was reached."""
     cluster.hub.read_ahead(NAMESPACES.path(name=cluster.name), metadata_only=True)
+    cluster.registration = unless_terminating(cluster.hub, CLUSTERS, cluster.registration, check=cluster.check)
     is_new = cluster.registration is None
     if cluster.has_agent or not reach_spoke:
         if is_new:
@@ -68,7 +69,7 @@ def unregister(cluster: Cluster, report: Report, *, forget: bool, leaving: Colle
     elif annotation(registration, SPOKE_ID):
         _release_spoke(cluster, report)
     report.changes.append(_delete_namespace(cluster))
-    if registration is None:
+    if registration is None or is_terminating(registration):
         report.changes.append(Change.of(CLUSTERS, "", cluster.name, Outcome.UNCHANGED, "already absent"))
     elif forget or is_ours(registration):
         if not cluster.check:
@@ -119,7 +120,7 @@ def _force_delete(cluster: Cluster, work: Object) -> Change:
 def _delete_namespace(cluster: Cluster) -> Change:
     path = NAMESPACES.path(name=cluster.name)
     namespace = cluster.hub.get(path, metadata_only=True)
-    if namespace is None or namespace["metadata"].get("deletionTimestamp"):
+    if namespace is None or is_terminating(namespace):
         return Change.of(NAMESPACES, "", cluster.name, Outcome.UNCHANGED, "already absent")
     if not is_ours(namespace):
         return Change.of(NAMESPACES, "", cluster.name, Outcome.KEPT, "made by someone else")

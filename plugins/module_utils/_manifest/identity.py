@@ -66,6 +66,10 @@ def text_at(value: Any, *path: str) -> str:
     return found if isinstance(found, str) else ""
 
 
+def is_terminating(obj: Object | None) -> bool:
+    return bool(dig(obj, "metadata", "deletionTimestamp"))
+
+
 def group_kind(manifest: Object) -> GroupKind:
     return text_at(manifest, "apiVersion").rpartition("/")[0], text_at(manifest, "kind")
 

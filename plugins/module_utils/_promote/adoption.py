@@ -15,7 +15,7 @@ from .._kube.errors import HubspokeError
 from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.document import Document
-from .._manifest.identity import describe, dig, identify, text_at
+from .._manifest.identity import describe, identify, is_terminating, text_at
 from .._work.bundles import parts_of
 from .._work.declaration import Compiled, Declaration, compile_works
 from .._work.publication import Publication
@@ -123,5 +123,5 @@ def _register(cluster: Cluster, spoke_id: str, transaction: Transaction) -> None
 
 def _remove_new_parts(cluster: Cluster, name: str, before: Mapping[str, Work], transaction: Transaction) -> None:
     for part in parts_of(name, list_works(cluster, metadata_only=True)):
-        if part.name not in before and part.asks_for(PROMOTED) and not dig(part.body, "metadata", "deletionTimestamp"):
+        if part.name not in before and part.asks_for(PROMOTED) and not is_terminating(part.body):
             transaction.remove(WORKS, cluster.name, part.name)

@@ -14,7 +14,7 @@ from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.parallel import parallel_map
 from .._kube.resources import NAMESPACES, Object, Resource
 from .._manifest.changes import Report
-from .._manifest.identity import GENERATED, dig, identify, text_at
+from .._manifest.identity import GENERATED, dig, identify, is_terminating, text_at
 from .._manifest.validation import is_dns_subdomain
 
 _EPHEMERAL = ("events", "leases", "csistoragecapacities")
@@ -103,7 +103,7 @@ def _is_generated(obj: Object, services_with_selectors: set[str]) -> bool:
     account = text_at(obj, "metadata", "annotations", "kubernetes.io/service-account.name")
     return bool(
         any(owner["kind"] != "AppliedManifestWork" for owner in owners)
-        or obj["metadata"].get("deletionTimestamp")
+        or is_terminating(obj)
         or is_ours(obj)
         or (group, kind, name) in GENERATED
         or (namespace, name) == ("default", "kubernetes")

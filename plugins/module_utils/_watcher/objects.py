@@ -11,7 +11,7 @@ from .._kube.discovery import Discovery
 from .._kube.errors import ApiError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Report
-from .._manifest.identity import dig, identify
+from .._manifest.identity import dig, identify, is_terminating
 from .checks import read_checks
 from .look import Look
 from .schema import WATCHERS
@@ -37,7 +37,7 @@ def evaluate_watchers(
     look = Look(spoke, discovery, sees_secrets=False, watchers=watchers)
     # Those that wait for other Watchers go last, to see this pass's news.
     for watcher in sorted(watchers, key=lambda one: bool(dig(one, "spec", "watchers"))):
-        if watcher_state(watcher) in FINAL or dig(watcher, "metadata", "deletionTimestamp"):
+        if watcher_state(watcher) in FINAL or is_terminating(watcher):
             continue
         if is_from_later_release(watcher):
             report.warn(f"{identify(watcher)} on {spoke.label} is left to a later release. Upgrade hubspoke.k8s.")

@@ -15,7 +15,7 @@ from .._kube.errors import ApiError, HubspokeError, UnreachableError
 from .._kube.parallel import parallel_map
 from .._kube.resources import CRDS, Object
 from .._manifest.changes import Change, Outcome
-from .._manifest.identity import ObjectKey, dig
+from .._manifest.identity import ObjectKey, is_terminating
 from .._manifest.order import tier
 from .apply import ObjectWriter
 from .bundles import bundled
@@ -39,7 +39,7 @@ class Delivery:
         entries = [entry for work in survey.active for entry in survey.entries[work.name]]
         self._found = {entry.key: survey.live.get(entry.key) for entry in entries}
         for entry in entries:
-            if entry.is_writable and dig(self._found[entry.key], "metadata", "deletionTimestamp"):
+            if entry.is_writable and is_terminating(self._found[entry.key]):
                 entry.waiting = "the object is being deleted, and will be created again once it is gone"
         self.outdated = [entry for entry in entries if drift.needs_write(entry)]
         close_gates(survey, drift.jobs, self.outdated)

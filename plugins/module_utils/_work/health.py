@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .._kube.resources import Object
 from .._manifest.conditions import find, is_true, seconds_since, status_count
-from .._manifest.identity import CRD, JOB, GroupKind, dig, group_kind, text_at
+from .._manifest.identity import CRD, JOB, GroupKind, dig, group_kind, is_terminating, text_at
 from .._watcher.schema import WATCHERS
 from .._watcher.state import watcher_state
 
@@ -189,7 +189,7 @@ def _own_verdict(obj: Object) -> Health:
 
 def health_of(obj: Object, ruled: Health | None = None) -> Health:
     """`ruled` is what the user's own rules say, in place of the kind's."""
-    if obj["metadata"].get("deletionTimestamp"):
+    if is_terminating(obj):
         return progressing("it is being deleted")
     verdict = ruled or _own_verdict(obj)
     observed = dig(obj, "status", "observedGeneration")

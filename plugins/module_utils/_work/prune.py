@@ -11,7 +11,7 @@ from .._kube.errors import ApiError
 from .._kube.parallel import parallel_map
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome
-from .._manifest.identity import ObjectKey, dig
+from .._manifest.identity import ObjectKey, dig, is_terminating
 from .._manifest.order import tier, wave
 from .entry import Entry
 from .record import Record, owner_uids, record_owners, set_record_owners
@@ -139,7 +139,7 @@ class Pruner:
         elif reason := _listed_by(heirs) or self._why_spared(key, obj):
             self._disown(key, obj)
             self._report(key, Outcome.KEPT, reason)
-        elif obj["metadata"].get("deletionTimestamp"):
+        elif is_terminating(obj):
             self._await_end(key, obj)
         else:
             self._delete(key, obj)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._hub.api import WORK_FINALIZER
 from .._manifest.changes import Report
 from .._manifest.conditions import seconds_since, timestamp
-from .._manifest.identity import ObjectKey
+from .._manifest.identity import ObjectKey, is_terminating
 from .delivery import Delivery
 from .prune import Claims, Pruned, Pruner
 from .record import Record
@@ -81,7 +81,7 @@ class Removal:
                 self._writes.set_finalizers(work, [one for one in finalizers if one != WORK_FINALIZER])
 
     def evict(self, record: Record, grace: int | None) -> None:
-        is_deleted = bool(record.body["metadata"].get("deletionTimestamp"))
+        is_deleted = is_terminating(record.body)
         if grace is None and not is_deleted:
             self._report.warn(
                 f"{self._survey.cluster.name} still runs work {record.work_name} (AppliedManifestWork {record.name}), "

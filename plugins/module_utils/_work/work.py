@@ -12,7 +12,7 @@ from typing import Any
 from .._hub.api import annotation, label
 from .._kube.resources import Object
 from .._manifest.conditions import is_true
-from .._manifest.identity import Identity, ObjectKey, dig, text_at
+from .._manifest.identity import Identity, ObjectKey, dig, is_terminating, text_at
 from .schema import unknown_fields
 
 PROJECT = "hubspoke.k8s/project"  # a label; the rest are annotations
@@ -74,7 +74,7 @@ class Work:
         self.generation: int = body["metadata"]["generation"]
         self.project = label(body, PROJECT)
         self.bundle = (annotation(body, PARTS) and annotation(body, DECLARED_AS)) or self.name
-        self.deleting = bool(body["metadata"].get("deletionTimestamp"))
+        self.deleting = is_terminating(body)
         self.manifests: list[Object] = dig(body, "spec", "workload", "manifests") or []
 
     @property
