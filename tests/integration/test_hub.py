@@ -195,10 +195,10 @@ def test_a_silent_spoke_costs_one_timeout_and_is_marked(site):
         return condition(site.hub.get(f"{CLUSTERS}/cluster1")["status"], "ManagedClusterConditionAvailable")
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        spoke = {**site.spoke.options, "host": f"https://127.0.0.1:{silent.getsockname()[1]}", "timeout": 1}
+        spoke = {**site.spoke.options, "host": f"https://127.0.0.1:{silent.getsockname()[1]}", "timeout": 2}
         started = time.monotonic()
         assert "Cannot reach cluster cluster1" in failure(site.apply(spoke=spoke))
-        assert time.monotonic() - started < 2
+        assert time.monotonic() - started < 4
     assert (availability()["status"], availability()["reason"]) == ("Unknown", "ManagedClusterUnreachable")
     ok(site.apply())
     assert availability()["status"] == "True"

@@ -40,6 +40,7 @@ def test_healthy_follows_the_current_generation(s):
     assert s.status("app", "Healthy")["status"] == "True"
     stuck = {"app": [s.deployment("web", "never"), s.service("lb", type="LoadBalancer")]}
     ok(s.deploy(stuck))
+    eventually(lambda: s.live(s.deployment("web"))["status"]["replicas"] == 2)
     message = failure(s.deploy(stuck, wait="healthy", wait_timeout=1))
     assert f"Deployment {s.namespace}/web: 1 old replicas are still running" in message
     assert f"Service {s.namespace}/lb: the load balancer has no address" in message
@@ -239,7 +240,7 @@ def staged(new_fleet, name):
 
 def test_a_bad_release_stops_at_the_canary_and_is_rolled_back(staged, new_fleet, tmp_path):
     maker, deploy = staged
-    settings = {"hubspoke_rollback": True, "hubspoke_wait_timeout": 3, "hubspoke_report": tmp_path / "fleet.json"}
+    settings = {"hubspoke_rollback": True, "hubspoke_wait_timeout": 6, "hubspoke_report": tmp_path / "fleet.json"}
     for args, serial in (((), {"hubspoke_serial": [1, "25%", "100%"]}), (("-e", "hubspoke_serial='1, 100%'"), {})):
         with ExitStack() as stack:
             hub, *others = (
@@ -263,7 +264,8 @@ def test_batch_sizes_that_are_no_numbers_are_refused_before_any_request(new_flee
 
 def test_a_half_failed_batch_finishes_its_healthy_hosts_and_stops_the_next(staged):
     _, deploy = staged
-    run, images = deploy(["never", "v2", "v2", "v2"], hubspoke_serial=2, hubspoke_wait_timeout=5)
+    timeout = "{{ 1 if image == 'never' else 60 }}"
+    run, images = deploy(["never", "v2", "v2", "v2"], hubspoke_serial=2, hubspoke_wait_timeout=timeout)
     assert (run.rc, images) == (2, ["never", "v2", "v1", "v1"])
     assert (run.recap["cluster2"]["failed"], run.output.count("Waited for: ")) == (0, 1)
     run, images = deploy(["v3"] * 4, "-e", "hubspoke_serial=50%")

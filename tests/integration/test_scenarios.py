@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.site import CRDS, RECORDS, call, failure, force_delete, ok, outcomes, path_of, works_path
+from support.site import CRDS, RECORDS, WORK_API, call, failure, force_delete, ok, outcomes, path_of, works_path
 from support.waiting import eventually
 
 RBAC = "rbac.authorization.k8s.io"
@@ -405,7 +405,7 @@ def test_condition_rules_flip_with_the_object(s):
     ("ttl", "labels", "is_finished", "deleted_at"),
     [
         (0, {}, True, 0),
-        (2, {}, True, 1),
+        (4, {}, True, 1),
         (None, {}, True, None),
         (0, {}, False, None),
         (0, {"work.open-cluster-management.io/manifestworkreplicaset": "set"}, True, None),
@@ -435,7 +435,13 @@ def grant(s, name, *verbs, resource="configmaps", group="", names=None):
     granted = role(s, name, *verbs, resource=resource, group=group)
     granted["rules"][0]["resourceNames"] = names
     s.make(granted), s.make(binding(s, name))
-    time.sleep(0.2)  # the authorizer reads from a cache
+    # The authorizer reads from a cache.
+    asked = {"namespace": s.namespace, "verb": verbs[0], "group": group, "resource": resource}
+    user = f"system:serviceaccount:{s.namespace}:runner"
+    review = {"spec": {"user": user, "resourceAttributes": {**asked, "name": names and names[0]}}}
+    eventually(
+        lambda: s.spoke.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -547,9 +553,22 @@ def test_a_field_from_a_newer_api_fails_the_manifests_it_concerns(upstream_site)
     def amend(**operation):
         assert s.hub.request("PATCH", path, [{"path": place, **operation}], "application/json-patch+json")[0] == 200
 
+    def is_served():
+        spec = {
+            "manifestConfigs": [config(s, "configmaps", "a", novel="x")],
+            "workload": {"manifests": [s.config_map("a")]},
+        }
+        probe = {
+            "apiVersion": WORK_API.removeprefix("/apis/"),
+            "kind": "ManifestWork",
+            "metadata": {"name": "probe"},
+            "spec": spec,
+        }
+        return "novel" in s.hub.create(works_path(s.cluster) + "?dryRun=All", probe)["spec"]["manifestConfigs"][0]
+
     amend(op="add", value={"type": "string"})
     try:
-        time.sleep(0.5)
+        eventually(is_served)
         message = failure(serve(s, [s.config_map("a"), s.config_map("b")], config(s, "configmaps", "a", novel="x")))
     finally:
         amend(op="remove")
