@@ -100,16 +100,18 @@ def test_a_cluster_namespace_deleted_by_hand_takes_no_object_with_it(new_fleet, 
     assert (site.uid(one), site.recorded("app")) == (uid, ["one"])
 
 
-def test_crds_that_someone_else_installed_are_never_written(upstream_server, upstream_site):
-    ok(upstream_site.deploy({"app": [upstream_site.config_map("one")]}))
-    ok(upstream_site.deploy({}))
-    ok(upstream_site.call("managed_cluster", state="absent"))
-    ok(call("hub", hub=upstream_server.options, state="absent"))
+def test_crds_that_someone_else_installed_are_never_written(upstream_server, name):
+    with upstream_server.recording() as log:
+        # A cluster of its own, because no controller will finish deleting its namespace here.
+        site = Site(upstream_server, upstream_server, name, f"{name}-spoke").set_up()
+        ok(site.deploy({"app": [site.config_map("one")]}))
+        ok(site.deploy({}))
+        ok(site.call("managed_cluster", state="absent"))
+        ok(call("hub", hub=upstream_server.options, state="absent"))
+    assert log.writes
+    assert [write for write in log.writes if write.uri.startswith(CRDS)] == []
     crds = [crd["metadata"] for crd in upstream_server.items(CRDS) if "open-cluster" in crd["metadata"]["name"]]
-    assert [(crd["generation"], crd.get("labels")) for crd in crds] == [(1, None)] * 3
-    # No controller will finish deleting the cluster's namespace here.
-    namespace = upstream_server.get("/api/v1/namespaces/cluster1")
-    upstream_server.request("PUT", "/api/v1/namespaces/cluster1/finalize", {**namespace, "spec": {}})
+    assert [crd.get("labels") for crd in crds] == [None] * 3
 
 
 @pytest.mark.parametrize("is_ours", [True, False])
