@@ -4,11 +4,11 @@ from support.waiting import eventually
 
 
 @pytest.fixture
-def site(fleet, name):
-    """The hub, and the first spoke registered as cluster1, with no works and a namespace for this test."""
+def site(new_fleet, name):
+    """The hub, and only the first spoke registered, as cluster1, with no works and a namespace for this test."""
     from support.site import Site
 
-    made = Site(fleet.hub, fleet.spokes[0], name).set_up()
+    made = Site(new_fleet.hub, new_fleet.spokes[0], name).set_up()
     yield made
     made.spoke.delete(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.{name}.example.com")
 

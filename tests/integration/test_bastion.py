@@ -9,7 +9,7 @@ import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import free_port
 from support.ansible import report_states, run_playbook
-from support.site import Site, ok, reset
+from support.site import Site, ok
 from support.sshd import conda_programs, running_bastion
 
 PASSWORD = "canary-behind-the-bastion"
@@ -92,7 +92,6 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
 
 def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one(site, fleet, bastion):
     direct = Site(fleet.hub, fleet.spokes[1], "default", "cluster2")
-    reset(direct.spoke, [])  # its claim and records
     ok(direct.call("managed_cluster"))
     for one in (site, direct):
         one.put_work("slow", [one.deployment(site.namespace)])

@@ -166,9 +166,8 @@ def refusal(site, other, **connections):
     return message
 
 
-def test_another_spoke_is_refused_until_reclaimed(site, new_fleet):
-    ok(site.call("managed_cluster"))
-    other = new_fleet.spokes[1]
+def test_another_spoke_is_refused_until_reclaimed(site, fleet):
+    other = fleet.spokes[1]
     assert "is not the cluster that the hub knows as cluster1" in refusal(site, other, spoke=other.options)
     assert ok(site.call("managed_cluster", spoke=other.options, reclaim=True))["changed"]
     ok(site.apply(spoke=other.options))

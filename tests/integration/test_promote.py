@@ -187,7 +187,6 @@ def test_bad_input_and_missing_things_fail_before_any_write(site, fleet):
 def test_a_refused_work_leaves_no_registration_behind(site, fleet, tmp_path):
     with FaultProxy(site.hub, tmp_path) as proxy:
         proxy.hook = lambda request: Answer(403) if request.is_write and "/manifestworks/" in request.path else None
-        fleet.spokes[1].delete("/api/v1/namespaces/kube-system/configmaps/hubspoke-claim")
         connections = {"hub": proxy.options, "spoke": fleet.spokes[1].options, "cluster": site.namespace}
         assert "The hub is as it was" in failure(site.call("promote", kind="ns", name="default", **connections))
     assert site.hub.get(f"{CLUSTERS}/{site.namespace}") is None
