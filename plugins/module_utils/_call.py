@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ._hub.cluster import Cluster
-from ._hub.listings import FEWEST_CLUSTERS, Listings
+from ._hub.listings import Listings
 from ._hub.warnings import told_warnings
 from ._kube.client import Client
 from ._kube.connection import Connection, hub_connection, is_routed, spoke_connection
@@ -63,7 +63,7 @@ class Call:
         return json.dumps(self["hub"], sort_keys=True), *self.environ.items()
 
     def use_shared_listings(self, *, registers: bool) -> None:
-        if shared.clusters >= FEWEST_CLUSTERS:
+        if shared.serves_many:
             shared.once(("listings", self._hub_key), Listings).inform(self.cluster, registers=registers)
 
     @property

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 _T = TypeVar("_T")
 _MOST_KEPT = 1000
+_MANY_CLUSTERS = 4
 
 if TYPE_CHECKING:
     from functools import cached_property
@@ -35,6 +36,11 @@ class Shared:
 
     def open(self, clusters: int) -> None:
         self.clusters = clusters
+
+    @property
+    def serves_many(self) -> bool:
+        """Then processor time is scarcer than round trips: while one cluster waits, another is served."""
+        return self.clusters >= _MANY_CLUSTERS
 
     def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
         """The result must not be changed. The least recently used go, so that few that differ by cluster stay."""

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub import listings
-from support.proxy import FaultProxy, Silence
+from support.proxy import Delay, FaultProxy, Silence
 from support.site import CLUSTERS, Site, call, failure, ok, outcomes
 
 
@@ -29,6 +29,19 @@ def test_an_unchanged_fleet_asks_the_hub_only_for_each_clusters_own_works_and_re
         assert [ok(site.deploy(works(site)))["changed"] for site in sites] == [False] * 3
     asked = sorted(one.uri.partition("?")[0].rpartition("/")[2] for one in hub.requests)
     assert asked == ["managedclusters", *["manifestworks"] * 3, *["namespaces"] * 2, *["secrets"] * 3]
+
+
+@pytest.mark.parametrize(("namespaces", "connections"), [(1, 1), (8, 3)])
+def test_an_unchanged_spoke_gets_a_connection_for_every_four_reads(site, crew, tmp_path, namespaces, connections):
+    homes = [f"{site.namespace}-{number}" for number in range(namespaces)]
+    manifests = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}} for home in homes]
+    for home in homes:
+        manifests.append(site.config_map("one") | {"metadata": {"name": "one", "namespace": home}})
+    ok(site.deploy({"app": {"manifests": manifests}}))
+    crew()
+    with FaultProxy(site.spoke, tmp_path, lambda _: Delay(0.05)) as spoke:
+        assert not ok(site.deploy({"app": {"manifests": manifests}}, spoke=spoke.options))["changed"]
+    assert len({one.client_port for one in spoke.requests}) == connections
 
 
 def test_what_happens_after_the_listing_is_obeyed(sites, crew, new_fleet):

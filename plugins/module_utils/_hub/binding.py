@@ -9,6 +9,7 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import CRDS, NAMESPACES, Object
 from .._manifest.changes import Change, Outcome
 from .._manifest.identity import text_at
+from .._memo import shared
 from .api import CLUSTERS, CURRENT_FORMAT, FORMAT, annotation
 from .cluster import Cluster
 from .definitions import RECORD_CRD
@@ -59,7 +60,8 @@ def require_hub_hash(cluster: Cluster) -> str:
 
 def read_identities(cluster: Cluster, *, reclaim: bool = False) -> Binding:
     """Who the two servers are. Refuses, unless `reclaim`, when either remembers another partner."""
-    cluster.spoke.read_ahead(CLAIM.path)
+    if not shared.serves_many:
+        cluster.spoke.read_ahead(CLAIM.path)
     cluster.hub.read_ahead(SYSTEM_NAMESPACE, metadata_only=True)
     spoke_id = identity_of(cluster.spoke)
     claim = CLAIM.read(cluster.spoke)

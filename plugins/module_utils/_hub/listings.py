@@ -17,7 +17,6 @@ from .api import CLUSTERS, COLLECTION, MANAGED_BY, unknown_format
 from .binding import SYSTEM_NAMESPACE
 from .cluster import Cluster
 
-FEWEST_CLUSTERS = 4
 _ITEMS_PER_CLUSTER = 10  # a request costs as much as twenty items; a slice of a far larger fleet must not list it all
 _FRESH_SECONDS = 15
 _PATIENCE_SECONDS = 1

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .client import JSON, Client
 from .errors import ApiError
-from .parallel import parallel_map
+from .parallel import parallel_map, parallel_reads
 from .resources import Object, Resource
 
 _AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON}"
@@ -60,22 +61,19 @@ class Discovery:
     def _index(self) -> _Index:
         with self._lock:
             if self._cached is None:
-                index = _Index()
-                core, named = parallel_map(self._versions, ("/api", "/apis"))
-                for group, resources in core + named:
-                    if resources is None:
-                        index.stale_groups.add(group)
-                    for resource in resources or ():
-                        index.by_kind.setdefault((resource.api_version, resource.kind), resource)
-                        index.by_plural.setdefault((group, resource.plural), resource)
-                self._cached = index
+                core, named = parallel_reads(self._index_under, ("/api", "/apis"))
+                self._cached = _Index(
+                    core.by_kind | named.by_kind,
+                    core.by_plural | named.by_plural,
+                    core.stale_groups | named.stale_groups,
+                )
             return self._cached
 
-    def _versions(self, root: str) -> list[_Version]:
-        """Every version under the root, each group's in order of preference."""
-        document = self._client.read_common(root, _AGGREGATED, _aggregated)
-        if isinstance(document, list):
-            return document
+    def _index_under(self, root: str) -> _Index:
+        answer = self._client.read_common(root, _AGGREGATED, _aggregated)
+        return answer if isinstance(answer, _Index) else _indexed(self._legacy_versions(root, answer))
+
+    def _legacy_versions(self, root: str, document: Object) -> list[_Version]:
         kind = document.get("kind")
         if kind == "APIVersions":
             return parallel_map(self._legacy_version, document["versions"])
@@ -116,15 +114,27 @@ class Discovery:
         ]
 
 
-def _aggregated(document: Object) -> list[_Version] | Object:
+def _indexed(versions: Iterable[_Version]) -> _Index:
+    """Each group's versions come in order of preference."""
+    index = _Index()
+    for group, resources in versions:
+        if resources is None:
+            index.stale_groups.add(group)
+        for resource in resources or ():
+            index.by_kind.setdefault((resource.api_version, resource.kind), resource)
+            index.by_plural.setdefault((group, resource.plural), resource)
+    return index
+
+
+def _aggregated(document: Object) -> _Index | Object:
     """The document itself, if it is of the older form."""
     if document.get("kind") != "APIGroupDiscoveryList":
         return document
-    return [
+    return _indexed(
         _aggregated_version(group.get("metadata", {}).get("name", ""), version)
         for group in document.get("items") or ()
         for version in group.get("versions") or ()
-    ]
+    )
 
 
 def _aggregated_version(group: str, version: Object) -> _Version:

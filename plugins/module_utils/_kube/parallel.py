@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import os
 import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
+from .._memo import shared
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _IDLE_SECONDS = 5
+_WORKERS = 6
+_READS_PER_CONNECTION = 4
 
 
 class _Threads:
@@ -65,7 +70,7 @@ def in_background(fn: Callable[[], Result]) -> Future[Result]:
     return outcome
 
 
-def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: int = 6) -> list[Result]:
+def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: int = _WORKERS) -> list[Result]:
     """Results in the order of `items`. The earliest item's exception is raised once running calls have ended."""
     pending = deque(enumerate(items))
     results: dict[int, Result] = {}
@@ -89,6 +94,12 @@ def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: i
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in sorted(results)]
+
+
+def parallel_reads(read: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
+    """Each worker opens a connection, whose handshake takes more processor time than a few reads."""
+    worthwhile = math.ceil(len(items) / _READS_PER_CONNECTION) if shared.serves_many else _WORKERS
+    return parallel_map(read, items, min(worthwhile, _WORKERS))
 
 
 class Slots:

@@ -14,6 +14,7 @@ from ..._kube.resources import Object
 from ..._manifest.argo import unhonoured_options
 from ..._manifest.changes import Code, Failure, Outcome, Report
 from ..._manifest.identity import identify
+from ..._memo import shared
 from ..model.plan import Why, is_waiting
 from ..model.receipt import Published
 from ..model.release import Level
@@ -128,8 +129,9 @@ class Pass:
     def _survey(self, awaited: Awaited, kind: PassKind) -> tuple[dict[str, Work], Surveyed]:
         session, spoke = self._session, self._cluster.spoke
         stored, works = self._works(awaited)
-        discovery = session.take_discovery()  # it is read while the records are listed
-        records = session.take_records()
+        if not shared.serves_many:
+            session.discover_ahead()
+        discovery, records = session.take_discovery(), session.take_records()
         if kind is not PassKind.OBSERVE:
             session.require_current_hub(stored, records)
         surveyor = Surveyor(spoke, discovery, session.verified(), records, self._request)

@@ -101,15 +101,13 @@ class Session:
         return list_records(self.cluster.spoke) if records is None else records
 
     def discover_ahead(self) -> None:
-        """While the hub is written."""
+        """While the hub is written, or the records are listed."""
         self._discovery = self.take_discovery()
+        in_background(self._discovery.resources)
 
     def take_discovery(self) -> Discovery:
         discovery, self._discovery = self._discovery, None
-        if discovery is None:
-            discovery = Discovery(self.cluster.spoke)
-            in_background(discovery.resources)
-        return discovery
+        return discovery or Discovery(self.cluster.spoke)
 
     def verified(self) -> Binding:
         """That the spoke is the one which the hub knows by this name."""

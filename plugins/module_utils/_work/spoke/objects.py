@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import ApiError
-from ..._kube.parallel import parallel_map
+from ..._kube.parallel import parallel_reads
 from ..._kube.resources import CRDS, Object, Resource
 from ..._manifest.identity import ObjectKey
 from ..model.entry import Entry
@@ -36,7 +36,7 @@ class LiveObjects:
         groups: dict[tuple[str, str, str], list[ObjectKey]] = defaultdict(list)
         for key in versions:
             groups[key.group, key.plural, key.namespace].append(key)
-        parallel_map(
+        parallel_reads(
             lambda keys: self._load_group(keys, versions[keys[0]], whole=any(key in whole for key in keys)),
             list(groups.values()),
         )
