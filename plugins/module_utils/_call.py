@@ -19,7 +19,7 @@ from ._kube.redaction import MASK, scrub
 from ._kube.resources import Object
 from ._kube.server_warnings import ServerWarning
 from ._kube.terminal import with_harmless_messages
-from ._kube.transport import Transport
+from ._kube.transport import SharedTransport, Transport
 from ._manifest.changes import Change, Failure, Report, folded
 from ._manifest.diff import diff_of, planned
 from ._memo import cached_property, shared
@@ -54,7 +54,7 @@ class Call:
 
         def connect() -> tuple[Connection, Transport | None]:
             connection = hub_connection(self["hub"] or {}, self.environ)
-            return connection, Transport(connection.endpoint) if shared.clusters > 1 else None
+            return connection, SharedTransport(connection.endpoint) if shared.clusters > 1 else None
 
         return shared.once(("hub", self._hub_key), connect)
 

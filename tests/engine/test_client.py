@@ -19,6 +19,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import (
 )
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.parallel import parallel_map
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, SECRETS
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.transport import SharedTransport
 from support.proxy import Answer, Delay, DropReply, FaultProxy, Reset, Silence, Trickle, script
 from support.waiting import eventually
 
@@ -366,3 +367,15 @@ def test_a_server_that_stops_reading_a_large_body_costs_one_timeout():
         with pytest.raises(UnreachableError, match="no answer within 1 s"):
             client.replace(DEFAULT, {"data": "x" * 20_000_000})
         assert time.monotonic() - started < 4
+
+
+@pytest.mark.parametrize(("delay", "connections"), [(0.02, 4), (1, 12)], ids=["near", "slow"])
+def test_clusters_that_begin_at_once_open_more_connections_only_to_a_slow_hub(proxy, delay, connections):
+    connection = hub_connection(proxy.options, {})
+    client = Client(connection, "the hub", SharedTransport(connection.endpoint))
+    proxy.hook = lambda _: Delay(delay)
+    for _ in range(2):
+        started = time.monotonic()
+        assert all(parallel_map(client.get, [DEFAULT] * 12, workers=12))
+    assert time.monotonic() - started < delay + 0.45, "they wait for each other only once"
+    assert len({one.client_port for one in proxy.requests}) == connections

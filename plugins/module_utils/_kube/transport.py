@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +22,8 @@ from .errors import InputError
 from .resources import Object
 
 _KEPT_CONNECTIONS = 64
+_FIRST_SHARED_CONNECTIONS = 4
+_SECONDS_FOR_A_FREE_CONNECTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,9 @@ class Transport:
     ) -> Reply:
         """`when_slow` is called once half of the time has passed."""
         pool = self._pool(credential)
-        seconds = max(deadline - time.monotonic(), 0.001)
         try:
-            with ending_at(deadline, when_slow):
+            with self._turn(deadline), ending_at(deadline, when_slow):
+                seconds = max(deadline - time.monotonic(), 0.001)
                 response = pool.urlopen(
                     method,
                     self._prefix + path or "/",
@@ -118,12 +121,32 @@ class Transport:
             while self._pools:
                 self._pools.popitem()[1].close()
 
+    def _turn(self, _deadline: float, /) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def _pool(self, credential: Credential) -> urllib3.HTTPConnectionPool:
         with self._lock:
             if credential.certificate not in self._pools:
                 manager = pool_manager(self._endpoint, credential)
                 self._pools[credential.certificate] = bounded(manager.connection_from_url(self._endpoint.url))
             return self._pools[credential.certificate]
+
+
+class SharedTransport(Transport):
+    """For many clusters that begin at once. A near server can answer them all on a few connections."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._free = threading.Semaphore(_FIRST_SHARED_CONNECTIONS)
+
+    @contextmanager
+    def _turn(self, deadline: float) -> Iterator[None]:
+        """A request that waits in vain opens one more connection, which is then free for others."""
+        self._free.acquire(timeout=min(_SECONDS_FOR_A_FREE_CONNECTION, max(deadline - time.monotonic(), 0) / 20))
+        try:
+            yield
+        finally:
+            self._free.release()
 
 
 def classify(error: BaseException) -> TransportError:
