@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
@@ -214,6 +215,34 @@ def test_a_run_that_loses_its_lease_stops_writing(releases, monkeypatch):
     assert site.hub.get(LEASE)["spec"]["holderIdentity"] == "another-run"
     site.hub.delete(LEASE)
     releases.assert_converges()
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "taken", "taken and released", "refused"])
+def test_a_renewal_that_is_late_stops_a_run_only_if_the_lease_may_be_gone(releases, monkeypatch, meanwhile):
+    site, after = releases.site, []
+    monkeypatch.setattr(lease, "DURATION", 2)
+    monkeypatch.setattr(lease.Lease, "_keep_renewing", lambda _: None)
+
+    def outlast_the_lease_at_first_record(request):
+        if request.path == LEASE:
+            return Answer(403) if after and meanwhile == "refused" and request.method == "PUT" else None
+        if request.is_write and (after or RECORDS in request.path):
+            after.append(request.path)
+            if len(after) == 1:
+                time.sleep(2)
+                if meanwhile == "taken":
+                    site.hub.patch(LEASE, {"spec": {"holderIdentity": "another-run"}})
+                elif meanwhile == "taken and released":
+                    site.hub.delete(LEASE)
+        return None
+
+    result = releases.deploy_next(outlast_the_lease_at_first_record)
+    if meanwhile == "nothing":
+        ok(result)
+        releases.assert_delivered()
+    else:
+        assert "stopped writing" in failure(result)
+        assert after[1:] == []
 
 
 def test_a_lost_reply_to_a_renewal_does_not_leave_the_lease_behind(releases):

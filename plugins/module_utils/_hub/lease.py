@@ -45,6 +45,8 @@ class Lease:
         self._released = threading.Event()
         self._renewer = threading.Thread()
         self._changing = threading.Lock()  # a run that is stopped releases it from another thread
+        self._renewing = threading.Lock()
+        self._is_lost = False
 
     def __enter__(self) -> Self:
         return self
@@ -57,9 +59,10 @@ class Lease:
             if self._held is not None:
                 self._released.set()
                 self._renewer.join()
-                with suppress(HubspokeError):  # it expires by itself
-                    self._release(self._held)
-                self._held, self._valid_until = None, 0.0
+                with self._renewing:
+                    with suppress(HubspokeError):  # it expires by itself
+                        self._release(self._held)
+                    self._held, self._valid_until, self._is_lost = None, 0.0, False
             claims.discard(self)
 
     def _release(self, held: Object) -> None:
@@ -92,11 +95,21 @@ class Lease:
         return True
 
     def require_valid(self) -> None:
-        if time.monotonic() > self._valid_until or is_stopping.is_set():
+        """A busy hub may make a renewal late. If the Lease is still ours then, no other run has written meanwhile."""
+        if self._has_lapsed and not is_stopping.is_set():
+            with self._renewing:
+                if self._has_lapsed and self._held and not self._is_lost:
+                    self._renew()
+                    self._is_lost = self._has_lapsed
+        if self._has_lapsed or is_stopping.is_set():
             raise LeaseError(
                 f"Lease {self._cluster}/{LEASE_NAME} could not be renewed on the hub, so this run stopped writing. "
                 "Check the hub and run again."
             )
+
+    @property
+    def _has_lapsed(self) -> bool:
+        return time.monotonic() > self._valid_until
 
     def _take(self, current: Object | None, seen_still_for: float) -> bool:
         is_taken = text_at(current, "spec", "holderIdentity") not in ("", self._holder)
@@ -132,11 +145,14 @@ class Lease:
         self._valid_until = asked + DURATION
 
     def _keep_renewing(self) -> None:
-        while not self._released.wait(DURATION / 5):
-            # A renewal that keeps failing shows in require_valid().
-            with suppress(HubspokeError):
-                current = self._hub.get(self._path)
-                if text_at(current, "spec", "holderIdentity") != self._holder:
-                    self._valid_until = 0.0
-                    return
+        while not (self._released.wait(DURATION / 5) or self._is_lost):
+            with self._renewing:
+                self._renew()
+
+    def _renew(self) -> None:
+        with suppress(HubspokeError):  # a renewal that keeps failing shows in require_valid()
+            current = self._hub.get(self._path)
+            if text_at(current, "spec", "holderIdentity") == self._holder:
                 self._write(current)
+            else:
+                self._valid_until, self._is_lost = 0.0, True
