@@ -6,6 +6,7 @@ import contextvars
 import json
 import re
 import secrets
+import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -66,7 +67,7 @@ class Gateway:
     def serving(self) -> Iterator[Object]:
         """Yields a kubeconfig. The path in its address keeps the machine's other users out."""
         prefix = f"/{secrets.token_hex(16)}"
-        with HTTPServer(("127.0.0.1", 0), _handler(self, prefix)) as server:
+        with _Server(("127.0.0.1", 0), _handler(self, prefix)) as server:
             # In this task's context, because a lookup may send a module to a bastion.
             thread = threading.Thread(target=contextvars.copy_context().run, args=(server.serve_forever, 0.01))
             thread.start()
@@ -82,6 +83,11 @@ class Gateway:
             finally:
                 server.shutdown()
                 thread.join()
+
+
+class _Server(HTTPServer):
+    # Helm asks for every API group at once, and a connection that finds no room waits a second or more to try again.
+    request_queue_size = socket.SOMAXCONN
 
 
 def _handler(gateway: Gateway, prefix: str) -> type[BaseHTTPRequestHandler]:
