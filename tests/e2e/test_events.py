@@ -131,6 +131,7 @@ def test_works_source_catches_up_after_a_broken_watch(site, inventory, tmp_path,
         assert source.take() == ("works", ["cluster1"])
 
 
+@pytest.mark.heavy
 def test_works_source_outlives_a_restart_of_the_hub(empty_server, inventory, name):
     site = Site(empty_server, empty_server, name).set_up()
     with Source("works", hub=site.hub.options, inventory=inventory) as source:

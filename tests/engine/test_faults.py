@@ -113,7 +113,7 @@ def test_a_token_that_expires_mid_run_is_read_again(releases, tmp_path):
     releases.assert_delivered()
 
 
-@pytest.mark.parametrize("which", ["hub", "spoke"])
+@pytest.mark.parametrize("which", [heavy("hub"), "spoke"])
 def test_a_server_may_restart_mid_run(releases, which):
     server, lock, stopped = getattr(releases.site, which), threading.Lock(), threading.Event()
 
