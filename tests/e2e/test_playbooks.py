@@ -219,7 +219,7 @@ def other_python(tmp_path):
     return wrapper
 
 
-@pytest.mark.parametrize("way", ["direct", heavy("interpreter"), heavy("async")])
+@pytest.mark.parametrize("way", ["direct", heavy("interpreter"), "async"])
 def test_modules_in_a_users_playbook(new_fleet, name, tmp_path, other_python, way):
     (tmp_path / "map.yaml").write_text(yaml.safe_dump(config_map(name, key="value")))
     keywords = {"async": 60, "poll": 1} if way == "async" else {}
