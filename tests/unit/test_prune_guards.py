@@ -39,6 +39,16 @@ CASES = {
         "orphaned",
     ),
     "kept for Helm": ({"obj": live(X, "app", annotations={"helm.sh/resource-policy": "keep"})}, Fate.LET_GO, "keep"),
+    "kept, in capitals": (
+        {"obj": live(X, "app", annotations={"helm.sh/resource-policy": " Keep"})},
+        Fate.LET_GO,
+        "keep",
+    ),
+    "kept for Flux": (
+        {"obj": live(X, "app", labels={"kustomize.toolkit.fluxcd.io/prune": "disabled"})},
+        Fate.LET_GO,
+        "disabled",
+    ),
     "Prune=false": ({"obj": with_option("Prune=false")}, Fate.LET_GO, "Prune=false"),
     "Prune=false, and its work goes": (
         {"obj": with_option("Prune=false"), "app": work("app", X, deleting=True)},

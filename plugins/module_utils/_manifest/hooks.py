@@ -11,6 +11,7 @@ from .identity import text_at
 
 HELM_HOOK = "helm.sh/hook"
 _ARGO_HOOK = "argocd.argoproj.io/hook"
+_HELM_POLICY, _ARGO_POLICY = f"{HELM_HOOK}-delete-policy", f"{_ARGO_HOOK}-delete-policy"
 # A work holds an object once. So a hook that shares its name with another manifest is stored under a made-up one.
 _REAL_NAME = "hubspoke.k8s/hook-name"
 
@@ -45,6 +46,7 @@ class Event(StrEnum):
 BEFORE_REMOVAL = (Event.BEFORE_REMOVAL, Event.PRE_DELETE)
 AFTER_REMOVAL = (Event.AFTER_REMOVAL, Event.POST_DELETE)
 _ARGO_EVENTS = [one for one in Event if not one.is_helms]
+_ARGO_WORDS = frozenset({*_ARGO_EVENTS, "Skip"})
 _HELM_EVENTS = [one for one in Event if one.is_helms]
 _HELM_TESTS = {"test", "test-success"}
 
@@ -75,27 +77,38 @@ def listed_in(obj: Object, annotation: str) -> list[str]:
 
 
 def hook_of(manifest: Object) -> Hook | None:
-    """None for an ordinary manifest."""
-    return helm_hook_of(manifest) or _argo_hook_of(manifest)
+    """Return None for an ordinary manifest. As in Argo CD, Helm's events count only if it names none of Argo CD's."""
+    words = listed_in(manifest, _ARGO_HOOK)
+    if _ARGO_WORDS.isdisjoint(words) and (helms := helm_hook_of(manifest)):
+        return helms
+    if not words:
+        return None
+    events = tuple(one for one in _ARGO_EVENTS if one in words)
+    return Hook(events, _cleanups(manifest) or frozenset({Cleanup.BEFORE_RUN}))
 
 
 def helm_hook_of(manifest: Object) -> Hook | None:
+    """Return the hook that Helm's annotation makes of a manifest, even if Argo CD's overrules it."""
     words = set(map(str.lower, listed_in(manifest, HELM_HOOK)))
     if not words or words == {"crd-install"}:  # Helm 2's mark, still on CRDs that are meant for kubectl
         return None
     is_known = words <= {*_HELM_EVENTS, *_HELM_TESTS}
-    policies = [one.lower() for one in listed_in(manifest, f"{HELM_HOOK}-delete-policy")] or ["before-hook-creation"]
-    cleanups = frozenset(_HELM_CLEANUPS[one] for one in policies if one in _HELM_CLEANUPS)
-    return Hook(tuple(one for one in _HELM_EVENTS if is_known and one in words), cleanups, is_helms=True)
+    default = () if listed_in(manifest, _HELM_POLICY) else (Cleanup.BEFORE_RUN,)
+    events = tuple(one for one in _HELM_EVENTS if is_known and one in words)
+    return Hook(events, _cleanups(manifest) or frozenset(default), is_helms=True)
 
 
-def _argo_hook_of(manifest: Object) -> Hook | None:
-    if not (words := listed_in(manifest, _ARGO_HOOK)):
-        return None
-    policies = listed_in(manifest, f"{_ARGO_HOOK}-delete-policy") or [Cleanup.BEFORE_RUN]
-    return Hook(
-        tuple(one for one in _ARGO_EVENTS if one in words), frozenset(one for one in Cleanup if one in policies)
-    )
+def is_helm_test(manifest: Object) -> bool:
+    """Tell whether only `helm test` would run a manifest."""
+    words = set(map(str.lower, listed_in(manifest, HELM_HOOK)))
+    return not words.isdisjoint(_HELM_TESTS) and _ARGO_WORDS.isdisjoint(listed_in(manifest, _ARGO_HOOK))
+
+
+def _cleanups(manifest: Object) -> frozenset[Cleanup]:
+    """Return the delete policies of both tools, which Argo CD adds up."""
+    helms = (_HELM_CLEANUPS.get(one.lower()) for one in listed_in(manifest, _HELM_POLICY))
+    argos = listed_in(manifest, _ARGO_POLICY)
+    return frozenset(filter(None, helms)).union(one for one in Cleanup if one in argos)
 
 
 def helm_weight(manifest: Object) -> int:
@@ -116,6 +129,17 @@ def hook_faults(manifest: Object) -> list[str]:
     ]
 
 
+def unknown_hook_words(manifest: Object) -> list[str]:
+    """Describe each word in Argo CD's hook annotations that Argo CD does not know, and so ignores."""
+    known: dict[str, list[str]] = {_ARGO_HOOK: sorted(_ARGO_WORDS), _ARGO_POLICY: list(Cleanup)}
+    return [
+        f"{annotation} has {word[:40]!r}, which is ignored, as by Argo CD; use {', '.join(words)}"
+        for annotation, words in known.items()
+        for word in listed_in(manifest, annotation)
+        if word not in words
+    ]
+
+
 def with_alias(hook: Object, number: int) -> Object:
     metadata = hook["metadata"]
     annotations = {**metadata["annotations"], _REAL_NAME: metadata["name"]}
@@ -123,7 +147,7 @@ def with_alias(hook: Object, number: int) -> Object:
 
 
 def without_alias(manifest: Object) -> Object:
-    if not (name := text_at(manifest, "metadata", "annotations", _REAL_NAME)) or not helm_hook_of(manifest):
+    if not (name := text_at(manifest, "metadata", "annotations", _REAL_NAME)) or not hook_of(manifest):
         return manifest
     annotations = {key: text for key, text in manifest["metadata"]["annotations"].items() if key != _REAL_NAME}
     return {**manifest, "metadata": {**manifest["metadata"], "name": name, "annotations": annotations}}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from ..._hub.api import annotation
 from ..._kube.resources import Object
 from ..._manifest.argo import NO_DELETE, NO_PRUNE, sync_options
 from ..._manifest.builtin import is_built_in
 from ..._manifest.hooks import hook_of
 from ..._manifest.identity import Identity, ObjectKey, defined_resources, identify, may_be_plural
+from ..._manifest.protection import why_kept
 from ..model.bundle import staying
 from ..model.work import DATA_KINDS, Work
 
@@ -40,7 +40,7 @@ def deletions(before: Mapping[str, Work], after: Mapping[str, Work]) -> dict[Ide
 
 
 def _is_spared(manifest: Object, sparing: frozenset[str]) -> bool:
-    is_kept = annotation(manifest, "helm.sh/resource-policy") == "keep" or sync_options(manifest) & sparing
+    is_kept = why_kept(manifest) or sync_options(manifest) & sparing
     return bool(is_kept or hook_of(manifest) or is_built_in(identify(manifest)))
 
 

@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._hub.api import annotation
-from ..._kube.resources import Object
+from ..._kube.resources import PODS, Object, Resource
 from ..._manifest.builtin import is_built_in
-from ..._manifest.hooks import Cleanup
-from ..._manifest.identity import CRD, JOB, dig
+from ..._manifest.hooks import Cleanup, without_alias
+from ..._manifest.identity import CRD, JOB, dig, identify
 from ..._manifest.order import wave
 from ..model.annotations import DELETE_DATA
 from ..model.entry import Entry
+from ..model.survey import Survey
 from ..model.turn import HOOK_RUN, Progress, Turn
 from ..model.work import DATA_KINDS
 from .health import Health
 
 _POD = ("", "Pod")
+_RUN_TO_AN_END = {JOB: Resource("batch", "v1", "jobs", "Job", namespaced=True), _POD: PODS}
 
 
 def runs_to_an_end(entry: Entry) -> bool:
-    return entry.identity[:2] in (JOB, _POD)
+    return entry.identity[:2] in _RUN_TO_AN_END
 
 
 def is_object_of(turn: Turn, obj: Object | None) -> bool:
@@ -56,6 +58,22 @@ def is_needed_again(turn: Turn, others: Sequence[Turn]) -> bool:
     states = {one.progress for one in others if one.event is turn.event}
     is_retried = Progress.DUE in states and Progress.FAILED not in states
     return is_retried and turn.event.is_helms and not runs_to_an_end(turn.entry)
+
+
+def unfinished_hooks(survey: Survey) -> list[Entry]:
+    """Return the Jobs and Pods of hooks that have started and not succeeded, those of deleted works included."""
+    found = []
+    for work in (one for one in survey.works if one.name in survey.records):
+        notes = survey.records[work.name].hooks
+        runs = (run for group in notes.groups for run in notes.group(group).runs.values())
+        uids = {run["uid"] for run in runs if run["outcome"] != Progress.SUCCEEDED}
+        for ordinal, manifest in enumerate(map(without_alias, work.manifests) if uids else ()):
+            identity = identify(manifest)
+            if resource := _RUN_TO_AN_END.get(identity[:2]):
+                key = identity.key(resource.plural)
+                if dig(survey.objects.get(key), "metadata", "uid") in uids:
+                    found.append(Entry(work, ordinal, manifest, identity, resource, key, work.strategy(key)))
+    return found
 
 
 def next_wave(turns: Sequence[Turn]) -> list[Turn]:

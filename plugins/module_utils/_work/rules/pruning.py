@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._hub.api import annotation
 from ..._kube.resources import CRDS, Object
 from ..._manifest.argo import NO_DELETE, NO_PRUNE, sync_options
 from ..._manifest.builtin import is_built_in
 from ..._manifest.changes import Code
 from ..._manifest.identity import Identity, ObjectKey, dig, is_terminating
 from ..._manifest.order import LAST_TIER, tier, wave
+from ..._manifest.protection import why_kept
 from ..._memo import cached_property
 from ..model.entry import Entry
 from ..model.record import Record, owner_uids, record_owners
@@ -109,8 +109,8 @@ class PruneGuards:
             return "orphaned"
         if work and holder.record.seen.adopted.get(obj["metadata"]["uid"], -1) in work.taken_back:
             return "the release that adopted it was taken back"
-        if annotation(obj, "helm.sh/resource-policy") == "keep":
-            return "its helm.sh/resource-policy is keep"
+        if mark := why_kept(obj):
+            return mark
         if options := sorted(sync_options(obj) & self._sparing_options(holder)):
             return f"its sync option is {options[0]}"
         others = owner_uids(record_owners(obj)) - {holder.record.uid}

@@ -37,7 +37,9 @@ class HookRunner:
 
     def turns(self, occasion: Occasion, hooks: Sequence[Entry], events: Sequence[Event]) -> list[Turn]:
         listed = ((event, entry) for event in events for entry in hooks if entry.hook and event in entry.hook.events)
-        turns = [self._as_found(Turn(entry, event, occasion)) for event, entry in listed]
+        # Of Argo CD's hooks with one name and event, the last counts. Helm runs them all.
+        distinct = {(event, entry if event.is_helms else entry.key): (event, entry) for event, entry in listed}
+        turns = [self._as_found(Turn(entry, event, occasion)) for event, entry in distinct.values()]
         gone = [turn for turn in turns if turn.progress is Progress.SUCCEEDED and not self._live.get(turn.entry.key)]
         turns = [
             replace(turn, progress=Progress.DUE) if turn in gone and is_needed_again(turn, turns) else turn

@@ -172,7 +172,9 @@ def _with_roles(survey: Survey, scope: Scope) -> Survey:
     changed = {entry: replace(entry, is_borrowed=True) for entry in borrowed_crds(survey)}
     for claims in survey.claims.values():
         if len(claims) > 1 and not all(entry.hook for entry in claims):
-            changed |= {entry: replace(entry, has_twin=True) for entry in claims if entry.is_helm_hook}
+            ordinary = {entry.work.bundle for entry in claims if not entry.hook}
+            twins = (one for one in claims if one.is_helm_hook or (one.hook and one.work.bundle in ordinary))
+            changed |= {entry: replace(entry, has_twin=True) for entry in twins}
         paused = [entry for entry in claims if scope.pauses(*entry.work.names)] if len(claims) > 1 else []
         for entry in claims if paused else ():
             if entry.is_writable and entry.strategy.updates and entry not in changed:
