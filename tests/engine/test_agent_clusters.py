@@ -39,7 +39,7 @@ def test_a_klusterlet_inherits_the_records_and_the_documented_step_covers_the_re
 
 def test_an_agents_words_about_a_secret_are_withheld(site):
     klusterlet.join(site)
-    ok(site.publish({"app": [site.secret("login", key="canary")]}))
+    ok(site.publish({"app": [site.secret("login", key="canary")]}, secrets="inline"))
     refusal = {"type": "Applied", "status": "False", "reason": "Refused", "observedGeneration": 1}
     refusal["lastTransitionTime"] = "2024-01-01T00:00:00Z"
     manifest = {"resourceMeta": {"ordinal": 0, "kind": "Secret"}, "conditions": [{**refusal, "message": "bad: canary"}]}

@@ -40,8 +40,7 @@ def test_the_agent_leaves_a_sealed_secret_alone_and_takes_over_an_inline_one(sit
             assert (site.live(secret), site.recorded("app")) == (before, ["db", "page"])
 
             rotated = site.secret("db", password="two")
-            result = ok(site.deploy({"app": [rotated, page]}, wait_timeout=60))
-            assert "a klusterlet serves it" in result["warnings"][0]
+            ok(site.deploy({"app": [rotated, page]}, wait_timeout=60, secrets="inline"))
             assert (site.uid(secret), site.live(secret)["data"]) == (
                 before["metadata"]["uid"],
                 {"password": encoded("two")},

@@ -172,17 +172,33 @@ def test_a_pass_follows_a_rotation_between_its_two_listings(site, tmp_path):
     assert password(site) == "canary-2"
 
 
-def test_an_agent_cluster_gets_the_values_inline_with_a_warning(site):
+def test_an_agent_cluster_gets_the_values_only_when_asked(site):
     ok(site.deploy(release(site, 1)))
     assert site.work("app")["spec"]["manifestConfigs"][0]["updateStrategy"] == {"type": "ReadOnly"}
     klusterlet.join(site)
-    assert "a klusterlet serves it" in ok(site.publish(release(site, 1)))["warnings"][0]
+    for value, check in itertools.product((1, 2), (True, False)):
+        message = failure(site.publish(release(site, value), check=check))
+        assert re.search("work app of cluster1 .* a klusterlet serves it.*`hubspoke_secrets: inline`", message)
+    assert_clean(works(site))
+    assert len(site.releases()) == 1
+    assert "warnings" not in ok(site.publish(release(site, 1), secrets="inline"))
     spec = site.work("app")["spec"]
     assert (spec, site.values()) == ({"workload": {"manifests": release(site, 1)["app"]["manifests"]}}, [])
-    assert "warnings" not in ok(site.publish(release(site, 2), secrets="inline"))
 
 
-def test_an_account_without_rights_on_secrets_gets_them_inline_with_a_warning(site, name):
+def test_an_inline_work_is_served_but_gets_no_new_value_unasked(site):
+    klusterlet.join(site)
+    for value in (1, 2):
+        ok(site.publish(release(site, value), secrets="inline"))
+    assert not ok(site.publish(release(site, 2)))["changed"]
+    assert "hubspoke_secrets: inline" in failure(site.publish(release(site, 3)))
+    ok(site.roll_back(wait="none"))
+    assert site.work("app")["spec"]["workload"]["manifests"] == release(site, 1)["app"]["manifests"]
+    result = ok(site.publish({"app": [site.secret("db", password="canary-1"), site.config_map("b")]}))
+    assert (result["changed"], "can read the values" in result["warnings"][0]) == (True, True)
+
+
+def test_an_account_without_rights_on_secrets_gets_them_inline_only_when_asked(site, name):
     rules = [
         {"apiGroups": ["*"], "resources": ["manifestworks", "managedclusters", "leases", "namespaces"], "verbs": ["*"]}
     ]
@@ -190,11 +206,12 @@ def test_an_account_without_rights_on_secrets_gets_them_inline_with_a_warning(si
     site.hub.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", {"metadata": {"name": name}, "rules": rules})
     site.hub.kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", f"--user={name}")
     options = {"hub": site.hub.options | {"impersonate_user": name}, "history": 0}
-    results = [ok(site.publish(release(site, 1), **options)) for _ in range(2)]
-    assert [(one["changed"], "may not list and create Secrets" in one["warnings"][0]) for one in results] == [
-        (True, True),
-        (False, True),
-    ]
+    assert "may not list and create Secrets" in failure(site.publish(release(site, 1), **options))
+    assert works(site) == []
+    ok(site.publish(release(site, 1), secrets="inline", **options))
+    assert not ok(site.publish(release(site, 1), **options))["changed"]
+    ok(site.apply())
+    assert password(site) == "canary-1"
 
 
 def test_a_sealed_work_is_split_and_renamed(site):

@@ -9,12 +9,14 @@ from dataclasses import asdict, dataclass, replace
 from ..._hub.api import CURRENT_FORMAT, FORMAT, SEALED_FORMAT, VALUES, annotation
 from ..._kube.resources import Object
 from ..._manifest.identity import dig, identify, text_at
+from ..._manifest.secrets import without_string_data
 from ..._memo import cached_property
 from .annotations import CHARTS, PUBLISHED, RESTARTS
 from .render import renders_as_text, renders_in
 
 # Not base64, so that no server accepts it for a value, whoever applies it.
 _PLACEHOLDER = "(on the hub)"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 # They say how to deliver it. In any other annotation, a tool may have left a copy or a checksum.
 _PUBLIC_ANNOTATIONS = ("helm.sh/", "meta.helm.sh/", "argocd.argoproj.io/", "hubspoke.k8s/")
@@ -31,6 +33,17 @@ def is_placeholder(manifest: Object) -> bool:
 
 def holds_values(manifest: Object) -> bool:
     return is_secret(manifest) and not is_placeholder(manifest) and any(_private_part(manifest).values())
+
+
+def secret_values(manifest: Object) -> set[str]:
+    """Return a Secret's values in one spelling, with the copy of them that `kubectl apply` leaves in an annotation."""
+    if not holds_values(manifest):
+        return set()
+    private = _private_part(without_string_data(manifest))
+    values = [private["annotations"].get(_LAST_APPLIED)]
+    for content in private["fields"].values():
+        values += content.values() if isinstance(content, dict) else [content]
+    return {json.dumps(value, sort_keys=True) for value in values if value}
 
 
 def _private_part(secret: Object) -> Object:

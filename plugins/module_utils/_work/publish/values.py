@@ -5,18 +5,19 @@ from __future__ import annotations
 import base64
 import json
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from ..._hub.api import VALUES, annotation, own_object, unknown_format
 from ..._hub.cluster import Cluster
 from ..._hub.secrets import VALUES_TYPE
 from ..._kube.access import is_allowed
-from ..._kube.errors import ApiError, HubspokeError
+from ..._kube.errors import ApiError, HubspokeError, InputError
 from ..._kube.resources import SECRETS, Object
 from ..._manifest.identity import dig
 from ..._memo import cached_property
 from ..model.annotations import PUBLISHED, RESEALED
-from ..model.sealing import Values, holds_values, is_placeholder
+from ..model.sealing import Values, holds_values, is_placeholder, secret_values
+from ..model.wanted import WantedWork
 from ..model.work import Work
 
 _KEY = "values.json"
@@ -52,17 +53,12 @@ class Sealer:
     def __init__(self, cluster: Cluster, warn: Callable[[str], None], *, inlines: bool) -> None:
         self._cluster, self._warn, self._inlines = cluster, warn, inlines
 
-    @cached_property
+    @property
     def seals(self) -> bool:
-        """Asked only where there are values."""
-        obstacle = "" if self._inlines else self._obstacle()
-        if obstacle:
-            self._warn(
-                f"Whoever may read the works of {self._cluster.name} can read the values of their Secrets, because "
-                f"{obstacle}. Set hubspoke_secrets=inline to accept that."
-            )
-        return not (self._inlines or obstacle)
+        """Return whether values go into Secrets on the hub. That costs a request, so ask only where there are any."""
+        return not (self._inlines or self._obstacle)
 
+    @cached_property
     def _obstacle(self) -> str:
         cluster = self._cluster
         if cluster.has_agent:
@@ -73,16 +69,51 @@ class Sealer:
             return "this account may not list and create Secrets in that namespace of the hub"
         return ""
 
+    def require_consent(self, outdated: Iterable[WantedWork], works: Mapping[str, Work], *, is_rollback: bool) -> None:
+        """Refuse to put a Secret's value into a work, unless the user asked for that or a work shows it already."""
+        holders = [wanted for wanted in outdated if any(map(holds_values, wanted.manifests))]
+        if not holders or self._inlines or self.seals:
+            return
+        inline = [work for work in works.values() if not work.is_sealed and any(map(holds_values, work.manifests))]
+        shown = {value for work in inline for manifest in work.manifests for value in secret_values(manifest)}
+        for wanted in holders:
+            if is_rollback and any(work.bundle == wanted.bundle for work in inline):
+                continue
+            if any(not secret_values(manifest) <= shown for manifest in wanted.manifests):
+                raise self._refusal(wanted.bundle)
+
+    def _refusal(self, work: str) -> InputError:
+        other_remedy = "" if self._cluster.has_agent else "Grant those rights. "
+        return InputError(
+            f"The Secret values of work {work} of {self._cluster.name} would go into the ManifestWork itself, because "
+            f"{self._obstacle}. {other_remedy}To accept that whoever may read the work can read them, set "
+            "`hubspoke_secrets: inline` (in a module, `secrets: inline`)."
+        )
+
     def is_misplaced(self, work: Work) -> bool:
         if work.is_sealed:
-            return (self._inlines or self._cluster.has_agent) and not (work.lacks_values or self.seals)
-        return any(map(holds_values, work.manifests)) and self.seals
+            if work.lacks_values or not (self._inlines or self._cluster.has_agent):
+                return False
+            if not self._inlines:  # a klusterlet cannot deliver its Secrets as it is
+                raise self._refusal(work.bundle)
+            return True
+        if self._inlines or not any(map(holds_values, work.manifests)):
+            return False
+        if not self.seals and any(map(secret_values, work.manifests)):
+            self._warn(
+                f"Whoever may read the works of {self._cluster.name} can read the values of their Secrets, because "
+                f"{self._obstacle}. A new value is refused until you accept that with `hubspoke_secrets: inline`."
+            )
+        return self.seals
 
     def for_the_hub(self, body: Object, current: Work | None, *, dry_run: bool) -> tuple[Object, Values | None]:
         """Its values are stored first. `body` is open."""
         manifests = dig(body, "spec", "workload", "manifests") or []
         if any(map(is_placeholder, manifests)):  # a copy of a work that lacks its values
             return body, None
+        was_sealed = bool(annotation(body, VALUES))
+        if was_sealed and any(map(secret_values, manifests)) and not (self._inlines or self.seals):
+            raise self._refusal(body["metadata"]["name"])  # such as a renamed copy, which is no new release
         annotations = {key: text for key, text in body["metadata"]["annotations"].items() if key != VALUES}
         body = {**body, "metadata": {**body["metadata"], "annotations": annotations}}
         will_seal = any(map(holds_values, manifests)) and self.seals
