@@ -1,11 +1,13 @@
-"""The `patches` option: merge patches and JSON patches over what the sources hold. No fault quotes a value."""
+"""The `patches` option: merge, strategic merge and JSON patches over the sources. No fault quotes a value."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from itertools import compress
 from typing import Any
 
 from ...module_utils._kube.errors import InputError
@@ -19,6 +21,7 @@ from ...module_utils._manifest.yaml_values import yaml_value
 from ...module_utils._options import Spec
 from .._input.label_selector import requirements
 from .._input.validation import validated
+from .strategic_merge import find_kustomize, strategically_merged
 
 _TARGET: Spec = {
     **{name: {"type": "str"} for name in ("kind", "name", "namespace", "group", "version")},
@@ -28,14 +31,20 @@ _TARGET: Spec = {
 _PATCH: Spec = {
     "target": {"type": "dict", "options": _TARGET},
     "patch": {"type": "raw", "required": True},
-    "type": {"type": "str", "choices": ["merge", "json"]},
+    "type": {"type": "str", "choices": ["merge", "strategic", "json"]},
 }
+_CHOICE = (
+    "Set `type: strategic` to merge the items of a list by their key, as Kustomize does, or `type: merge` to replace it"
+)
 
 
 class Patches:
     """Those of one work. Each must match an object of one of its sources."""
 
-    def __init__(self, entries: Sequence[object], work: str, default_namespace: str) -> None:
+    def __init__(
+        self, entries: Sequence[object], work: str, default_namespace: str, environ: Mapping[str, str] = os.environ
+    ) -> None:
+        self._environ = environ
         self._entries, self._work, self._namespace = entries, work, default_namespace
         self._idle: dict[int, Object] = {}  # the targets of those that have matched nothing yet
         self._matched: set[int] = set()
@@ -45,11 +54,11 @@ class Patches:
         faults = []
         for number, entry in enumerate(self._entries, start=1):
             try:
-                patch, self._idle[number] = _read(entry)
+                patch, kind, self._idle[number] = _read(entry)
                 chosen = [_matches(one.body, self._idle[number], self._namespace) for one in documents]
                 self._matched.update([number] * any(chosen))
-                pairs = zip(documents, chosen, strict=True)
-                documents = [_applied(one, patch) if is_chosen else one for one, is_chosen in pairs]
+                bodies = [one.body for one in compress(documents, chosen)]
+                documents = list(_replaced(documents, chosen, _patched(bodies, patch, kind, self._environ)))
             except InputError as error:
                 faults.append(self._fault(number, str(error)))
                 self._matched.add(number)
@@ -71,15 +80,15 @@ class Patches:
         return f"`patches` of {self._work} (entry {number}): {text}"
 
 
-def _read(entry: object) -> tuple[Any, Object]:
-    """Its patch and its target."""
+def _read(entry: object) -> tuple[Any, str | None, Object]:
+    """Return an entry's patch, its `type` if it has one, and its target."""
     if not isinstance(entry, dict):
         raise InputError("it must be a dictionary of `target` and `patch`")
     options = validated(_PATCH, entry)
     given = options["patch"]
     patch = yaml_value(given, Budget()) if isinstance(given, str) else plain_copy(given, Budget())
-    kind = "merge" if isinstance(patch, dict) else "json" if isinstance(patch, list) else ""
-    if not kind or options["type"] not in (None, kind):
+    kinds = ("merge", "strategic") if isinstance(patch, dict) else ("json",) if isinstance(patch, list) else ()
+    if not kinds or options["type"] not in (None, *kinds):
         raise InputError("`patch` must be a dictionary for a merge patch, or a list of operations for a JSON patch")
     own_target: Object = {}
     if text_at(patch, "kind") and text_at(patch, "metadata", "name"):
@@ -87,7 +96,7 @@ def _read(entry: object) -> tuple[Any, Object]:
     target = {key: value for key in _TARGET if (value := dig(options, "target", key)) is not None} or own_target
     if not target:
         raise InputError("it needs a `target`, unless it is a merge patch with its own kind and metadata.name")
-    return patch, target
+    return patch, options["type"], target
 
 
 def _take_identity(patch: Object) -> Object:
@@ -111,9 +120,74 @@ def _matches(body: Object, target: Object, default_namespace: str) -> bool:
     )
 
 
-def _applied(document: Document, patch: Any) -> Document:
-    body = _merged(document.body, patch) if isinstance(patch, dict) else _after_operations(document.body, patch)
-    return Document(document.origin.removesuffix(" (patched)") + " (patched)", body)
+def _replaced(documents: list[Document], chosen: list[bool], bodies: Sequence[Object | None]) -> Iterator[Document]:
+    """Yield the documents, each chosen one with the next of `bodies`. A body of None drops its document."""
+    remaining = iter(bodies)
+    for document, is_chosen in zip(documents, chosen, strict=True):
+        if not is_chosen:
+            yield document
+        elif (body := next(remaining)) is not None:
+            yield Document(document.origin.removesuffix(" (patched)") + " (patched)", body)
+
+
+def _patched(bodies: list[Object], patch: Any, kind: str | None, environ: Mapping[str, str]) -> Sequence[Object | None]:
+    if isinstance(patch, list):
+        return [_after_operations(body, patch) for body in bodies]
+    if kind == "strategic":
+        return strategically_merged(bodies, patch, environ) if bodies else []
+    merged = [_merged(body, patch) for body in bodies]
+    if kind is None:
+        _require_one_reading(bodies, patch, environ)
+    return merged
+
+
+def _require_one_reading(bodies: list[Object], patch: Object, environ: Mapping[str, str]) -> None:
+    """Refuse a patch that gives another result as a strategic merge patch than as a merge patch."""
+    doubts = [(body, paths) for body in bodies if (paths := list(_replaced_lists(body, patch)))]
+    if not doubts:
+        return
+    try:
+        find_kustomize(environ)
+    except InputError:
+        body, paths = doubts[0]
+        raise InputError(
+            f"it has no `type` and replaces the list {'.'.join(paths[0])} of {identify(body)}. Without kustomize or "
+            f"kubectl on the controller, it is unknown whether that loses anything. {_CHOICE}"
+        ) from None
+    try:
+        results = strategically_merged([body for body, _ in doubts], patch, environ)
+    except InputError:
+        results = [None] * len(doubts)
+    for (body, paths), result in zip(doubts, results, strict=True):
+        for path in paths:
+            if _without_nulls(dig(result, *path)) != _without_nulls(dig(patch, *path)):
+                raise InputError(
+                    f"it has no `type`, and its two readings differ in {'.'.join(path)} of {identify(body)}. {_CHOICE}"
+                )
+
+
+def _replaced_lists(value: Any, patch: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Yield the path of each list that a merge patch would replace, and that a strategic one might merge."""
+    if isinstance(value, dict) and isinstance(patch, dict):
+        for key, change in patch.items():
+            yield from _replaced_lists(value.get(key), change, (*path, key))
+    elif isinstance(patch, list) and patch != value:
+        items = value if isinstance(value, list) else []
+        has_keys = any(isinstance(item, dict) for item in items) or (bool(items) and path[-1] == "finalizers")
+        if has_keys or _has_directive(patch):
+            yield path
+
+
+def _has_directive(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "$patch" in value or any(map(_has_directive, value.values()))
+    return isinstance(value, list) and any(map(_has_directive, value))
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _merged(value: Any, patch: Any) -> Any:
@@ -123,7 +197,7 @@ def _merged(value: Any, patch: Any) -> Any:
     merged = dict(value) if isinstance(value, dict) else {}
     for key, change in patch.items():
         if key == "$patch":
-            raise InputError("`$patch` belongs to strategic merge patches. Use a JSON patch, or `kustomize`")
+            raise InputError("`$patch` belongs to strategic merge patches. Set `type: strategic`")
         if change is None:
             merged.pop(key, None)
         else:
