@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ._hub.cluster import Cluster
 from ._hub.listings import Listings
 from ._hub.warnings import told_warnings
-from ._kube.client import Client
+from ._kube.client import HUB_LABEL, Client
 from ._kube.connection import Connection, hub_connection, is_routed, spoke_connection
 from ._kube.errors import HubspokeError
 from ._kube.redaction import MASK, scrub
@@ -72,7 +72,7 @@ class Call:
 
     @cached_property
     def hub(self) -> Client:
-        return self.connect(self.hub_connection, "the hub", self._way_to_hub[1])
+        return self.connect(self.hub_connection, HUB_LABEL, self._way_to_hub[1])
 
     @cached_property
     def cluster(self) -> Cluster:

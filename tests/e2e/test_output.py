@@ -93,5 +93,6 @@ def test_a_dead_hub_replaces_the_last_report(tmp_path):
     variables = {"hubspoke_hub": {"host": url(free_port(())), "timeout": 1}, "hubspoke_report": tmp_path / "fleet.json"}
     run = run_playbook("hubspoke.k8s.deploy", inventory={"spokes": {"hosts": {"a": {}, "b": {}}, "vars": variables}})
     clusters = json.loads((tmp_path / "fleet.json").read_text())["clusters"]
-    assert (run.rc, [cluster["state"] for cluster in clusters]) == (2, ["unreachable"] * 2)
+    assert (run.rc, [cluster["state"] for cluster in clusters]) == (2, ["failed"] * 2)
+    assert all("Cannot reach the hub" in cluster["error"] for cluster in clusters)
     assert run.output.count(clusters[0]["error"]) == 1

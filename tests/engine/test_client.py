@@ -8,6 +8,7 @@ import pytest
 import urllib3
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import client as client_module
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import deadline, transport
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.client import Client
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.connection import hub_connection
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.discovery import Discovery
@@ -379,3 +380,18 @@ def test_clusters_that_begin_at_once_open_more_connections_only_to_a_slow_hub(pr
         assert all(parallel_map(client.get, [DEFAULT] * 12, workers=12))
     assert time.monotonic() - started < delay + 0.45, "they wait for each other only once"
     assert len({one.client_port for one in proxy.requests}) == connections
+
+
+@pytest.mark.parametrize(("limit", "silent_requests"), [("IDLE_SECONDS", 0), ("BUSY_SECONDS", 1)])
+@pytest.mark.parametrize("method", ["GET", "PATCH"])
+def test_a_connection_that_was_dropped_while_idle_is_replaced(proxy, monkeypatch, limit, silent_requests, method):
+    """After a long pause it is not tried at all, and after a short one its silence is not the server's."""
+    for module in (deadline, transport):
+        monkeypatch.setattr(module, limit, 0)
+    client = connect(proxy.options, timeout=1)
+    client.get(DEFAULT)
+    dropped = proxy.requests.pop().client_port
+    proxy.hook = lambda request: Silence() if request.client_port == dropped else None
+    answer = client.get(DEFAULT) if method == "GET" else client.merge_patch(DEFAULT, {})
+    assert answer["metadata"]["name"] == "default"
+    assert [one.client_port for one in proxy.requests].count(dropped) == silent_requests

@@ -22,11 +22,17 @@ from .parallel import in_background
 _T = TypeVar("_T")
 _SLACK_SECONDS = 0.05  # so that a quick exchange needs no system call to set a timeout
 _PIECE_BYTES = 65536
+# A load balancer or NAT may forget an idle connection and tell neither end, so that a request on it gets no answer.
+IDLE_SECONDS = 10.0  # a connection that was idle for longer is not used again
+BUSY_SECONDS = 0.5  # silence on one that was idle for less is the server's own
 
 
-class _Deadline:
-    def __init__(self, end: float, when_slow: Callable[[], None]) -> None:
-        self.end, self._when_slow = end, when_slow
+class Deadline:
+    """The limits of one exchange. `when_slow` is called once half of the time is over."""
+
+    def __init__(self, end: float, when_slow: Callable[[], None], idle_seconds: float) -> None:
+        self.end, self._when_slow, self.idle_seconds = end, when_slow, idle_seconds
+        self.follows_a_pause = False  # whether the request went out on a connection that had been idle
         self._next = (time.monotonic() + end) / 2
 
     def wait(self, attempt: Callable[[float], _T]) -> _T:
@@ -41,13 +47,13 @@ class _Deadline:
                 self._when_slow()
 
 
-_current: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
+_current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 
 @contextmanager
-def ending_at(end: float, when_slow: Callable[[], None]) -> Iterator[None]:
-    """For this thread's exchange, on a pool that is `bounded`. `when_slow` is called once half of the time is over."""
-    earlier = _current.set(_Deadline(end, when_slow))
+def ending_at(deadline: Deadline) -> Iterator[None]:
+    """Apply the deadline to this thread's exchange, on a pool that is `bounded`."""
+    earlier = _current.set(deadline)
     try:
         yield
     finally:
@@ -77,7 +83,7 @@ def _limit(socket: Any, seconds: float) -> None:
 
 
 class _Reader(io.RawIOBase):
-    def __init__(self, socket: Any, file: io.BufferedReader, deadline: _Deadline) -> None:
+    def __init__(self, socket: Any, file: io.BufferedReader, deadline: Deadline) -> None:
         """`file` keeps the socket open for a reply that ends its connection."""
         self._socket, self._file, self._deadline = socket, file, deadline
 
@@ -108,6 +114,22 @@ class _Connection:
 
     response_class = _Response
     sock: Any
+    _last_reply = 0.0
+
+    @property
+    def is_connected(self) -> bool:
+        """Tell the pool, which asks before it reuses a connection, whether this one can be trusted."""
+        deadline, idle = _current.get(), time.monotonic() - self._last_reply
+        if idle > (deadline.idle_seconds if deadline else IDLE_SECONDS) or not super().is_connected:  # type: ignore[misc]
+            return False
+        if deadline:
+            deadline.follows_a_pause = idle > BUSY_SECONDS
+        return True
+
+    def getresponse(self) -> Any:
+        response = super().getresponse()  # type: ignore[misc]
+        self._last_reply = time.monotonic()
+        return response
 
     def connect(self) -> None:
         connect, deadline = super().connect, _current.get()  # type: ignore[misc]

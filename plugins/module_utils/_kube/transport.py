@@ -16,7 +16,7 @@ from urllib3 import exceptions
 
 from .._memo import cached_property
 from .credentials import Credential
-from .deadline import bounded, ending_at
+from .deadline import BUSY_SECONDS, IDLE_SECONDS, Deadline, bounded, ending_at
 from .endpoint import Endpoint, load_client_certificate, tls_context
 from .errors import InputError
 from .resources import Object
@@ -57,11 +57,16 @@ class SilenceError(TransportError):
     """The deadline passed."""
 
 
+class StaleConnectionError(SilenceError):
+    """The deadline passed on a connection that had been idle, which a load balancer may have dropped without a word."""
+
+
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._pools: dict[bytes, urllib3.HTTPConnectionPool] = {}  # by client certificate
         self._lock = threading.Lock()
+        self._idle_seconds = IDLE_SECONDS
         # Plain HTTP is not tunnelled: the proxy needs the whole URL.
         forwarded = endpoint.proxy.startswith("http") and endpoint.url.startswith("http://")
         self._prefix = endpoint.url if forwarded else urlsplit(endpoint.url).path
@@ -77,9 +82,9 @@ class Transport:
         when_slow: Callable[[], None] = lambda: None,
     ) -> Reply:
         """`when_slow` is called once half of the time has passed."""
-        pool = self._pool(credential)
+        pool, exchange = self._pool(credential), Deadline(deadline, when_slow, self._idle_seconds)
         try:
-            with self._turn(deadline), ending_at(deadline, when_slow):
+            with self._turn(deadline), ending_at(exchange):
                 seconds = max(deadline - time.monotonic(), 0.001)
                 response = pool.urlopen(
                     method,
@@ -92,7 +97,11 @@ class Transport:
                     timeout=urllib3.Timeout(connect=seconds, read=seconds / 2),
                 )
         except (exceptions.HTTPError, OSError) as error:
-            raise (classify(error) if time.monotonic() < deadline else SilenceError("no answer in time")) from None
+            fault = classify(error) if time.monotonic() < deadline else SilenceError("no answer in time")
+            if isinstance(fault, SilenceError) and exchange.follows_a_pause:
+                self._idle_seconds = BUSY_SECONDS  # the other kept connections are no better
+                fault = StaleConnectionError(str(fault))
+            raise fault from None
         return Reply(response.status, response.headers, response.data)
 
     def stream(
