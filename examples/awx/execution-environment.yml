@@ -16,6 +16,8 @@ dependencies:
     package_pip: ansible-runner
   # The collection names its own Python and system packages.
   galaxy: collections/requirements.yml
+  python:
+    - cel-expr-python>=0.1.4 # only for CEL expressions
 
 # For works with `helm` or `kustomize`: put those programs' release binaries in bin/, beside this file.
 # Without such works, remove additional_build_files and append_final.

@@ -119,6 +119,19 @@ def test_a_missing_library_is_named(monkeypatch):
         Isolated(cel._load)("true", {})
 
 
+def test_only_a_manifest_with_a_cel_rule_fails_without_the_library():
+    script = f"""
+import sys
+sys.path[:0], sys.modules["cel_expr_python"] = {sys.path!r}, None
+import ansible_collections.hubspoke.k8s.plugins.module_utils._work.commands
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.condition_rules import rule_faults
+assert rule_faults([dict(condition="Complete", type="WellKnownConditions")]) == []
+print(*rule_faults([dict(condition="Degraded", type="CEL")]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert "pip install cel-expr-python" in done.stdout, done.stderr
+
+
 def test_it_works_from_a_zip_file_as_in_a_remote_module(tmp_path):
     plugins = Path(cel.__file__).parents[2]
     with zipfile.ZipFile(tmp_path / "payload.zip", "w") as payload:

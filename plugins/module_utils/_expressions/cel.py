@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 from .errors import ExpressionError, missing_library
@@ -18,6 +19,12 @@ _STATUS_CODE = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
     """Variables and result are JSON values."""
     return _ENGINE(expression, dict(variables))
+
+
+@cache
+def installation_fault() -> str:
+    """Return what to do if the optional CEL package is not installed, and otherwise an empty string."""
+    return "" if find_spec("cel_expr_python") else str(missing_library("CEL", "cel-expr-python"))
 
 
 def _load() -> Evaluator:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from ..._expressions.cel import evaluate
+from ..._expressions.cel import evaluate, installation_fault
 from ..._expressions.errors import ExpressionError
 from ..._kube.resources import Object
 from ..._manifest.conditions import condition, has_finished
@@ -24,7 +24,11 @@ _SECONDS_PER_MANIFEST = 10
 
 def rule_faults(rules: list[Object]) -> list[str]:
     """Why the manifest should fail. `rule_conditions` skips these rules."""
-    return [fault for rule in rules if (fault := _fault(text_at(rule, "condition")))]
+    faults = [fault for rule in rules if (fault := _fault(text_at(rule, "condition")))]
+    # Otherwise its condition would be False, and a `Degraded` object would pass for healthy.
+    if any(rule.get("type") == "CEL" for rule in rules) and (missing := installation_fault()):
+        faults.append(missing)
+    return faults
 
 
 def _fault(kind: str) -> str:
