@@ -13,6 +13,7 @@ from ..module_utils._kube.resources import Object
 from ..module_utils._sandbox import binaries
 from ..plugin_utils._action import console
 from ..plugin_utils._action.internals import Task
+from ..plugin_utils._input.variable_names import SANDBOX_SETTINGS, require_no_near_miss
 
 
 class ActionModule(NormalAction):
@@ -21,6 +22,11 @@ class ActionModule(NormalAction):
         if not task.is_ours:
             plain_result: Object = super().run(tmp, task_vars)
             return plain_result
+        try:
+            require_no_near_miss(task.variables, SANDBOX_SETTINGS)
+        except InputError as error:
+            task.hide_source()
+            return console.told_failure(task, "sandbox", {"changed": False, "failed": True, "msg": str(error)})
         options = task.options()
         is_starting = options["state"] == "present" and not task.check_mode
         with suppress(InputError):  # the module reports a bad version

@@ -1,5 +1,8 @@
-"""Slips in the inventory, through Ansible's own parsing and precedence."""
+"""Slips in the inventory and on the command line, through Ansible's own parsing and precedence."""
 
+import json
+
+import pytest
 import yaml
 
 from support.ansible import ROOT, run_playbook
@@ -78,3 +81,41 @@ def test_only_a_list_that_says_so_removes(site, fleet):
         "none removed ['dropped', 'empty', 'moved', 'new', 'wild'].",
     ):
         assert expected in output
+
+
+@pytest.mark.parametrize(
+    ("playbook", "slip", "remedy"),
+    [
+        ("undeploy", "hubspoke_orphans=true", "hubspoke_orphans (did you mean hubspoke_orphan?)"),
+        ("deploy", "hubspoke_plan=plan.md", "add --check or run the playbook hubspoke.k8s.plan"),
+        ("rollback", "hubspoke_plan=plan.md", "add --check or run the playbook hubspoke.k8s.plan"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_refused_before_any_request(site, fleet, playbook, slip, remedy):
+    with site.hub.recording() as hub:
+        run = run_playbook(f"hubspoke.k8s.{playbook}", "-e", slip, inventory=fleet.inventory([site.spoke]))
+    assert (run.rc, remedy in words(run), hub.requests) == (2, True, [])
+
+
+def test_the_playbook_plan_writes_only_its_file(site, fleet, tmp_path):
+    page, plan = site.config_map("page"), tmp_path / "plan.json"
+    inventory = fleet.inventory([site.spoke], hubspoke_works=[{"name": "shop", "manifests": [page]}])
+    assert run_playbook("hubspoke.k8s.plan", inventory=inventory, extra_vars={"hubspoke_plan": plan}).rc == 0
+    assert "page" in [change["name"] for change in json.loads(plan.read_text())["changes"]]
+    assert (site.work("shop"), site.live(page)) == (None, None)
+
+
+def test_a_surveys_answers_stay_text(site, fleet, tmp_path):
+    """The inventory may set hubspoke_plan for real runs too, as the AWX example does."""
+    answers = tmp_path / "answers.yml"
+    answers.write_text(
+        "!unsafe 'hubspoke_only': !unsafe '010'\n"
+        "!unsafe 'hubspoke_release_info': {!unsafe 'version': !unsafe '1.10'}\n"
+        "!unsafe 'tag': !unsafe '1.90'\n"
+    )
+    page = site.config_map("page", tag="{{ tag }}")
+    works = [{"name": "010", "manifests": [page]}]
+    inventory = fleet.inventory([site.spoke], hubspoke_works=works, hubspoke_plan=tmp_path / "plan.md")
+    assert run_playbook("hubspoke.k8s.deploy", "-e", f"@{answers}", inventory=inventory).rc == 0
+    assert site.live(page)["data"] == {"tag": "1.90"}
+    assert site.work("010")["metadata"]["annotations"]["hubspoke.k8s/version"] == "1.10"

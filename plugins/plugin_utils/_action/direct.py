@@ -26,13 +26,14 @@ from .._report import outcomes
 from .._report.lines import result_lines
 from . import console
 from .crews import is_orphan
-from .files import require_writable_files
+from .guards import refuse_slips
 from .internals import Action, is_this_python
 
 if TYPE_CHECKING:
     from .ordinary import OrdinaryModule
 
 _CONNECTIONS = ("hub", "spoke", "rancher")
+_ONLY_READING = ("work_history", "work_render", "work_status", "work_validate")
 
 
 class DirectAction(Action):
@@ -56,7 +57,7 @@ class DirectAction(Action):
             if self._is_for_another_host:
                 return {"changed": False, "skipped": True, "skip_reason": "The entry is for another cluster"}
             if self.task.is_ours:
-                require_writable_files(self.task)
+                refuse_slips(self.task, writes=self.name not in _ONLY_READING)
             self.prepare(params)
             result = self.execute(params)
         except HubspokeError as error:

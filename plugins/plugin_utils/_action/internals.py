@@ -27,10 +27,12 @@ from ansible.template import Templar
 from ansible.utils.display import Display
 from ansible.utils.path import unfrackpath
 from ansible.utils.unsafe_proxy import wrap_var
+from ansible.utils.vars import load_extra_vars
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._memo import cached_property
+from .._input.extra_vars import restore_survey_text
 from .._input.paths import UserPaths, is_inside_collection
 from .._input.serial import batch_sizes
 from .._input.templating import templating_fault
@@ -51,6 +53,10 @@ def _fault(error: Exception) -> str:
     return templating_fault(error) + (f", at {place[1]}" if place else "")
 
 
+def _extra_arguments() -> Sequence[str]:
+    return context.CLIARGS.get("extra_vars") or ()
+
+
 def _inventory_files(source: str) -> Iterator[str]:
     """What Ansible tries to parse of one source."""
     if not os.path.isdir(source):
@@ -68,6 +74,7 @@ class Task:
         self._action, self._task = action, action._task
         self.loader: Any = action._loader
         self.variables = variables or {}
+        restore_survey_text(self.variables, _extra_arguments())
         self.id: str = self._task._uuid
         self.check_mode = bool(self._task.check_mode)
         self.diff = bool(self._task.diff)
@@ -80,8 +87,19 @@ class Task:
         return str(plain(self.variables["inventory_hostname"]))
 
     @property
+    def extra_variables(self) -> Mapping[str, Any]:
+        """Return the variables that `-e` or a survey has set, not yet templated."""
+        variables: Mapping[str, Any] = load_extra_vars(self.loader)
+        return variables
+
+    @property
     def play_id(self) -> str:
         return str(self._task.get_play()._uuid)
+
+    @property
+    def is_in_checking_play(self) -> bool:
+        """Return whether the whole play is in check mode. `ansible_check_mode` tells only of `--check`."""
+        return bool(self.variables.get("ansible_check_mode") or (self.check_mode and self._task.get_play().check_mode))
 
     @property
     def is_in_lockstep(self) -> bool:
@@ -318,6 +336,7 @@ class Action(ActionBase):
     def finalize_task_arg(cls, name: str, value: Any, templar: Any, context: Any) -> Any:
         """Called from ansible-core 2.19, which would quote the source of a failed option. The Task reports it."""
         finalize = super().finalize_task_arg
+        restore_survey_text(templar.available_variables, _extra_arguments())
 
         def evaluate() -> Any:
             try:
