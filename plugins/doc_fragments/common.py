@@ -295,6 +295,16 @@ options:
     default: 5
 """
 
+    REDEPLOY = r"""
+options:
+  redeploy:
+    description:
+      - Deliver a release that was rolled back, or whose commit is older than the one that the cluster runs.
+      - Otherwise the works that it changes are held back, the others are delivered, and the task fails.
+    type: bool
+    default: false
+"""
+
     RENDERING = r"""
 options:
   rerender:

@@ -44,6 +44,7 @@ PROJECT: Spec = {"project": {"type": "str", "default": "default"}}
 LISTED: Spec = {"variable": {"type": "str", "default": "hubspoke_works"}, "prune": {"type": "bool", "default": False}}
 POLICY: Spec = {"watcher_crd": {"type": "bool", "default": False}, "evict_after": {"type": "int"}}
 WINDOWS: Spec = {"windows": {"type": "raw"}}
+REDEPLOY: Spec = {"redeploy": {"type": "bool", "default": False}}
 HISTORY: Spec = {"history": {"type": "int", "default": 5}}
 RENDERING: Spec = {"rerender": {"type": "bool", "default": False}}
 ROLLOUT: Spec = {"staged": {"type": "bool", "default": False}, "rollback": {"type": "bool", "default": False}}
