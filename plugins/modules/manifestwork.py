@@ -173,6 +173,11 @@ options:
         description: API versions that the chart sees in C(.Capabilities), besides the cluster's.
         type: list
         elements: str
+      storage_namespace:
+        description:
+          - Where Helm's records of a release to take over are, if not in its own namespace, as under Flux.
+          - Needed only if the account may not list Secrets in all namespaces.
+        type: str
       forget_release:
         description: Delete Helm's records of a release that was taken over, once the work has succeeded.
         type: bool
@@ -261,6 +266,7 @@ options:
   size_limit:
     description:
       - The most bytes of manifests in one ManifestWork. A larger work is published in parts that act as one.
+      - A single object over the limit gets a part of its own, up to 1,500,000 bytes.
       - The default is the limit of Open Cluster Management.
     type: int
     default: 512000

@@ -35,6 +35,11 @@ options:
   label_selector:
     description: Select by labels, within O(namespace), and within O(kind) if that is given.
     type: str
+  storage_namespace:
+    description:
+      - With O(kind=helm), where Helm's records of the release are, if not in O(namespace), as under Flux.
+      - Needed only if the account may not list Secrets in all namespaces.
+    type: str
   dependencies:
     description: Also take the ConfigMaps, Secrets, ServiceAccounts, claims and Services that the objects refer to.
     type: bool
@@ -209,6 +214,7 @@ ARGUMENT_SPEC: _options.Spec = {
     "name": {"type": "str"},
     "namespace": {"type": "str"},
     "label_selector": {"type": "str"},
+    "storage_namespace": {"type": "str"},
     "dependencies": {"type": "bool", "default": False},
     "dependency_rules": {"type": "list", "elements": "dict"},
     "target": {"type": "str", "choices": ["auto", "karmada", "manifestwork", "none"], "default": "auto"},

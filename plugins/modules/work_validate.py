@@ -71,7 +71,7 @@ from ..module_utils import _options
 from ..module_utils._call import Call
 from ..module_utils._manifest.changes import Report
 from ..module_utils._work.model.scope import Scope, names_in
-from ..module_utils._work.publish.compiling import compile_prepared
+from ..module_utils._work.publish.offline import compile_offline
 from ..module_utils._work.publish.placing import unmatched_terms
 
 ARGUMENT_SPEC: _options.Spec = {
@@ -88,6 +88,6 @@ def run(call: Call, report: Report) -> None:
         if term.is_unknown_name:
             outlook = " Unless the hub does, the work will be refused." if term.excludes else ""
             report.warn(f"{term.place}, which the inventory does not know.{outlook}")
-    compiled = compile_prepared(prepared, call["cluster"])
+    compiled = compile_offline(prepared, call["cluster"])
     named = (work for work in compiled.present if Scope(only=names_in(call["only"])).admits(*work.names))
     report.values["validated"] = {work.name: len(work.manifests) for work in named}

@@ -36,7 +36,7 @@ def test_all_faults_are_reported_at_once_and_nothing_is_published(site):
         "bad": [site.config_map("twice"), nameless, site.config_map("twice")],
         "n" * 189: [site.config_map("one")],
         "empty": [],
-        "large": [site.config_map("large", text="x" * 512_000)],
+        "large": [site.config_map("large", text="x" * 1_500_000)],
     }
     with site.hub.recording() as log:
         message = failure(site.publish(works))
@@ -49,8 +49,8 @@ def test_all_faults_are_reported_at_once_and_nothing_is_published(site):
         f"duplicate manifest for resource {site.namespace}/twice with resource type v1.ConfigMap",
         "the limit is 188",
         "work empty: manifests should not be empty",
-        f"large.yaml, document 1 (ConfigMap {site.namespace}/large): the size of manifests is",
-        "exceeds the 512000 limit; raise `size_limit`",
+        f"large.yaml, document 1 (ConfigMap {site.namespace}/large): it has 15",
+        "a hub stores at most 1500000 in one work",
     ):
         assert expected in message
 

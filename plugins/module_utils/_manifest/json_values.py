@@ -75,12 +75,13 @@ def _not_json(_word: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_int=_integer, parse_constant=_not_json)
+_LENIENT_DECODER = json.JSONDecoder(parse_int=_integer, parse_constant=_not_json)
 
 
-def json_value(text: str, start: int) -> tuple[Any, int]:
+def json_value(text: str, start: int, *, is_strict: bool = True) -> tuple[Any, int]:
     """The value that begins at `start`, and where it ends. Raises JSONDecodeError if it is not JSON."""
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = (_DECODER if is_strict else _LENIENT_DECODER).raw_decode(text, start)
     except RecursionError:
         raise too_deep() from None
     # JSON has no aliases: the size limit already bounds it.

@@ -10,19 +10,27 @@ from .._kube.errors import InputError
 from .document import Document
 from .json_values import json_value, plain_copy
 from .limits import Budget, ContentError, check_size
+from .third_party import without_ignored_metadata, without_repeats
 from .yaml_values import yaml_value
 
 _MAX_FAULTS = 20
+_HELM_HEADING = re.compile(rb"(?:\A|\n)---\r?\n# Source: (?:\S+/)?(?:templates|crds)/")
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
 # YAML ends a line, and so a comment, at three Unicode characters too.
 _CONTENT_LINE = re.compile(r"(?:^|[\x85\u2028\u2029])[ \t]*[^# \t\n]", re.MULTILINE)
 
 
-def read_documents(content: bytes | str, origin: str) -> list[Document]:
-    """The objects of a YAML or JSON stream, lists unwrapped. One InputError reports all bad documents."""
-    reader = _Reader()
+def read_documents(content: bytes | str, origin: str, *, is_third_party: bool = False) -> list[Document]:
+    """Return the objects of a YAML or JSON stream, lists unwrapped. One InputError reports all bad documents.
+
+    What would be a slip in the user's own file is let through in a third party's, and in Helm's output.
+    """
+    raw = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    is_third_party = is_third_party or (b"# Source: " in raw and _HELM_HEADING.search(raw) is not None)
+    reader = _Reader(is_strict=not is_third_party)
     reader.add_text(content, origin)
-    return reader.result()
+    documents = reader.result()
+    return without_repeats(list(map(without_ignored_metadata, documents))) if is_third_party else documents
 
 
 def inline_documents(values: Sequence[object], origin: str) -> list[Document]:
@@ -39,7 +47,8 @@ def inline_documents(values: Sequence[object], origin: str) -> list[Document]:
 class _Reader:
     """Collects the documents and the faults of one source."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_strict: bool = True) -> None:
+        self._is_strict = is_strict
         self._documents: list[Document] = []
         self._faults: list[str] = []
         self._budget = Budget()
@@ -81,7 +90,7 @@ class _Reader:
             line += text.count("\n", previous, start)
             place = f"{origin}, document {count + 1}"
             try:
-                value, end = json_value(text, start)
+                value, end = json_value(text, start, is_strict=self._is_strict)
             except json.JSONDecodeError as error:
                 # As in kubectl: flow-style YAML starts with a brace too, but two JSON documents settle it.
                 if count < 2:
@@ -107,7 +116,7 @@ class _Reader:
                 self._fault(place, line - 1, "only a comment may follow `---`. Move the rest to the next line.")
             elif content:
                 try:
-                    value = yaml_value(body, self._budget)
+                    value = yaml_value(body, self._budget, is_strict=self._is_strict)
                 except ContentError as error:
                     self._fault(place, line + (error.line or 1) - 1, str(error))
                 else:

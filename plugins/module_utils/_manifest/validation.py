@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 
 from .._kube.resources import Object
 from .document import Document
-from .hooks import hook_faults
 from .identity import SECRET, Identity, group_kind, identify, text_at
 from .secrets import secret_faults
 
@@ -25,7 +24,7 @@ SERVER_METADATA = frozenset(
         "uid",
     }
 )
-_METADATA = SERVER_METADATA | {
+METADATA = SERVER_METADATA | {
     "annotations",
     "finalizers",
     "generateName",
@@ -68,7 +67,6 @@ def manifest_faults(manifest: Object) -> Iterator[str]:
             yield f"{field} must be set in manifest"
     metadata = manifest.get("metadata")
     yield from _metadata_faults(metadata if isinstance(metadata, dict) else {})
-    yield from hook_faults(manifest)
     if group_kind(manifest) == SECRET:
         yield from secret_faults(manifest)
 
@@ -94,8 +92,8 @@ def _address_faults(metadata: Object) -> Iterator[str]:
 
 def _metadata_faults(metadata: Object) -> Iterator[str]:
     yield from _address_faults(metadata)
-    for field in sorted(metadata.keys() - _METADATA):
-        hint = "".join(f"; did you mean {match}?" for match in difflib.get_close_matches(field, _METADATA, n=1))
+    for field in sorted(metadata.keys() - METADATA):
+        hint = "".join(f"; did you mean {match}?" for match in difflib.get_close_matches(field, METADATA, n=1))
         yield f"metadata.{field} is not a metadata field, and the hub would drop it{hint}"
     for field in ("labels", "annotations"):
         values = metadata.get(field) or {}

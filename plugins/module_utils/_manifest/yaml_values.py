@@ -12,7 +12,7 @@ from .scalars import TAG_PREFIX, json_number, key_text, plain_scalar, tagged_sca
 _UNFINISHED = object()
 
 
-def yaml_value(text: str, budget: Budget) -> Any:
+def yaml_value(text: str, budget: Budget, *, is_strict: bool = True) -> Any:
     """The document's value, or None if it is empty. A ContentError's line counts from the start of `text`."""
     try:
         import yaml
@@ -21,7 +21,7 @@ def yaml_value(text: str, budget: Budget) -> Any:
         raise HubspokeError("Reading YAML needs PyYAML with libyaml. Install its wheel: pip install PyYAML") from None
 
     content = text.encode()
-    builder = _Builder(CBaseLoader(content), budget)
+    builder = _Builder(CBaseLoader(content), budget, is_strict=is_strict)
     try:
         return builder.document()
     except ContentError as error:
@@ -52,12 +52,13 @@ def _syntax_error(error: Any) -> ContentError:
 
 
 class _Builder:
-    def __init__(self, parser: Any, budget: Budget) -> None:
+    def __init__(self, parser: Any, budget: Budget, *, is_strict: bool) -> None:
         from yaml import events
 
         self._events = events
         self._next = parser.get_event
         self._budget = budget
+        self._is_strict = is_strict
         self._anchors: dict[str, Any] = {}
         self._at: Any = None
 
@@ -70,6 +71,8 @@ class _Builder:
         if type(self._next()) is self._events.StreamEndEvent:
             return None
         value = self._value(self._next(), 0)
+        if not self._is_strict:
+            return value
         self._next()  # the document's end
         self._at = self._next()
         if type(self._at) is not self._events.StreamEndEvent:
@@ -132,7 +135,7 @@ class _Builder:
             if type(key) is not str:
                 key = key_text(key)
             value = self._value(self._next(), depth)
-            if key in written:
+            if key in written and self._is_strict:
                 self._at = event
                 check_repeated_key(written[key], value)
             mapping[key] = written[key] = value

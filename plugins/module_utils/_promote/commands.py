@@ -43,7 +43,9 @@ def _promote(call: Call, report: Report) -> None:
     if is_release and target == "manifestwork" and call["work_name"]:
         release(call.cluster, call["work_name"], report)
         return
-    selection = Selection(*(call[name] or "" for name in ("kind", "name", "namespace", "label_selector")))
+    selection = Selection(
+        *(call[name] or "" for name in ("kind", "name", "namespace", "label_selector", "storage_namespace"))
+    )
     karmada = Karmada(call.hub, hub_kinds, call.cluster.name, report, call.check, call["policy_name"] or "")
     if is_release and target == "karmada":
         karmada.release(selection.find(call.hub, hub_kinds, report))

@@ -16,7 +16,7 @@ from .._kube.resources import NAMESPACES, Object, Resource
 from .._manifest.changes import Report
 from .._manifest.identity import GENERATED, dig, identify, is_terminating, text_at
 from .._manifest.validation import is_dns_subdomain
-from .._work.spoke.helm_releases import helm_manifests
+from .._work.spoke.helm_releases import search_release
 
 _EPHEMERAL = ("events", "leases", "csistoragecapacities")
 
@@ -27,12 +27,15 @@ class Selection:
     name: str
     namespace: str
     label_selector: str
+    storage_namespace: str = ""
 
     def __post_init__(self) -> None:
         if self.name and (self.label_selector or not self.kind):
             raise InputError("`name` goes with `kind`, and not with `label_selector`.")
         if self.is_helm_release and not self.name:
             raise InputError("`kind: helm` needs the release's `name`. See `helm list`.")
+        if self.storage_namespace and not self.is_helm_release:
+            raise InputError("`storage_namespace` goes with `kind: helm`.")
         if not (self.name or self.label_selector or self.namespace):
             raise InputError("Say what to promote: `kind` and `name`, a `label_selector`, or a whole `namespace`.")
 
@@ -59,7 +62,7 @@ class Selection:
     def find(self, server: Client, discovery: Discovery, report: Report) -> list[Object]:
         namespace = self.namespace or "default"
         if self.is_helm_release:
-            return _objects_of_release(server, discovery, namespace, self.name)
+            return _objects_of_release(server, discovery, namespace, self.name, self.storage_namespace)
         if self.name:
             found = server.get(resolve_kind(self.kind, discovery).path(namespace, self.name))
             return [found] if found else []
@@ -90,12 +93,20 @@ class Selection:
             ) from None
 
 
-def _objects_of_release(server: Client, discovery: Discovery, namespace: str, release: str) -> list[Object]:
+def _objects_of_release(
+    server: Client, discovery: Discovery, namespace: str, release: str, storage_namespace: str
+) -> list[Object]:
     """In the version that is served now, since the release's own may be gone."""
+    found, refusal = search_release(server, namespace, release, storage_namespace)
+    if refusal:
+        raise HubspokeError(
+            f"Helm's records of release {namespace}/{release} were not found on {server.label}: {refusal}. "
+            "Check `name` and `namespace`, set `storage_namespace`, or grant that right."
+        )
     served = {(one.group, one.kind): one for one in discovery.resources()}
     paths = [
         (discovery.by_kind(manifest["apiVersion"], identity.kind) or served[identity[:2]]).path(*identity[2:])
-        for manifest in helm_manifests(server, namespace, release) or ()
+        for manifest in (found.manifests if found else ())
         if (identity := identify(manifest))[:2] in served
     ]
     return list(filter(None, parallel_map(server.get, paths)))

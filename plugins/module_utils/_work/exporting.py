@@ -16,19 +16,16 @@ from .._manifest.changes import Report
 from .._manifest.hooks import without_alias
 from .._manifest.identity import identify
 from .._manifest.secrets import hide_secrets
-from .._manifest.validation import is_dns_label
 from .._manifest.writing import as_text
 from .model.scope import Scope, names_in
-from .publish.compiling import compile_prepared
+from .publish.offline import compile_offline
 
 _LONGEST_STEM = 200
 
 
 def export_works(call: Call, report: Report) -> None:
     prepared, cluster, scope = call["_publication"], call["cluster"], Scope(only=names_in(call["only"]))
-    if not is_dns_label(cluster):
-        raise InputError(f"{cluster!r} cannot name a cluster. Use at most 63 lower-case letters, digits and hyphens.")
-    works = [one for one in compile_prepared(prepared, cluster).present if scope.admits(*one.names)]
+    works = [one for one in compile_offline(prepared, cluster).present if scope.admits(*one.names)]
     directory = Directory(Path(call["dest"]), cluster, prepared["project"])
     wanted: dict[Path, bytes] = {}
     for work in works:

@@ -10,12 +10,14 @@ from .._call import Call, Job
 from .._hub.binding import read_identities
 from .._kube.discovery import Discovery
 from .._kube.errors import ApiError, HubspokeError
+from .._kube.parallel import parallel_map
 from .._kube.resources import Object, Resource
 from .._manifest.changes import Report
 from .._manifest.identity import identify, text_at
 from .._memo import cached_property
 from .model.annotations import PROMOTED
-from .model.bundle import missing_parts, staying
+from .model.bundle import missing_parts, revision_of, staying
+from .model.record import record_owners
 from .model.release import Level, joint_digest
 from .model.sealing import is_placeholder
 from .model.wanted import Unmatched
@@ -26,7 +28,7 @@ from .publish.listing import list_works
 from .publish.placing import Registered
 from .rules.restarts import marked
 from .rules.verdict import level_reached
-from .spoke.helm_releases import helm_manifests
+from .spoke.helm_releases import marked_release, search_release
 from .spoke.records import list_records
 
 
@@ -96,21 +98,37 @@ class Inquiry:
             return {"obstacle": call.masked(str(error)).rstrip(".")}
         return {"version": version, "resources": [astuple(resource)[:5] for resource in resources]}
 
-    def _release(self, work: str, namespace: str, release: str, others: list[list[str]], *, asks_helm: bool) -> Object:
-        """Whether we or Helm have delivered the chart yet. `others` are the work's objects that tell nothing."""
+    def _delivered(self, work: str, others: list[list[str]], namespace: str) -> Object:
+        """Tell whether the work has objects besides `others`, in the namespace if one is given."""
         spoke, parts = self._call.cluster.spoke, {part.name for part in self._bundles.get(work, ())}
         records = (record for record in list_records(spoke) if record.work_name in parts) if parts else ()
         present = (key for record in records for key, one in record.objects.items() if one.uid and not holds_data(key))
-        has_objects = any([key.group, key.name] not in others for key in present)
-        try:
-            return {
-                "has_objects": has_objects,
-                "helm": helm_manifests(spoke, namespace, release) if asks_helm else None,
-            }
-        except ApiError as error:
-            if error.code != 403:
-                raise
-            return {"has_objects": has_objects, "helm": None, "refusal": str(error)}
+        own = (key for key in present if [key.group, key.name] not in others)
+        return {"has_objects": any(namespace in ("", key.namespace) for key in own)}
+
+    def _release(self, namespace: str, release: str, storage_namespace: str) -> Object:
+        found, refusal = search_release(self._call.cluster.spoke, namespace, release, storage_namespace)
+        return {"release": found and asdict(found), "refusal": refusal}
+
+    def _marked(self, kinds: list[tuple[list[str | bool], str, list[str]]]) -> Object:
+        """Return those of the named objects that carry Helm's marks and belong to no work."""
+        spoke = self._call.cluster.spoke
+
+        def read(kind: tuple[list[str | bool], str, list[str]]) -> list[Object]:
+            path = Resource(*kind[0]).path(kind[1])  # type: ignore[arg-type]
+            try:
+                found = spoke.list(path, label_selector="app.kubernetes.io/managed-by=Helm")
+            except ApiError as error:
+                if error.code not in (403, 404):  # the pass reports those
+                    raise
+                return []
+            return [
+                one
+                for one in found
+                if one["metadata"]["name"] in kind[2] and marked_release(one) and not record_owners(one)
+            ]
+
+        return {"objects": [one for found in parallel_map(read, kinds) for one in found]}
 
     def _lookup(self, resource: list[str | bool], namespace: str, name: str) -> Object:
         spoke, path = self._call.cluster.spoke, Resource(*resource).path(namespace, name)  # type: ignore[arg-type]
@@ -128,6 +146,7 @@ def _described(parts: list[Work]) -> Object:
     return {
         "manifests": marked([one for part in parts for one in part.manifests if not is_placeholder(one)], {}),
         "renders": list(map(asdict, first.renders)),
+        "revision": revision_of(parts),
         "depends_on": first.depends_on,
         "digest": joint_digest([part.digest for part in parts]),
         "is_intact": is_whole and all(part.digest for part in parts) and not first.asks_for(PROMOTED),

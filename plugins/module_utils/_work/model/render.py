@@ -27,6 +27,10 @@ class Render:
     succeeds_helm: bool = False  # it has taken over a Helm release
     leftovers: list[list[str]] = field(default_factory=list)  # of that release, which the chart no longer has
     forgets_helm: bool = False
+    storage_namespace: str = ""  # where Helm's records are, if not in the release's namespace
+    revision: int = 0  # what the chart saw as .Release.Revision; 0 in an older record, whose chart saw 1
+    work_revision: int = 0  # the work's own revision when the chart was rendered
+    is_new_release: bool = False  # it is an install, although the work has objects, such as another release's
 
     @property
     def namespace(self) -> str:
@@ -40,6 +44,10 @@ class Render:
     def is_sound(self) -> bool:
         rows = [*self.unconfirmed, *self.leftovers]
         return "/" in self.chart and all(isinstance(row, list) and list(map(type, row)) == [str] * 4 for row in rows)
+
+    def next_revision(self, work_revision: int) -> int:
+        """Count each revision of the work since this render, so that no number comes again after a rollback."""
+        return (self.revision or 1) + max(1, work_revision - self.work_revision)
 
     def was_helms(self, obj: Object) -> bool:
         marks = annotation(obj, "meta.helm.sh/release-namespace"), annotation(obj, HELM_RELEASE)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import difflib
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from ..._hub.definitions import WORK_SPEC
 from ..._kube.resources import Object
 
+_EXPRESSION = re.compile(r"\.(path|messageExpression|(celExpressions|jqPathExpressions|jsonPaths)\[\d+\])$")
 _TYPES: dict[str, tuple[type, str]] = {
     "object": (dict, "a map"),
     "array": (list, "a list"),
@@ -42,6 +46,31 @@ def shape_faults(spec: Object) -> Iterator[str]:
             for key in schema.get("required", ()):
                 if value.get(key) is None and "default" not in schema["properties"][key]:
                     yield f"{path}.{key} must be set"
+
+
+def value_faults(spec: Object) -> Iterator[str]:
+    """Describe what a hub would refuse in a well-shaped spec. A new field passes, unless it looks like a slip."""
+    for path, value, schema in _walk(spec, WORK_SPEC, "spec"):
+        if schema is None:
+            continue
+        if value not in schema.get("enum", [value]):
+            yield f"{path} must be one of {', '.join(schema['enum'])}"
+        if "pattern" in schema and not re.search(schema["pattern"], value):
+            yield f"{path} must match {schema['pattern']}"
+        for key in schema.get("x-kubernetes-list-map-keys", ()):
+            default = schema["items"]["properties"][key].get("default")
+            counts = Counter((item or {}).get(key) or default for item in value)
+            yield from (f"{path} has two items whose {key} is {name}" for name, count in counts.items() if count > 1)
+        for key in sorted(value.keys() - schema["properties"].keys()) if "properties" in schema else ():
+            for match in difflib.get_close_matches(key, schema["properties"], n=1, cutoff=0.8):
+                yield f"{path}.{key} is not a field; did you mean {match}?"
+
+
+def expressions(spec: Object) -> Iterator[tuple[str, str]]:
+    """Return each CEL, jq and JSONPath expression of a well-shaped spec, with its path."""
+    for path, value, schema in _walk(spec, WORK_SPEC, "spec"):
+        if schema and isinstance(value, str) and _EXPRESSION.search(path):
+            yield path, value
 
 
 def unknown_fields(spec: Object) -> Iterator[str]:

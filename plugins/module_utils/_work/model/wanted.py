@@ -20,6 +20,8 @@ from .scope import ALL_WORKS, Scope
 from .work import Work
 
 SIZE_LIMIT = 512_000
+# By default etcd takes 1.5 MiB, which must also hold the work's options and status.
+MAX_OBJECT_SIZE = 1_500_000
 
 
 @dataclass

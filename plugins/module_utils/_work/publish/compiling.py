@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -47,7 +48,7 @@ from ..model.annotations import (
 )
 from ..model.render import Render, member_mark, renders_as_text
 from ..model.schema import shape_faults
-from ..model.wanted import Compiled, Declaration, WantedWork
+from ..model.wanted import MAX_OBJECT_SIZE, Compiled, Declaration, WantedWork
 from ..model.work import DATA_KINDS
 from ..rules.orphaning import orphans_any, parting_faults
 from ..rules.restarts import configuration_of
@@ -239,11 +240,16 @@ def _compiled_work(
         Document(one.origin, with_namespace(_as_written(one.body), declaration.namespace, named))
         for one in declaration.documents
     ]
+    documents = _with_generated_names(documents)
     documents = _with_distinct_hooks(documents)
     found = list(_workload_faults(documents, place))
     contents = [encoded(one.body) for one in documents]
     for one, content in zip(documents, contents, strict=True):
-        found += _size_faults([content], f"{one.origin} ({identify(one.body)})", declaration.size_limit)
+        if (size := stored_size(content)) > max(MAX_OBJECT_SIZE, declaration.size_limit):
+            found.append(
+                f"{one.origin} ({identify(one.body)}): it has {size} bytes, and a hub stores at most "
+                f"{MAX_OBJECT_SIZE} in one work; make it smaller, or raise `size_limit` if the hub's etcd takes more"
+            )
     if not is_dns_label(declaration.namespace):
         found.append(f"{place}: namespace {declaration.namespace!r} must be lower-case letters, digits and '-'")
     if declaration.executor and not text_at(declaration.executor, "subject", "serviceAccount", "name"):
@@ -293,11 +299,29 @@ def _never_replacing(group: str, plural: str, namespace: str, name: str) -> Obje
     return {"resourceIdentifier": identifier, "updateStrategy": {"type": strategy}}
 
 
+def _with_generated_names(documents: list[Document]) -> list[Document]:
+    """Name each hook that has only `generateName`. It is replaced on each run, so one name will do."""
+    named = list(documents)
+    taken: set[Identity] = set()
+    for index, one in enumerate(documents):
+        prefix = text_at(one.body, "metadata", "generateName").rstrip("-.")
+        if not (prefix and hook_of(one.body)) or (identity := identify(one.body)).name:
+            continue
+        taken = taken or {identify(other.body) for other in documents}
+        numbered = (f"{prefix}-{number}" if number > 1 else prefix for number in itertools.count(1))
+        # Helm's hooks keep the name, and get an alias.
+        name = next(name for name in numbered if helm_hook_of(one.body) or identity._replace(name=name) not in taken)
+        taken.add(identity._replace(name=name))
+        metadata = {key: value for key, value in one.body["metadata"].items() if key != "generateName"}
+        named[index] = Document(one.origin, {**one.body, "metadata": {**metadata, "name": name}})
+    return named
+
+
 def _with_distinct_hooks(documents: list[Document]) -> list[Document]:
     """Charts give one name to the hooks of several events, or to a hook and an ordinary object."""
-    hooks = [index for index, one in enumerate(documents) if helm_hook_of(one.body) and identify(one.body).name]
+    hooks = [index for index, one in enumerate(documents) if hook_of(one.body) and identify(one.body).name]
     distinct = list(documents)
-    seen = Counter(identify(one.body) for one in documents if hooks and not helm_hook_of(one.body))
+    seen = Counter(identify(one.body) for one in documents if hooks and not hook_of(one.body))
     for index in hooks:
         origin, body = documents[index].origin, documents[index].body
         seen[identify(body)] += 1
@@ -311,9 +335,6 @@ def _as_written(manifest: Object) -> Object:
     metadata = manifest.get("metadata")
     if not isinstance(metadata, dict):
         return manifest
-    if hook_of(manifest) and not metadata.get("name") and (prefix := text_at(metadata, "generateName")):
-        # A hook is replaced on each run, so one name will do.
-        metadata = {**{key: one for key, one in metadata.items() if key != "generateName"}, "name": prefix.rstrip("-.")}
     written = {key: value for key, value in metadata.items() if key not in SERVER_METADATA}
     if isinstance(finalizers := written.get("finalizers"), list):  # the hub takes them for a set
         written["finalizers"] = [one for index, one in enumerate(finalizers) if one not in finalizers[:index]]

@@ -84,12 +84,14 @@ def _assign(wanted: WantedWork, sizes: list[int], current: list[Work]) -> dict[s
     manifests = wanted.manifests
     # In the order of applying, so that a klusterlet, which knows nothing of bundles, mostly gets CRDs first.
     ordered = sorted(range(len(manifests)), key=lambda index: tier(identify(manifests[index]).kind))
+    # An object over the limit gets a part of its own. It comes last, so that it pushes no other out of theirs.
+    ordered.sort(key=lambda index: sizes[index] > wanted.size_limit)
     homeless = [
         index
         for index in ordered
         if not ((home := homes.get(member_mark(manifests[index]))) and place(index, home, wanted.size_limit))
     ]
-    for index in homeless:
+    for index in sorted(homeless, key=lambda index: tier(identify(manifests[index]).kind)):
         names = (wanted.name if number == 1 else f"{wanted.name}.part-{number}" for number in itertools.count(1))
         next(name for name in names if place(index, name, wanted.size_limit * _FILL))
     return dict(sorted(members.items()))

@@ -12,7 +12,7 @@ from ..model.bundle import bundled
 from ..model.release import Level
 from ..model.work import Work
 from ..rules.verdict import level_reached
-from ..spoke.helm_releases import helm_records
+from ..spoke.helm_releases import UnreadableRecordError, helm_records
 
 
 def forget_helm(cluster: Cluster, works: Iterable[Work], level: Level, failed: Collection[str]) -> Iterator[Change]:
@@ -23,10 +23,11 @@ def forget_helm(cluster: Cluster, works: Iterable[Work], level: Level, failed: C
             continue
         for render in renders:
             name, outcome, reason = f"sh.helm.release.v1.{render.release}", Outcome.DELETED, "`forget_release`"
+            home = render.storage_namespace or render.namespace
             try:
-                for record in helm_records(cluster.spoke, render.namespace, render.release):
+                for record in helm_records(cluster.spoke, render.namespace, render.release, home):
                     name, uid = record["metadata"]["name"], record["metadata"]["uid"]
-                    cluster.spoke.delete(SECRETS.path(render.namespace, name), uid=uid, dry_run=cluster.check)
-                    yield Change("v1", "Secret", render.namespace, name, outcome, reason, parts[0].name)
-            except ApiError as error:
-                yield Change("v1", "Secret", render.namespace, name, Outcome.FAILED, str(error), parts[0].name)
+                    cluster.spoke.delete(SECRETS.path(home, name), uid=uid, dry_run=cluster.check)
+                    yield Change("v1", "Secret", home, name, outcome, reason, parts[0].name)
+            except (ApiError, UnreadableRecordError) as error:
+                yield Change("v1", "Secret", home, name, Outcome.FAILED, str(error), parts[0].name)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..._hub.api import annotation
+from ..._manifest.identity import ObjectKey
 from ..model.annotations import HOOKS_DONE, RESTORES, REVISION
 from ..model.bundle import revision_of
 from ..model.entry import Entry
@@ -40,9 +41,14 @@ def occasion_of(hook: Entry, parts: Sequence[Work], survey: Survey) -> Occasion 
     name = hook.render.id if hook.render else _release_of(parts)
     if begun := next((note for note in notes if note.occasion == name), None):
         return Occasion(group, name, Action(begun.action))
-    if not (any(map(_was_installed, notes)) or _has_objects(group, parts, survey)):
+    is_restored = bool(annotation(newest.body, RESTORES))
+    if hook.render and hook.render.is_new_release and not is_restored:
+        was_installed = _finds_objects_of_others(group, parts, survey)
+    else:
+        was_installed = any(map(_was_installed, notes)) or _has_objects(group, parts, survey)
+    if not was_installed:
         return Occasion(group, name, Action.INSTALL)
-    return Occasion(group, name, Action.ROLLBACK if annotation(newest.body, RESTORES) else Action.UPGRADE)
+    return Occasion(group, name, Action.ROLLBACK if is_restored else Action.UPGRADE)
 
 
 def notes_of(group: str, parts: Sequence[Work], records: Mapping[str, Record]) -> list[HookGroup]:
@@ -69,5 +75,15 @@ def _has_objects(group: str, parts: Sequence[Work], survey: Survey) -> bool:
     own = {entry.key for entry in entries if not entry.hook and group_of(entry) == group}
     dropped = {key for part in parts for key in survey.records[part.name].objects} - {entry.key for entry in entries}
     is_alone = len({group_of(entry) for entry in entries if entry.render}) < 2
-    found = (survey.objects.get(key) for key in (own | dropped if is_alone else own) if not holds_data(key))
+    return _is_any_delivered(own | dropped if is_alone else own, survey)
+
+
+def _finds_objects_of_others(group: str, parts: Sequence[Work], survey: Survey) -> bool:
+    """Tell whether Helm or another work has delivered the chart. What this work holds is from another release."""
+    own = {entry.key for entry in survey.entries_of(parts) if not entry.hook and group_of(entry) == group}
+    return _is_any_delivered(own.difference(*(survey.records[part.name].objects for part in parts)), survey)
+
+
+def _is_any_delivered(keys: Iterable[ObjectKey], survey: Survey) -> bool:
+    found = (survey.objects.get(key) for key in keys if not holds_data(key))
     return any(record_owners(obj) or annotation(obj, HELM_RELEASE) for obj in found)

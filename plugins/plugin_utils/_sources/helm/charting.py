@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 
 from ....module_utils._kube.resources import CONFIG_MAPS, CRDS, SECRETS, Object
 from ....module_utils._manifest.document import Document
-from ....module_utils._manifest.hooks import helm_hook_of
+from ....module_utils._manifest.hooks import hook_of
 from ....module_utils._manifest.identity import identify
 from ....module_utils._work.model.render import Render, member_mark
 from ....module_utils._work.model.turn import Action
+from ....module_utils._work.spoke.helm_releases import HelmRelease
 from ..patches import Patches
 from .first_format import as_first_published
 from .generated import Generated, counterpart, data_of, is_same
 from .orders import Order
 from .rendering import Renderer
+from .takeover import leftovers_of, unrecorded_release
 from .view import View
 
 Before = tuple[list[Object], list[Object]]  # the work's other manifests, and those of the works that it depends on
@@ -48,7 +50,6 @@ class Charting:
         earlier = next((one for one in stored.renders if one.chart == name), None)
         members = self._members(earlier)
         may_keep = stored.is_intact and not self._rerenders
-        forgets = bool(order.options["forget_release"])
         if (
             earlier
             and members
@@ -56,17 +57,17 @@ class Charting:
             and (earlier.input, earlier.patches) == (order.digest, self._patches.digest)
         ):
             self._patches.excuse()
-            return Charted(
-                [Document(order.chart.origin, one) for one in members], replace(earlier, forgets_helm=forgets)
-            )
-        if earlier is None and stored.manifests:
-            unchanged, members = as_first_published(order, self._patches, stored.manifests)
-            if unchanged and may_keep and stored.is_applied and not forgets:
+            return Charted([Document(order.chart.origin, one) for one in members], _with_options(earlier, order))
+        rendered = {mark for one in stored.renders for mark in one.members.split()}
+        if earlier is None and (unclaimed := [one for one in stored.manifests if member_mark(one) not in rendered]):
+            unchanged, members = as_first_published(order, self._patches, unclaimed)
+            if unchanged and may_keep and stored.is_applied and not order.options["forget_release"]:
                 return Charted(unchanged, None)
         self.has_rendered = True
-        render = replace(
-            earlier or Render(name), input=order.digest, patches=self._patches.digest, forgets_helm=forgets
+        render = (
+            _with_options(earlier, order) if earlier else Render(name, forgets_helm=order.options["forget_release"])
         )
+        render = replace(render, input=order.digest, patches=self._patches.digest)
         return self._rendered(order, render, earlier, members, before())
 
     def _members(self, render: Render | None) -> list[Object]:
@@ -79,25 +80,39 @@ class Charting:
         self, order: Order, render: Render, earlier: Render | None, members: list[Object], before: Before
     ) -> Charted:
         view, stored = self._view, self._stored
-        installed = view.installed(self._work, order, members, asks_helm=earlier is None)
+        helm, refusal = (None, "") if earlier else view.helm_release(order)
+        # Until a new release has objects in its own namespace, the work's others are those of the one before.
+        home = order.namespace if render.is_new_release else ""
+        has_objects = bool(earlier or members) and view.has_delivered(self._work, members, home)
         is_same_input = earlier is not None and earlier.input == order.digest and not self._rerenders
-        is_upgrade = installed.helm is not None or (bool(earlier or members) and installed.has_objects)
-        is_upgrade = render.is_upgrade if is_same_input else is_upgrade
+        is_upgrade = render.is_upgrade if is_same_input else helm is not None or has_objects
+        if earlier:
+            is_repair = is_same_input and earlier.patches == render.patches
+            revision = (earlier.revision or 1) if is_repair else earlier.next_revision(stored.revision)
+        else:
+            revision = 1 + (helm.revision if helm else stored.revision if members else 0)
         renderer = Renderer(order, view, [*before[0], *before[1]], stored.manifests)
         listed = set(map(identify, before[0]))
 
         def documents_and_crds() -> tuple[list[Document], int]:
-            output = renderer.render(is_upgrade=is_upgrade)
+            output = renderer.render(is_upgrade=is_upgrade, revision=revision)
             others = listed | {identify(one.body) for one in output.objects}
             crds = {identity: one for one in output.crds if (identity := identify(one.body)) not in others}
             return self._patches.applied([*crds.values(), *self._deliverable(order, output.objects)]), len(crds)
 
         documents, crd_count = documents_and_crds()
+        if not (earlier or members or helm) and (helm := unrecorded_release(order, view, documents, refusal)):
+            is_upgrade, revision = True, helm.revision + 1
+            documents, crd_count = documents_and_crds()
+        # Secrets outlive a removal when they open a claim that was spared.
+        live = [] if members else view.live_secrets(one.body for one in documents if not hook_of(one.body))
         guessed: list[Document] = []
         # Helm makes values up anew on an upgrade. These are no upgrade, or one that lacks what `lookup` would keep.
-        if is_same_input or installed.helm or renderer.unanswered or (members and not earlier):
+        if is_same_input or helm or live or renderer.unanswered or (members and not earlier):
             generated = Generated(
-                documents, second := documents_and_crds()[0], [*stored.manifests, *(installed.helm or ())]
+                documents,
+                second := documents_and_crds()[0],
+                [*stored.manifests, *(helm.manifests if helm else ()), *live],
             )
             guessed = [
                 one
@@ -109,26 +124,34 @@ class Charting:
                 self._tell(order, f"{subject} mixes a generated value with text that has changed, so it is made anew")
         is_unchanged = earlier and earlier.input == order.digest and len(members) == len(documents)
         is_unchanged = is_unchanged and all(map(is_same, (one.body for one in documents), members))
+        if not is_unchanged:
+            joins_objects = render.is_new_release if earlier else bool(stored.manifests)
+            render = replace(
+                render,
+                id=secrets.token_hex(6),
+                is_upgrade=is_upgrade,
+                revision=revision,
+                work_revision=stored.revision,
+                is_new_release=joins_objects and not (helm or has_objects),
+            )
         render = replace(
             render,
-            id=render.id if is_unchanged else secrets.token_hex(6),
-            is_upgrade=render.is_upgrade if is_unchanged else is_upgrade,
             crd_count=crd_count,
             unconfirmed=self._unconfirmed(render, documents, crd_count, guessed, renderer),
             leftovers=[] if stored.is_applied and not is_unchanged else render.leftovers,
         )
         if view.spoke.obstacle:
             self._tell(order, _without_cluster(view, order))
-        if installed.refusal:
-            self._tell(order, f"cannot tell whether Helm has a release of this name: {installed.refusal}")
-        return Charted(documents, self._succeeding(order, render, documents, installed.helm))
+        return Charted(documents, self._succeeding(order, render, documents, helm))
 
     def _deliverable(self, order: Order, documents: list[Document]) -> list[Document]:
         """A klusterlet would take a hook for an ordinary object. One that a deploy needs is refused later."""
         if not self._view.spoke.has_agent:
             return documents
         needed = {*Action.INSTALL.events, *Action.UPGRADE.events}
-        idle = [one for one in documents if (hook := helm_hook_of(one.body)) and needed.isdisjoint(hook.events)]
+        idle = [
+            one for one in documents if (hook := hook_of(one.body)) and hook.is_helms and needed.isdisjoint(hook.events)
+        ]
         if idle:
             self._tell(order, "its delete and rollback hooks are left out, because a klusterlet cannot run them")
         return [one for one in documents if one not in idle]
@@ -157,22 +180,31 @@ class Charting:
             rows += [row] * is_unconfirmed
         return rows
 
-    def _succeeding(self, order: Order, render: Render, documents: list[Document], helm: list[Object] | None) -> Render:
+    def _succeeding(self, order: Order, render: Render, documents: list[Document], helm: HelmRelease | None) -> Render:
         if helm is None:
             return render
-        if not render.forgets_helm:
+        leftovers = leftovers_of(order, self._view, helm, documents)
+        if helm.storage_namespace and not render.forgets_helm:
             self._tell(
                 order,
                 f"it takes over the Helm release {order.namespace}/{order.release}. `helm uninstall` would still "
                 "delete it all; `forget_release: true` removes Helm's records",
             )
-        listed = {identify(one.body) for one in documents}
-        return replace(
-            render, succeeds_helm=True, leftovers=[list(one) for one in map(identify, helm) if one not in listed]
-        )
+        storage = "" if helm.storage_namespace == order.namespace else helm.storage_namespace
+        return replace(render, succeeds_helm=True, leftovers=list(map(list, leftovers)), storage_namespace=storage)
 
     def _tell(self, order: Order, text: str) -> None:
         self._warn(f"Work {self._work} on {self._view.cluster}, {order.chart.origin}: {text}.")
+
+
+def _with_options(render: Render, order: Order) -> Render:
+    """Note the options that concern only Helm's records, and so need no new render."""
+    render = replace(render, forgets_helm=bool(order.options["forget_release"]))
+    storage = order.options["storage_namespace"]
+    if render.forgets_helm and not render.succeeds_helm and storage not in (None, "", order.namespace):
+        # The release was not found when its objects were adopted.
+        return replace(render, succeeds_helm=True, storage_namespace=storage)
+    return render
 
 
 def _without_cluster(view: View, order: Order) -> str:

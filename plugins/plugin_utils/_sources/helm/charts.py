@@ -15,10 +15,10 @@ from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..._input.paths import UserPaths
 from .complaints import censored, without_credentials
-from .contents import Contents
+from .contents import MAX_NESTING, Contents
 from .dependencies import assembled, summarized
 from .fetching import Access, Fetcher
-from .files import Allowance, Files, read_file
+from .files import Allowance, Files, read_archive, read_file, write_archive
 from .program import Helm
 from .values import Values
 
@@ -51,6 +51,26 @@ class Chart:
         path: str = self._complete_path or _run_store.once("chart-copy", self.digest, self._copy)
         return path
 
+    def path_at(self, revision: int) -> str:
+        """Return what to give to helm so that the chart sees this `.Release.Revision`."""
+        if revision == 1:
+            return self.path
+
+        def pack() -> str:
+            files = self._source if isinstance(self._source, dict) else read_archive(self._source, "it", Allowance())
+            descriptor, path = tempfile.mkstemp(suffix=".tgz", dir=_run_store.directory())
+            with open(descriptor, "wb") as file:
+                write_archive(files | _revision_template(self._contents, revision), file)
+            return path
+
+        path: str = _run_store.once("chart-revision", f"{self.digest} {revision}", pack)
+        return path
+
+    @property
+    def names(self) -> list[str]:
+        """Its own name, and then those of its subcharts."""
+        return [str(one.metadata.get("name", "")) for one in self._contents.charts()]
+
     @cached_property
     def crds(self) -> list[bytes]:
         """The manifest files in `crds/`, those of subcharts included."""
@@ -58,6 +78,8 @@ class Chart:
 
     @property
     def helm_version(self) -> tuple[int, ...]:
+        """The version of a helm that can render for a cluster. An older one is refused."""
+        self._helm.require_server_dry_run()
         return self._helm.version
 
     def output_directory(self) -> AbstractContextManager[str]:
@@ -103,6 +125,15 @@ class Chart:
             yield
         except InputError as error:
             raise InputError(f"{self.origin}: {str(error).removeprefix(f'{self.origin}: ')}") from None
+
+
+def _revision_template(contents: Contents, revision: int) -> Files:
+    """Make a template that sets the revision, for which `helm template` has no flag.
+
+    All templates share one `.Release`, and Helm runs the one with the deepest path first.
+    """
+    depth = 2 * MAX_NESTING + max(path.count("/") for chart in contents.charts() for path in chart.files)
+    return {f"templates/{'r/' * depth}revision.yaml": b'{{- $_ := set .Release "Revision" %d -}}' % revision}
 
 
 def _local_path(reference: str, repository: str, paths: UserPaths) -> str:

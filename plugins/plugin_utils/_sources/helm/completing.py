@@ -8,7 +8,6 @@ from functools import partial
 
 from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import Object
-from ....module_utils._manifest.identity import identify
 from ..reading import Material
 from .charting import Charted, Charting
 from .orders import Order
@@ -85,9 +84,4 @@ class Completion:
 
 
 def _offline(order: Order, material: Material) -> Charted:
-    """Subcharts may each ship the same CRD."""
-    documents = order.offline()
-    crds = {identify(one.body): one for one in documents if one.body.get("kind") == "CustomResourceDefinition"}
-    return Charted(
-        material.patches.applied([one for one in documents if crds.get(identify(one.body), one) is one]), None
-    )
+    return Charted(material.patches.applied(order.offline()), None)

@@ -12,6 +12,7 @@ import tarfile
 import zlib
 from collections.abc import Callable
 from fnmatch import translate
+from typing import BinaryIO
 
 from ....module_utils._kube.errors import InputError
 
@@ -87,6 +88,15 @@ def read_archive(content: bytes, name: str, allowance: Allowance) -> Files:
     except (OSError, EOFError, ValueError, RecursionError, zlib.error, tarfile.TarError):
         raise InputError(f"{name} is not a whole chart archive. Make it with `helm package`.") from None
     return files
+
+
+def write_archive(files: Files, file: BinaryIO) -> None:
+    """Pack a chart's files as `helm package` does."""
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
+        for path, content in files.items():
+            member = tarfile.TarInfo(f"chart/{path}")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
 
 
 def _ignoring(text: str) -> Callable[[str, bool], bool]:

@@ -35,6 +35,9 @@ def as_first_published(order: Order, patches: Patches, stored: Sequence[Object])
         return [], list(stored)
     documents = Generated(first, second, stored).documents
     found = [counterpart(one.body, stored) for one in documents]
+    in_namespace = [known for one, known in zip(documents, found, strict=True) if identify(one.body).namespace]
+    if in_namespace and not any(in_namespace):  # a release elsewhere shares only what has no namespace
+        return [], []
     is_unchanged = all(known and is_same(one.body, known) for one, known in zip(documents, found, strict=True))
     return documents if is_unchanged else [], [one for one in found if one]
 

@@ -10,6 +10,7 @@ HELM: Spec = {
     "chart_version": {"type": "raw", "aliases": ["version"]},
     "release_name": {"type": "str", "aliases": ["name"]},
     "release_namespace": {"type": "str", "aliases": ["namespace"]},
+    "storage_namespace": {"type": "str"},
     "release_values": {"type": "dict", "aliases": ["values"]},
     "values_files": {"type": "list", "elements": "str"},
     "kube_version": {"type": "raw"},

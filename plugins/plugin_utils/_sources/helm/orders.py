@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 from ....module_utils._kube.resources import Object
 from ....module_utils._manifest.document import Document
+from ....module_utils._manifest.hooks import is_helm_test
 from ....module_utils._manifest.reading import read_documents
 from ....module_utils._manifest.scope import with_namespace
+from ....module_utils._manifest.third_party import without_repeats
 from ....module_utils._memo import cached_property
 from .charts import Chart
 from .values import Values
@@ -31,16 +33,20 @@ class Order:
         facts = [self.chart.digest, self.values.digest, self.release, self.namespace, capabilities]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
 
-    def template(self, flags: Sequence[str], looked_up: Sequence[Object] = ()) -> str:
-        arguments = ["--include-crds", "--skip-tests", f"--namespace={self.namespace}", *flags]
-        return self.chart.template([*arguments, "--", self.release, self.chart.path], self.values, looked_up)
+    def template(self, flags: Sequence[str], looked_up: Sequence[Object] = (), revision: int = 1) -> str:
+        arguments = ["--include-crds", f"--namespace={self.namespace}", *flags]
+        return self.chart.template(
+            [*arguments, "--", self.release, self.chart.path_at(revision)], self.values, looked_up
+        )
 
     def offline(self) -> list[Document]:
         """As an install, with the capabilities that are built into helm and those of the options."""
         flags = [f"--kube-version={self.options['kube_version']}"] if self.options["kube_version"] else []
         flags += [f"--api-versions={version}" for version in self.options["api_versions"] or ()]
         text = self.template(flags).encode(errors="surrogateescape")
-        return self.placed(read_documents(text, f"{self.chart.origin} (rendered)"))
+        return without_repeats(self.placed(read_documents(text, f"{self.chart.origin} (rendered)")))
 
     def placed(self, documents: Iterable[Document]) -> list[Document]:
-        return [Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in documents]
+        """Give the documents the release's namespace, and drop those that only `helm test` would run."""
+        delivered = (one for one in documents if not is_helm_test(one.body))
+        return [Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
+from ....module_utils._kube.errors import InputError
 from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..programs import find_program, run_program
@@ -28,6 +29,14 @@ class Helm:
     def version(self) -> tuple[int, ...]:
         text = _run_store.once("helm", self._program, lambda: self.run(["version", "--short"]))
         return tuple(map(int, re.findall(r"\d+", text)[:2]))
+
+    def require_server_dry_run(self) -> None:
+        """Refuse a helm that cannot render a chart for a cluster."""
+        if self.version < (3, 13):
+            raise InputError(
+                f"{self.origin}: {self._program} is Helm {'.'.join(map(str, self.version))}, which cannot render a "
+                "chart for a cluster. Install Helm 3.13 or later on the controller."
+            )
 
     def run(
         self,

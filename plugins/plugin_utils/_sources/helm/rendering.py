@@ -16,6 +16,7 @@ from ....module_utils._manifest.hooks import without_alias
 from ....module_utils._manifest.identity import CRD, SECRET, defined_resources, group_kind, identify, text_at
 from ....module_utils._manifest.reading import read_documents
 from ....module_utils._manifest.secrets import without_string_data
+from ....module_utils._manifest.third_party import without_repeats
 from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..parsing import parse_once
@@ -39,19 +40,21 @@ class Renderer:
         self._coming, self._stored = coming, stored
         self.unanswered: set[tuple[str, str, str]] = set()  # lookups, by kind, namespace and name
 
-    def render(self, *, is_upgrade: bool) -> Output:
+    def render(self, *, is_upgrade: bool, revision: int) -> Output:
         """Only a render tells which subcharts are enabled, and so which of the crds/ count."""
-        output = self._render(self._crds, is_upgrade=is_upgrade)
+        output = self._render(self._crds, revision, is_upgrade=is_upgrade)
         shipped = [one.body for one in output.crds]
         if set(self._resources(shipped)) == set(self._resources(self._crds)):
             return output
         self._crds = shipped
-        return self._render(shipped, is_upgrade=is_upgrade)
+        return self._render(shipped, revision, is_upgrade=is_upgrade)
 
     @cached_property
     def _crds(self) -> list[Object]:
         origin = f"{self._order.chart.origin} (crds/)"
-        return [one.body for content in self._order.chart.crds for one in parse_once(content, origin)]
+        # With Helm's heading, they are read as they will be in its output.
+        contents = (b"---\n# Source: crds/\n" + content for content in self._order.chart.crds)
+        return [one.body for content in contents for one in parse_once(content, origin)]
 
     def _resources(self, crds: Iterable[Object]) -> list[Resource]:
         spoke = self._view.spoke
@@ -97,7 +100,7 @@ class Renderer:
             self.unanswered.add((resource.kind, namespace, name))
         return next(iter(found), None) if name else found
 
-    def _render(self, crds: Iterable[Object], *, is_upgrade: bool) -> Output:
+    def _render(self, crds: Iterable[Object], revision: int, *, is_upgrade: bool) -> Output:
         order, gateway = self._order, self._gateway(crds)
         with order.chart.output_directory() as private, gateway.serving() as kubeconfig:
             config, directory = Path(private, "kubeconfig"), Path(private, "output")
@@ -107,7 +110,7 @@ class Renderer:
             flags = [f"--kubeconfig={config}", f"--output-dir={directory}", "--dry-run=server"]
             flags += ["--validate"] * (order.chart.helm_version < (4,)) + ["--is-upgrade"] * is_upgrade
             try:
-                order.template(flags, gateway.looked_up)
+                order.template(flags, gateway.looked_up, revision)
             finally:
                 if isinstance(gateway.error, InputError):
                     raise InputError(f"{order.chart.origin}: {gateway.error}") from None
@@ -122,7 +125,7 @@ class Renderer:
                     (output.crds if is_in_crds and group_kind(document.body) == CRD else output.objects).append(
                         document
                     )
-        return output
+        return Output(output.crds, without_repeats(output.objects))
 
 
 def _names_kind(api_version: str) -> bool:
