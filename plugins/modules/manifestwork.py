@@ -192,14 +192,17 @@ options:
     suboptions:
       patch:
         description:
-          - A dictionary is a merge patch, in which C(null) removes a key and a list replaces the whole list.
+          - A dictionary is a merge patch, in which C(null) removes a key and a list replaces the whole list, or a
+            strategic merge patch.
           - A list is a JSON patch, and needs the Python package jsonpatch. Either may be given as YAML text.
         type: raw
         required: true
       type:
-        description: Fail if the patch is of the other type.
+        description:
+          - V(strategic) merges the items of a list by their key. It runs kustomize or kubectl on the controller.
+          - A dictionary needs a type if V(merge) and V(strategic) would give different results.
         type: str
-        choices: [merge, json]
+        choices: [merge, strategic, json]
       target:
         description: The objects that match all of this. A merge patch with its own kind and name needs no target.
         type: dict
@@ -276,6 +279,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
+  - hubspoke.k8s.common.redeploy
   - hubspoke.k8s.common.rendering
   - hubspoke.k8s.common.budget
   - hubspoke.k8s.common.release_info
@@ -436,6 +440,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.VERIFY_SPOKE,
     **_options.PROJECT,
     **_options.HISTORY,
+    **_options.REDEPLOY,
     **_options.RENDERING,
     **_options.WORK,
     **_options.BUDGET,

@@ -158,7 +158,9 @@ def test_an_agent_cluster_gets_what_is_known_and_keeps_its_values(c, site):
     parting = as_hook(site.job("parting"), "pre-delete")
     chart, values = c.chart(facts(site), KEPT_PASSWORD, derived, parting, crds=[site.crd()]), []
     for size in (1, 2):
-        result = ok(c.deploy({"helm": {"chart": chart, "values": {"size": size}}}, module="work_publish"))
+        result = ok(
+            c.deploy({"helm": {"chart": chart, "values": {"size": size}}}, module="work_publish", secrets="inline")
+        )
         assert "cannot be asked, because a klusterlet serves it" in json.dumps(result["warnings"])
         values.append([stored(site, name)["data"] for name in ("login", "derived")])
     assert values[0] == values[1]

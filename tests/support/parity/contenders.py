@@ -10,7 +10,6 @@ from support.ansible import PROGRAMS, run_playbook
 
 _SECONDS = 90
 # Helm has no limit for one object, and Kyverno's CRDs are over our default.
-_SIZE_LIMIT = 1_000_000
 
 
 class Failure(Exception):
@@ -63,7 +62,7 @@ class Playbooks:
         """Returns whether the run reported a change."""
         helm = {"chart_ref": version.chart, "values_files": version.values_files, "release_values": version.values}
         work = {"name": version.name, "namespace": version.name, "create_namespace": True, "helm": helm}
-        return self._run("deploy", {"hubspoke_works": [{**work, "size_limit": _SIZE_LIMIT}]})
+        return self._run("deploy", {"hubspoke_works": [work]})
 
     repeat = deliver
 

@@ -185,7 +185,7 @@ class Publication:
         return replace(self, works=works, scope=scope, claimed=self.claimed.union(*others))
 
     def avoiding(self, paused: frozenset[str]) -> Publication:
-        return self.within(replace(self.scope, paused=paused))
+        return self.within(replace(self.scope, paused=self.scope.paused | paused))
 
     def doubt_about(self, work: Work) -> str:
         return self.doubts.get(None) or self.doubts.get(annotation(work.body, DECLARED_AS), "")
