@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import time
+from collections.abc import Callable
 
 from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError
@@ -119,8 +120,14 @@ def create_custom(client: Client, resource: Resource, wanted: Object, *, dry_run
     return client.apply(path, wanted, manager=_MANAGER, force=False, dry_run=dry_run)
 
 
-def ensure_namespace(client: Client, name: str, *, check: bool) -> Change:
-    if unless_terminating(client, NAMESPACES, client.get(NAMESPACES.path(name=name), metadata_only=True), check=check):
+def ensure_namespace(
+    client: Client, name: str, *, check: bool, if_deleted: Callable[[], None] = lambda: None
+) -> Change:
+    """Create a namespace unless it exists. If it is terminating, call `if_deleted` and wait for it to go first."""
+    live = client.get(NAMESPACES.path(name=name), metadata_only=True)
+    if is_terminating(live):
+        if_deleted()
+    if unless_terminating(client, NAMESPACES, live, check=check):
         return Change.of(NAMESPACES, "", name, Outcome.UNCHANGED, "exists")
     if not check:
         create_once(client, NAMESPACES, own_object(NAMESPACES, "", name))

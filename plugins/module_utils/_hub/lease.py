@@ -124,6 +124,11 @@ class Lease:
             except ApiError as error:
                 if error.code == 409 or (current and error.code == 404):
                     return False
+                if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
+                    raise LeaseError(
+                        f"The namespace {self._cluster} is being deleted on the hub. "
+                        "Nothing is removed from the spoke. Run deploy to publish its works again."
+                    ) from None
                 raise LeaseError(f"Cannot take Lease {self._cluster}/{LEASE_NAME} on the hub: {error}") from None
             self._released.clear()
             self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)

@@ -45,7 +45,19 @@ def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bo
 
 
 def _create_registration(cluster: Cluster, report: Report) -> None:
-    report.changes.append(ensure_namespace(cluster.hub, cluster.name, check=cluster.check))
+    def release_works() -> None:
+        """Nobody can take a Lease in such a namespace, so no pass would ever let its works go."""
+        works = [] if cluster.has_agent else list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=True)
+        for work in works:
+            _force_delete(cluster, work)
+        if works:
+            report.warn(
+                f"The namespace {cluster.name} was deleted on the hub, and with it the history of its works "
+                f"({', '.join(work['metadata']['name'] for work in works)}). Their objects stay on the spoke. "
+                "Deploy each project again."
+            )
+
+    report.changes.append(ensure_namespace(cluster.hub, cluster.name, check=cluster.check, if_deleted=release_works))
     if cluster.registration is None:
         if not cluster.check:
             wanted = own_object(CLUSTERS, "", cluster.name, spec={"hubAcceptsClient": True})

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..._manifest.changes import Failure
-from ..._manifest.hooks import Event
+from ..._manifest.hooks import AFTER_REMOVAL, BEFORE_REMOVAL, Event
 from ..._manifest.identity import text_at
 from ..model.bundle import bundled, missing_parts
 from ..model.entry import Entry
@@ -17,6 +17,7 @@ from ..rules.drift import generation_mark
 from ..rules.helm_order import blockers
 from ..rules.hooks import next_wave
 from ..rules.occasions import group_of, occasion_of, removal_of
+from ..rules.removal_hooks import has_begun_install, is_complete_install, lacks_what_it_needs
 from ..spoke.delivery import Delivery
 from ..spoke.executor import forbidden
 from ..spoke.hooks import HookRunner, hold_of
@@ -113,7 +114,10 @@ class Events:
     def at_removal(self, parts: Sequence[Work], events: Sequence[Event]) -> dict[Turn, Hold]:
         """What keeps a deleted work from going further."""
         holds: dict[Turn, Hold] = {}
-        for group, hooks in _grouped(self._removal_hooks(parts, events)).items():
+        for group, all_hooks in self._removal_hooks(parts).items():
+            hooks = [one for one in all_hooks if one.hook and not set(events).isdisjoint(one.hook.events)]
+            if not hooks:
+                continue
             versions = {entry.key: entry.resource.version for entry in hooks if entry.resource}
             self._live.load(versions, versions)
             occasion = removal_of(group, parts)
@@ -122,18 +126,35 @@ class Events:
             holds |= self._advance(turns)
         return holds
 
-    def _removal_hooks(self, parts: Sequence[Work], events: Sequence[Event]) -> list[Entry]:
-        """None for a work that leaves its objects running, or whose hook has moved to another, as in a rename."""
-        held = [(part, self._survey.records[part.name]) for part in parts if part.name in self._survey.records]
-        if any(number in part.taken_back for part, record in held for number in record.seen.adopted.values()):
-            return []
-        return [
+    def _removal_hooks(self, parts: Sequence[Work]) -> dict[str, list[Entry]]:
+        """Return by group the hooks that a removal runs.
+
+        There are none for a work that leaves its objects running, or for what was never installed. Nor does a hook run
+        that has moved to another work, as in a rename.
+        """
+        survey, events = self._survey, {*BEFORE_REMOVAL, *AFTER_REMOVAL}
+        held = [part for part in parts if part.name in survey.records]
+        is_undone = any(
+            one in part.taken_back for part in held for one in survey.records[part.name].seen.adopted.values()
+        )
+        if is_undone or not any(part.has_hooks(events) for part in held):
+            return {}
+        entries = [entry for part in held for entry in resolved(part, self._live.discovery, {})]
+        groups = _grouped(
             entry
-            for part, _ in held
-            if part.has_hooks(events) and text_at(part.body, "spec", "deleteOption", "propagationPolicy") != "Orphan"
-            for entry in resolved(part, self._live.discovery, {})
-            if entry.hook and not set(events).isdisjoint(entry.hook.events) and entry.key not in self._survey.claims
-        ]
+            for entry in entries
+            if entry.hook and not events.isdisjoint(entry.hook.events) and entry.key not in survey.claims
+            if text_at(entry.work.body, "spec", "deleteOption", "propagationPolicy") != "Orphan"
+        )
+        for group, hooks in list(groups.items()):
+            if is_complete_install(group, held, survey):
+                continue
+            if has_begun_install(group, held, entries, survey):
+                self.runner.remember(removal_of(group, parts), hooks, [])  # for when its objects are gone
+                groups[group] = [one for one in hooks if not lacks_what_it_needs(one, entries, survey)]
+            else:
+                del groups[group]
+        return groups
 
     def _advance(self, turns: Sequence[Turn]) -> dict[Turn, Hold]:
         """Start the next of one event's hooks. Returns those that have not succeeded; a dry run waits for none."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from ..._hub.api import WORK_FINALIZER
-from ..._manifest.changes import Outcome
+from ..._manifest.changes import Failure, Outcome
 from ..._manifest.conditions import seconds_since, timestamp
 from ..._manifest.hooks import AFTER_REMOVAL, BEFORE_REMOVAL
 from ..._manifest.identity import ObjectKey, is_terminating
@@ -14,7 +14,9 @@ from ..model.plan import Hold
 from ..model.record import Record, owner_uids
 from ..model.turn import Turn
 from ..model.work import Work
-from ..rules.pruning import Holder
+from ..rules.operators import CONTROLLER_KINDS, stranded_instances
+from ..rules.pruning import Fate, Holder
+from ..spoke.contention import in_the_way
 from ..spoke.delivery import Delivery
 from ..spoke.pruning import Pruned, Target
 from ..spoke.records import remove_record, store_eviction_start
@@ -36,11 +38,14 @@ class Removal:
         self, parts: Sequence[Work], dropped: Mapping[str, Sequence[ObjectKey]]
     ) -> dict[str, set[ObjectKey]]:
         """Of one bundle. Returns, by part, those that must stay recorded."""
+        due: dict[str, Sequence[ObjectKey]] = {part.name: dropped[part.name] for part in parts}
         if self._delivery.holds_back(parts[0].bundle):
-            return {part.name: set(dropped[part.name]) for part in parts}
+            entries = () if parts[0].bundle in self._delivery.withheld else self._survey.entries_of(parts)
+            applied = [one for one in entries if one.holds_object and one not in self._delivery.holds]
+            due = {name: in_the_way(self._live, keys, applied) for name, keys in due.items()}
         holders = {part.name: Holder(self._survey.records[part.name], part, is_final=False) for part in parts}
-        pruned = self._prune([(holder, key) for name, holder in holders.items() for key in dropped[name]])
-        return {name: pruned.left_to(holder) for name, holder in holders.items()}
+        pruned = self._prune([(holder, key) for name, holder in holders.items() for key in due[name]])
+        return {name: pruned.left_to(one) | set(dropped[name]).difference(due[name]) for name, one in holders.items()}
 
     def _prune(self, targets: Sequence[Target], may_empty: Callable[[], bool] = lambda: True) -> Pruned:
         pruned = self._delivery.pruner.prune(targets, may_empty)
@@ -89,6 +94,9 @@ class Removal:
             obstacles = [f"work {heir}, its new name, is not applied yet"]
         elif holders and self._delivery.holds_back(bundle):
             obstacles = ["the rest of its bundle is not applied yet"]
+        elif holders and not heir and (refusal := self._why_refused(parts, holders)):
+            obstacles = [refusal]
+            self._report.failures.append(Failure(f"work {bundle} is not removed: {refusal}", bundle))
         else:
             obstacles = (
                 self._told(self._events.at_removal(removed, BEFORE_REMOVAL))
@@ -102,6 +110,33 @@ class Removal:
             elif WORK_FINALIZER in (finalizers := part.body["metadata"].get("finalizers", [])):
                 self._report.changed = True
                 self._keeper.set_finalizers(part, [one for one in finalizers if one != WORK_FINALIZER])
+
+    def _why_refused(self, parts: Sequence[Work], holders: Sequence[Holder]) -> str:
+        """Say why a deletion would break what stays. It goes ahead in the first pass after that has changed."""
+        if rest := staying(self._survey.all_works).get(parts[0].bundle):
+            if not (lacking := [part.name for part in parts if part.name in missing_parts(rest)]):
+                return ""
+            return (
+                f"only its part {', '.join(lacking)} was deleted. Run deploy to restore that, "
+                f"or delete {', '.join(part.name for part in rest)} too"
+            )
+        instances = stranded_instances(parts, self._survey)
+        if not (instances and self._deletes_controller(holders)):
+            return ""
+        self._live.load({one.key: one.served.version for one in instances if not self._live.get(one.key)}, ())
+        if found := next(
+            (one for one in instances if self._live.get(one.key) or self._live.why_unknown(one.key)), None
+        ):
+            return (
+                f"it is the operator of {found.identity}, which work {found.work.bundle} lists. "
+                "Remove that first, declare this work again, or orphan its objects"
+            )
+        return ""
+
+    def _deletes_controller(self, holders: Sequence[Holder]) -> bool:
+        present = [(holder, key) for holder in holders for key in holder.uids if self._live.get(key)]
+        targets = [one for one in present if (one[1].group, self._live.resource(one[1]).kind) in CONTROLLER_KINDS]
+        return any(decision.fate is Fate.DELETE for decision in self._delivery.pruner.decide(targets))
 
     def _is_in_place(self, bundle: str) -> bool:
         parts = staying(self._survey.all_works).get(bundle, [])

@@ -9,6 +9,7 @@ from ..._manifest.changes import Change
 from ..._manifest.hooks import BEFORE_REMOVAL
 from ..._manifest.identity import ObjectKey
 from ..._memo import cached_property
+from ..model.bundle import missing_parts, staying
 from ..model.entry import Entry
 from ..model.plan import Plan
 from ..model.survey import Survey
@@ -26,8 +27,10 @@ class Clearing:
     @cached_property
     def _leaving(self) -> dict[ObjectKey, Holder]:
         survey, leaving = self._survey, {}
+        lacking = {name for parts in staying(survey.all_works).values() for name in missing_parts(parts)}
         for work in survey.works:
-            if (record := survey.records.get(work.name)) and not (work.deleting and work.has_hooks(BEFORE_REMOVAL)):
+            is_kept = work.has_hooks(BEFORE_REMOVAL) or work.name in lacking
+            if (record := survey.records.get(work.name)) and not (work.deleting and is_kept):
                 keys = record.objects if work.deleting else self._plan.dropped.get(work.name, ())
                 leaving.update(dict.fromkeys(keys, Holder(record, work, is_final=work.deleting)))
         return leaving

@@ -12,10 +12,12 @@ from ..._kube.resources import CRDS, Object
 from ..._manifest.changes import Change, Code, Outcome
 from ..._manifest.identity import ObjectKey, dig
 from ..._manifest.order import tier
+from ..._memo import cached_property
 from ..rules.ownership import Ownership
 from ..rules.pruning import Decision, Fate, Holder, PruneGuards, contains, removal_ranks
 from ..rules.refusals import is_lost_race
 from ..rules.uses import MOUNTED_KINDS
+from .claims import Claims
 from .objects import LiveObjects
 from .uses import Uses
 from .writes import Writes
@@ -90,7 +92,20 @@ class Pruner:
                 decisions[target] = Decision(Fate.HOLD, f"ServiceAccount {account[1].name} stays, and may need it")
             elif _is_container(target[1]):
                 decisions[target] = self._of_container(target, decisions)
+        going = [key for (_, key), one in decisions.items() if one.fate in _GOING and _is_container(key)]
+        for target in (one for one in targets if kinds[one] == "Secret" and decisions[one].fate is Fate.DELETE):
+            if not any(contains(key, target[1]) for key in going):
+                decisions[target] = self._of_secret(target) or decisions[target]
         return list(decisions.values())
+
+    @cached_property
+    def _claims(self) -> Claims:
+        return Claims(self.uses.survey, self.live, self.guards)
+
+    def _of_secret(self, target: Target) -> Decision | None:
+        """Spare a Secret with the data that it may open."""
+        reason = self._claims.why_needed(*target)
+        return Decision(Fate.LET_GO, reason) if reason else None
 
     def _by_guards(self, target: Target) -> Decision:
         holder, key = target

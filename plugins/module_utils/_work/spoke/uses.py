@@ -17,7 +17,7 @@ from .objects import LiveObjects
 class Uses:
     def __init__(self, survey: Survey, live: LiveObjects) -> None:
         self._entries = [entry for entries in survey.entries.values() for entry in entries if "spec" in entry.manifest]
-        self._live = live
+        self.survey, self._live = survey, live
         self._pods: dict[str, list[Object] | None] = {}
         self._before: dict[ObjectKey, Object | None] = {}
 
