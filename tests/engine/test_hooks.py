@@ -146,3 +146,15 @@ def test_sync_options(s):
 def test_an_unknown_event_is_refused(site):
     message = failure(site.deploy({"app": [hook(site, "migrate", "Presync")]}))
     assert all(word in message for word in ("app.yaml", "Presync", "PreSync"))
+
+
+def test_a_hook_whose_end_nobody_saw_has_not_succeeded(site):
+    migrate = marked(site.job("migrate", ttlSecondsAfterFinished=0), hook="PreSync")
+    works = {"app": [migrate, site.config_map("app")]}
+    ok(site.deploy(works, wait="none"))
+    site.spoke.delete(f"/apis/batch/v1/namespaces/{site.namespace}/jobs/migrate?propagationPolicy=Background")
+    assert "before any pass saw how it ended" in failure(site.apply(wait="applied"))
+    assert not site.live(works["app"][1])
+    with kubelet(site.namespace, site.spoke):
+        ok(site.deploy(works))
+    assert site.live(works["app"][1])

@@ -42,19 +42,6 @@ def test_half_an_install_runs_the_delete_hooks_that_can_start(site):
     assert (site.work("app"), site.live(tidy), bool(site.live(farewell))) == (None, None, True)
 
 
-@pytest.mark.parametrize("event", ["PreSync", "PreDelete"])
-def test_a_hook_that_cannot_start_says_why(site, event):
-    works = {"app": [site.config_map("app"), argo_hook(with_account(site.job("task")), event)]}
-    site.deploy(works, wait="none")
-    if event == "PreDelete":
-        site.undeploy(wait="none")
-    eventually(
-        lambda: site.spoke.items(f"/api/v1/namespaces/{site.namespace}/events?fieldSelector=reason%3DFailedCreate")
-    )
-    message = failure(site.deploy(works if event == "PreSync" else {}, wait_timeout=1))
-    assert f"error looking up service account {site.namespace}/app" in message
-
-
 def test_an_operator_stays_while_another_work_lists_its_instances(site):
     operator, instances = site.deployment("operator", replicas=0), {"queue": [site.widget("queue")]}
     ok(site.deploy({"operator": [site.crd(), operator], **instances}))

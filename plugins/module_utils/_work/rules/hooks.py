@@ -17,6 +17,7 @@ from ..model.turn import HOOK_RUN, Progress, Turn
 from ..model.work import DATA_KINDS
 from .health import Health
 
+END_UNSEEN = "its TTL removed the Job before any pass saw how it ended"
 _POD = ("", "Pod")
 _RUN_TO_AN_END = {JOB: Resource("batch", "v1", "jobs", "Job", namespaced=True), _POD: PODS}
 
@@ -49,15 +50,21 @@ def progress_of(turn: Turn, note: Object, obj: Object | None, health: Health, en
         return states[health.state], health.cause
     if ending == "Failed":
         return Progress.FAILED, "the Job failed and has been removed"
-    # As for any Job: one that its TTL removed unseen counts as done, and one deleted by hand runs again.
-    return Progress.SUCCEEDED if note and (ending or expires) else Progress.DUE, ""
+    if note and expires and not ending:
+        return Progress.FAILED, END_UNSEEN
+    return Progress.SUCCEEDED if note and ending else Progress.DUE, ""  # one that was deleted by hand runs again
+
+
+def is_retried(turn: Turn, cause: str) -> bool:
+    """Tell whether the next deploy runs a failed hook again: one of Helm's, or one that may not have failed at all."""
+    return turn.event.is_helms or cause == END_UNSEEN
 
 
 def is_needed_again(turn: Turn, others: Sequence[Turn]) -> bool:
     """Of one that has succeeded and is gone: a Job that is tried again needs its account and settings back."""
     states = {one.progress for one in others if one.event is turn.event}
-    is_retried = Progress.DUE in states and Progress.FAILED not in states
-    return is_retried and turn.event.is_helms and not runs_to_an_end(turn.entry)
+    is_rerun = Progress.DUE in states and Progress.FAILED not in states
+    return is_rerun and turn.event.is_helms and not runs_to_an_end(turn.entry)
 
 
 def unfinished_hooks(survey: Survey) -> list[Entry]:

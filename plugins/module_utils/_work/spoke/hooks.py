@@ -18,7 +18,7 @@ from ..model.record import HookGroup, Hooks, owner_uids, record_owners
 from ..model.turn import HOOK_RUN, Occasion, Progress, Turn
 from ..rules.health import HEALTHY
 from ..rules.helm_order import in_helms_order
-from ..rules.hooks import is_made_anew, is_needed_again, is_object_of, progress_of, runs_to_an_end, spent
+from ..rules.hooks import is_made_anew, is_needed_again, is_object_of, is_retried, progress_of, runs_to_an_end, spent
 from ..rules.obstacles import passes_with_time
 from ..rules.occasions import notes_of
 from .records import store_hooks
@@ -52,7 +52,7 @@ class HookRunner:
         obj = self._live.get(entry.key)
         if entry.has_twin and obj:  # it is there only so that the object exists in time
             return replace(turn, progress=Progress.SUCCEEDED)
-        if self._retries and turn.event.is_helms and note.get("outcome") == Progress.FAILED:
+        if self._retries and note.get("outcome") == Progress.FAILED and is_retried(turn, note["cause"]):
             return turn
         is_open, is_there = note.get("outcome") in (None, "", Progress.DUE), is_object_of(turn, obj)
         if note and is_open and (doubt := self._live.why_unknown(entry.key)):
@@ -153,7 +153,7 @@ class NoHookError(HubspokeError):
 def hold_of(turn: Turn) -> Hold:
     """Of one that has been started, and has not succeeded."""
     if turn.progress is Progress.FAILED:
-        again = "Run the playbook again to retry it" if turn.event.is_helms else ""
+        again = "Run the playbook again to retry it" if is_retried(turn, turn.cause) else ""
         remedy = again or "To run it again, delete it or change the work"
         return Hold(Why.FAILED, f"the {turn.event} hook failed: {turn.cause}. {remedy}")
     return Hold(Why.WAITING, f"the {turn.event} hook is running" + (f": {turn.cause}" if turn.cause else ""))

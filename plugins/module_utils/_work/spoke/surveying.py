@@ -145,7 +145,7 @@ class Surveyor:
                 versions.setdefault(key_of(meta), meta["version"])
         leftovers = list(self._leftovers(survey))
         versions = {key: resource.version for _, _, key, resource in leftovers} | versions
-        whole = {key for key in versions if key[:2] == JOBS}
+        whole = {key for key in versions if key[:2] in (JOBS, ("apps", "statefulsets"))}
         if observes:
             whole.update(filter(self._live.tells_health, versions))
             whole.update(entry.key for entry in entries if entry.has_rules)
