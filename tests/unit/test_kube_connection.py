@@ -51,6 +51,12 @@ def test_explicit_options_never_mix_with_the_environment(write, options, expecte
     assert summary(hub_connection(options, {**AWX, "KUBECONFIG": write(config("a", "b"))})) == expected
 
 
+def test_an_awx_job_verifies_the_hubs_certificate_unless_the_options_say_otherwise():
+    job = {**AWX, "AWX_HOST": "https://controller.test"}
+    cases = [({}, job), ({"validate_certs": False}, job), ({}, AWX)]
+    assert [hub_connection(*case).endpoint.verify for case in cases] == [True, False, False]
+
+
 def test_the_hub_falls_back_to_kubeconfig_and_then_home(write, tmp_path):
     write(config("home"), ".kube/config")
     environ = {"HOME": str(tmp_path)}

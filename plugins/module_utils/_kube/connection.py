@@ -150,7 +150,8 @@ def _with_environment(given: Object, environ: Mapping[str, str]) -> Object:
         found["impersonate_groups"] = found["impersonate_groups"].split(",")
     if "validate_certs" in found:
         off = found["validate_certs"].strip().lower() in ("false", "no", "off", "0", "f", "n")
-        found["validate_certs"] = not off or "ca_cert" in given
+        # AWX says "off" for every credential without a CA, whatever its Verify SSL box says.
+        found["validate_certs"] = not off or "ca_cert" in given or bool(environ.get("AWX_HOST"))
     return found | given
 
 

@@ -1,6 +1,5 @@
 ---
-# The address and the token come from the credential "Fleet hub". If that has no CA, AWX turns verification off;
-# this turns it back on.
+# The address and the token come from the credential "Fleet hub".
 hubspoke_hub:
   validate_certs: true
 
