@@ -12,7 +12,7 @@ from ..module_utils._work.model.budget import Budget
 from ..modules import hub
 from ..plugin_utils import _run_store
 from ..plugin_utils._action.crews import require_parallel
-from ..plugin_utils._action.direct import DirectAction
+from ..plugin_utils._action.direct import DirectAction, as_outcome
 from ..plugin_utils._action.files import file_of
 from ..plugin_utils._action.identity import told_info
 from ..plugin_utils._action.internals import while_workers_run
@@ -76,7 +76,7 @@ class ActionModule(DirectAction):
             from ..plugin_utils._report.files import write_file
 
             failure = result | {"failed": True} | ({"reachable": False} if result.get("unreachable") else {})
-            outcomes = dict.fromkeys(plain(self.task.variables["ansible_play_hosts_all"]), failure)
+            outcomes = dict.fromkeys(plain(self.task.variables["ansible_play_hosts_all"]), as_outcome(failure))
             with suppress(InputError):  # the hub's failure stands
                 write_file(*file, outcomes)
         return result

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ._hub.cluster import Cluster
 from ._hub.listings import Listings
 from ._hub.warnings import told_warnings
-from ._kube.client import HUB_LABEL, Client
+from ._kube.client import Client
 from ._kube.connection import Connection, hub_connection, is_routed, spoke_connection
 from ._kube.errors import HubspokeError
 from ._kube.redaction import MASK, scrub
@@ -28,6 +28,7 @@ from ._watchdog import claims
 if TYPE_CHECKING:
     from ._routes.rancher import Rancher
 
+HUB_IS_DOWN = "hub_is_down"  # in a result, until the action plugin has read it
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
 _SHORTEST_CREDENTIAL = 6
@@ -72,7 +73,12 @@ class Call:
 
     @cached_property
     def hub(self) -> Client:
-        return self.connect(self.hub_connection, HUB_LABEL, self._way_to_hub[1])
+        return self.connect(self.hub_connection, "the hub", self._way_to_hub[1])
+
+    @property
+    def is_hub_down(self) -> bool:
+        """Return whether the hub was asked and did not answer."""
+        return "hub" in self.__dict__ and self.hub.is_unreachable
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -158,6 +164,8 @@ def perform(job: Job, call: Call) -> Object:
         result["failures"] = [{"work": one.work, "object": one.subject, "text": one.text} for one in failures]
         texts = [one.text for one in folded(failures)]
         result.update(failed=True, msg=_failure_message(texts, call["cluster"], report.headline))
+        if call.is_hub_down:
+            result[HUB_IS_DOWN] = True
     return dict(with_harmless_messages(result))
 
 

@@ -89,10 +89,12 @@ def test_deploy_refuses_a_report_of_no_known_format_before_any_request(site, fle
     assert (run.rc, run.output.count("in .json or .html"), hub.requests) == (2, 1, [])
 
 
-def test_a_dead_hub_replaces_the_last_report(tmp_path):
+@pytest.mark.parametrize("playbook", ["deploy", "reconcile"])
+def test_a_dead_hub_replaces_the_last_report_and_makes_no_cluster_unreachable(tmp_path, playbook):
     variables = {"hubspoke_hub": {"host": url(free_port(())), "timeout": 1}, "hubspoke_report": tmp_path / "fleet.json"}
-    run = run_playbook("hubspoke.k8s.deploy", inventory={"spokes": {"hosts": {"a": {}, "b": {}}, "vars": variables}})
+    inventory = {"spokes": {"hosts": {"a": {}, "b": {}}, "vars": variables}}
+    run = run_playbook(f"hubspoke.k8s.{playbook}", inventory=inventory)
     clusters = json.loads((tmp_path / "fleet.json").read_text())["clusters"]
     assert (run.rc, [cluster["state"] for cluster in clusters]) == (2, ["failed"] * 2)
     assert all("Cannot reach the hub" in cluster["error"] for cluster in clusters)
-    assert run.output.count(clusters[0]["error"]) == 1
+    assert playbook != "deploy" or run.output.count(clusters[0]["error"]) == 1

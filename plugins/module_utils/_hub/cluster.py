@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from .._kube.client import Client
-from .._kube.errors import ApiError, HubspokeError, HubUnreachableError, InputError, UnreachableError
+from .._kube.errors import ApiError, HubspokeError, InputError, UnreachableError
 from .._kube.resources import Object
 from .._manifest.conditions import condition, is_true, merged
 from .._manifest.identity import dig
@@ -82,10 +82,9 @@ class Cluster:
         """Record on the hub that the spoke did not answer."""
         try:
             yield
-        except HubUnreachableError:
-            raise
         except UnreachableError as error:
-            with suppress(HubspokeError):  # the first error stands
+            # If it is the hub that is down, this write fails as well and the first error stands.
+            with suppress(HubspokeError):
                 self._mark(condition(_AVAILABLE, None, "ManagedClusterUnreachable", str(error)))
             raise
 

@@ -20,7 +20,7 @@ import urllib3
 from .._memo import shared
 from . import retry
 from .connection import Connection, impersonation_headers
-from .errors import ApiError, HubspokeError, HubUnreachableError, InputError, UnreachableError
+from .errors import ApiError, HubspokeError, InputError, UnreachableError
 from .parallel import in_background
 from .redaction import api_error, may_quote_secret
 from .resources import Object
@@ -39,7 +39,6 @@ _T = TypeVar("_T")
 
 JSON = "application/json"
 PAGE_SIZE = 500
-HUB_LABEL = "the hub"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _LIST_RESTARTS = 3
@@ -85,8 +84,12 @@ class Client:
         self._connection = connection
         self._transport, self._owns_transport = transport or Transport(connection.endpoint), transport is None
         self._unreachable = ""
-        self._outage = HubUnreachableError if label == HUB_LABEL else UnreachableError
         self._gets: dict[tuple[str, bool], Future[Object | None]] = {}
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Return whether a request has already shown that the server does not answer."""
+        return bool(self._unreachable)
 
     def close(self) -> None:
         if self._owns_transport:
@@ -351,7 +354,7 @@ class Client:
     def _attempt(self, call: _Call, current: _Try, *, renew: bool = True) -> Reply | TransportError:
         deadline = current.deadline
         if self._unreachable:
-            raise self._outage(self._unreachable)
+            raise UnreachableError(self._unreachable)
         credentials = self._connection.credentials
         credential = credentials.current(max(deadline - time.monotonic(), 0.001))
         headers, query = call.headers.copy(), dict(call.query)
@@ -381,7 +384,7 @@ class Client:
             f"Cannot reach {self.label} at {self.server}: {cause}. "
             "Check that it is running, and the connection's address, certificate authority, proxy and timeout."
         )
-        return self._outage(self._unreachable)
+        return UnreachableError(self._unreachable)
 
     def _error(self, reply: Reply, *, sensitive: bool) -> ApiError:
         if _is_unauthenticated(reply):

@@ -32,10 +32,6 @@ class UnreachableError(HubspokeError):
     """A server refused the connection, failed the TLS handshake or stayed silent."""
 
 
-class HubUnreachableError(UnreachableError):
-    """The server that did not answer is the hub, which says nothing about any cluster."""
-
-
 @dataclass(frozen=True)
 class Cause:
     """One entry of a Status's `details.causes`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from .._kube.errors import FaultsError, HubspokeError, HubUnreachableError, UnreachableError
+from .._kube.errors import FaultsError, HubspokeError, UnreachableError
 from .._kube.resources import Object, Resource
 from .identity import describe
 
@@ -105,7 +105,7 @@ class Report:
         if isinstance(error, FaultsError):
             self.headline = error.headline
         self.failures += map(Failure, error.faults if isinstance(error, FaultsError) else [str(error)])
-        if isinstance(error, UnreachableError) and not isinstance(error, HubUnreachableError):
+        if isinstance(error, UnreachableError):
             self.values["reachable"] = False
 
     def warn(self, warning: str) -> None:

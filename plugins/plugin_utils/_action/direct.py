@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ansible import constants
 
-from ...module_utils._call import Call, perform
+from ...module_utils._call import HUB_IS_DOWN, Call, perform
 from ...module_utils._kube.errors import HubspokeError, InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import Report
@@ -34,6 +34,11 @@ if TYPE_CHECKING:
 
 _CONNECTIONS = ("hub", "spoke", "rancher")
 _ONLY_READING = ("work_history", "work_render", "work_status", "work_validate")
+
+
+def as_outcome(result: Object) -> Object:
+    """Return a result for the fleet's report, in which a hub that is down makes no cluster unreachable."""
+    return result | {"reachable": None} if result.get(HUB_IS_DOWN) else result
 
 
 class DirectAction(Action):
@@ -71,6 +76,7 @@ class DirectAction(Action):
         if failures := outcomes.failures_of(result):
             result["failures"] = failures
         presented = self._presented(self._place(params), result) if self.task.is_ours else result
+        presented.pop(HUB_IS_DOWN, None)
         self.task.hide_source()
         return presented
 
@@ -182,7 +188,7 @@ class DirectAction(Action):
 
     def _record(self, result: Object) -> None:
         origin = outcomes.Origin(self.task.play_id, self.task.id, self.name)
-        (outcomes.amend if self.adds_to_outcome else outcomes.record)(origin, self.task.host, result)
+        (outcomes.amend if self.adds_to_outcome else outcomes.record)(origin, self.task.host, as_outcome(result))
 
     def _presented(self, place: str, result: Object) -> Object:
         """Our own roles talk to people: lines of text, and no wall of JSON after a failure."""

@@ -50,7 +50,7 @@ def _unsafe_nodes(arguments: tuple[str, ...]) -> dict[str, yaml.Node]:
     return nodes
 
 
-def _children(node: yaml.Node) -> dict[str, yaml.Node]:
+def _children(node: yaml.Node | None) -> dict[str, yaml.Node]:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
     return {key.value: child for key, child in pairs if isinstance(key, yaml.ScalarNode)}
 
