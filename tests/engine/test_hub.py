@@ -82,7 +82,7 @@ def test_what_is_still_being_deleted_is_neither_deleted_again_nor_relied_on(empt
         assert uids.isdisjoint(server.get(path)["metadata"]["uid"] for path in paths)
 
 
-def test_a_cluster_namespace_deleted_by_hand_takes_no_object_with_it(new_fleet, name, monkeypatch):
+def test_a_cluster_namespace_deleted_by_hand_takes_no_object_with_it(new_fleet, name):
     site = Site(new_fleet.hub, new_fleet.spokes[0], name, cluster=name).set_up()
     one = site.config_map("one")
     ok(site.deploy({"app": [one]}))
@@ -90,13 +90,8 @@ def test_a_cluster_namespace_deleted_by_hand_takes_no_object_with_it(new_fleet, 
     site.hub.delete(f"/api/v1/namespaces/{name}")
     eventually(lambda: site.work("app")["metadata"].get("deletionTimestamp"))
 
-    assert "being terminated" in failure(site.apply())
-    with monkeypatch.context() as impatient:
-        impatient.setattr(install, "_DELETION_SECONDS", 0.2)
-        assert "finalizers of its contents" in failure(site.call("managed_cluster"))
-    site.hub.patch(works_path(name, "app"), {"metadata": {"finalizers": None}})
-    ok(site.call("managed_cluster"))
-    ok(site.deploy({"app": [one]}))
+    assert "is being deleted on the hub" in failure(site.apply())
+    assert "was deleted on the hub" in ok(site.deploy({"app": [one]}))["warnings"][0]
     assert (site.uid(one), site.recorded("app")) == (uid, ["one"])
 
 

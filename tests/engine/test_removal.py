@@ -5,7 +5,7 @@ import pytest
 from support.applying import case, container, pod_spec
 from support.charts import Controller, as_hook
 from support.kubelet import kubelet
-from support.site import Site, failure, in_wave, ok, works_path
+from support.site import failure, in_wave, ok, works_path
 from support.waiting import eventually
 
 
@@ -86,16 +86,3 @@ def test_deleting_one_part_of_a_split_work_removes_nothing(site):
     site.delete_work("big.part-2")
     ok(site.apply())
     assert (list(map(site.live, manifests)), site.hub.items(works_path(site.cluster))) == ([None, None], [])
-
-
-def test_deploy_recovers_from_the_deletion_of_the_clusters_hub_namespace(new_fleet, name):
-    site = Site(new_fleet.hub, new_fleet.spokes[0], name, cluster=name).set_up()
-    secret = site.secret("login", key="value")
-    ok(site.deploy({"app": [secret]}))
-    uid = site.uid(secret)
-    site.hub.delete(f"/api/v1/namespaces/{name}")
-    site.delete_work("app")  # as the namespace controller does, 5 s later
-    assert "is being deleted on the hub" in failure(site.apply())
-    result = ok(site.deploy({"app": [secret]}))
-    assert (site.uid(secret), "was deleted on the hub" in result["warnings"][0]) == (uid, True)
-    site.assert_settled({"app": [secret]})
