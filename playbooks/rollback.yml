@@ -18,6 +18,7 @@
             works: "{{ hubspoke_rollback_works | default(omit, true) }}"
             revision: "{{ hubspoke_revision | default(omit, true) }}"
             to: "{{ hubspoke_rollback_to | default(omit) }}"
+            reason: "{{ hubspoke_reason | default(omit) }}"
             only: "{{ hubspoke_only | default(omit) }}"
             plan: "{{ hubspoke_plan | default('') is truthy }}"
             max_deletions: "{{ hubspoke_max_deletions | default(omit) }}"

@@ -32,6 +32,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
+  - hubspoke.k8s.common.redeploy
   - hubspoke.k8s.common.rendering
   - hubspoke.k8s.common.listed
   - hubspoke.k8s.common.wait
@@ -238,6 +239,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SECRETS,
     **_options.PROJECT,
     **_options.HISTORY,
+    **_options.REDEPLOY,
     **_options.RENDERING,
     **_options.LISTED,
     **_options.WAIT,

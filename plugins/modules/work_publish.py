@@ -31,6 +31,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
+  - hubspoke.k8s.common.redeploy
   - hubspoke.k8s.common.rendering
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.listed
@@ -169,6 +170,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.VERIFY_SPOKE,
     **_options.PROJECT,
     **_options.HISTORY,
+    **_options.REDEPLOY,
     **_options.RENDERING,
     **_options.ROLLOUT,
     **_options.LISTED,

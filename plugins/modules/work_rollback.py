@@ -14,7 +14,7 @@ description:
   - Returns the project to the whole set of works of the release before, and runs a pass. Works that the latest release
     removed come back, those that it added go, and objects that it adopted are let go without being deleted.
   - Each further rollback goes one release further back. Earlier content is published as a new revision.
-  - The next deployment publishes the sources again, so correct those too.
+  - What was rolled back is not deployed again until its sources change, or C(redeploy) is set.
 options:
   works:
     description: Take back only the last change of these works. If unset, the project's whole latest release.
@@ -26,8 +26,11 @@ options:
   to:
     description:
       - A version, or a commit or at least its first seven characters. The cluster goes back to its latest release of
-        that name, and fails if it has none.
+        that name. If that changed nothing here, it goes back to what it ran at the time.
     type: raw
+  reason:
+    description: Why. A later deploy that is held back by this rollback quotes it, up to 500 characters.
+    type: str
   staged:
     description: Whether the run goes batch by batch, which makes O(wait=auto) mean V(healthy).
     type: bool
@@ -204,6 +207,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.BUDGET,
     **_options.RELEASE_INFO,
     "to": {"type": "raw"},
+    "reason": {"type": "str"},
 }
 
 

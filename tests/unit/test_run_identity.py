@@ -58,3 +58,34 @@ def test_git_is_asked_once_a_run_and_may_have_no_answer(new_run, tmp_path, monke
 def test_a_version_that_yaml_may_have_changed_is_refused(new_run, version):
     with pytest.raises(InputError, match="`version` of `hubspoke_release_info`"):
         run_identity({}, [], {"version": version})
+
+
+def test_uncommitted_changes_are_not_the_clean_version(new_run, tmp_path):
+    def told():
+        new_run()
+        found = run_identity({}, [str(tmp_path)], read=[str(tmp_path / "manifests")])
+        return found["version"], found.get("is_inexact", False)
+
+    (tmp_path / "manifests").mkdir()
+    (tmp_path / "manifests/a.yaml").write_text("one")
+    git(tmp_path, "init")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "--message", "First")
+    git(tmp_path, "tag", "v1")
+    (tmp_path / "report.html").touch()
+    assert told() == ("v1", False)
+    (tmp_path / "manifests/b.yaml").touch()
+    assert told() == ("v1-dirty", True)
+    (tmp_path / "manifests/b.yaml").unlink()
+    (tmp_path / "manifests/a.yaml").write_text("two")
+    assert told() == ("v1-dirty", True)
+
+
+@pytest.mark.parametrize(
+    ("branch", "expected"),
+    [("main", ("aaaaaaa", "a" * 40, False)), ("b" * 40, ("bbbbbbb", "b" * 40, False)), ("fix", ("fix", "", True))],
+)
+def test_an_awx_job_from_another_branch_is_not_the_projects_commit(new_run, branch, expected):
+    job = {"awx_project_revision": "a" * 40, "awx_project_scm_branch": "main", "awx_job_scm_branch": branch}
+    found = run_identity(job, [])
+    assert (found["version"], found.get("commit", ""), found.get("is_inexact", False)) == expected

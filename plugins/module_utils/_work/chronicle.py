@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .._call import Call
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object
@@ -12,6 +14,8 @@ from .model.scope import names_in
 from .publish.history import History
 from .publish.listing import list_works
 from .publish.stacks import Stacks
+
+_SHOWN_OF_A_RUN = ("by", "version", "commit", "message", "url", "stage", "skipped_stages")
 
 
 @answering
@@ -29,8 +33,8 @@ def list_releases(call: Call, report: Report) -> None:
 def _described(release: Release, *, is_current: bool) -> Object:
     return {
         "number": release.number,
-        "started": release.started,
-        **{name: text for name, text in release.run._asdict().items() if name != "id"},
+        "started": re.sub(r"\.[0-9]+", "", release.started),
+        **{name: getattr(release.run, name) for name in _SHOWN_OF_A_RUN},
         "works": list(release.changed),
         "state": release.state.value,
         "reached": str(release.reached),

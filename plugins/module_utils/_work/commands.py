@@ -11,7 +11,7 @@ from .._hub.ticketing import erase_ticket
 from .._hub.tickets import Phase, Ticket, tickets_of
 from .._kube.errors import InputError
 from .._kube.resources import Object
-from .._manifest.changes import Report
+from .._manifest.changes import Failure, Report
 from .inquiry import answering
 from .model.budget import Budget
 from .model.receipt import Published, Receipt
@@ -77,7 +77,7 @@ def _deploy_works(call: Call, report: Report) -> None:
         request = replace(request, registration=Registration(reclaims=call["reclaim"]), sources=publication)
     receipt = _serve(call, report, replace(request, publication=publication))
     _tell_published(call, receipt, report)
-    if receipt.failures or call.check:
+    if receipt.failures or receipt.held or call.check:
         return
     if turn:
         phase, run = Phase.DEFERRED if call["_deferred"] else Phase.PENDING, request.run
@@ -114,7 +114,7 @@ def roll_back_works(call: Call, report: Report) -> None:
     if target and call["revision"] is not None:
         raise InputError("Give `hubspoke_rollback_to` (`to`) or `hubspoke_revision` (`revision`), not both.")
     request = _with_pass(call, report, Scope(names or None, only=only_of(call)))
-    rollback = Rollback(call["project"], names, call["revision"], target)
+    rollback = Rollback(call["project"], names, call["revision"], target, reason=(call["reason"] or "").strip()[:500])
     receipt = _serve(call, report, replace(request, rollback=rollback, rehearsal=Rehearsal()))
     if receipt.published:
         report.values["release"] = receipt.published.release
@@ -136,6 +136,7 @@ def _request(call: Call, report: Report) -> ClusterRequest:
         takes_back_failure=bool(call["rollback"]),
         run=Run(**call["_run"] or {}),
         is_barred=not call.check and bool(call["_deferred"] or (call["_turn"] or {}).get("is_barred")),
+        redeploys=bool(call["redeploy"]),
         inlines_secrets=call["secrets"] == "inline",
         budget=Budget.of(call["max_deletions"]),
         verifies_spoke=True,
@@ -178,6 +179,7 @@ def _tell(receipt: Receipt, report: Report) -> None:
     report.changed |= receipt.changed
     report.changes += receipt.changes
     report.failures += receipt.failures
+    report.failures += [Failure(f"work {name} is held back: {why}", name) for name, why in sorted(receipt.held.items())]
     report.warnings += [one for one in receipt.warnings if one not in report.warnings]
     if not receipt.is_reachable:
         report.values["reachable"] = False

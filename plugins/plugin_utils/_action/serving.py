@@ -36,7 +36,7 @@ class ServingAction(DirectAction):
 
     def identity(self, params: Object) -> Object:
         given = params.get("release_info") or {"by": params.get("by")}
-        return run_identity(self.task.variables, self.source_directories, given)
+        return run_identity(self.task.variables, self.source_directories, given, self.source_directories[1:])
 
     @property
     def source_directories(self) -> list[str]:

@@ -32,6 +32,10 @@ argument_specs:
         description: Render charts again, although they and their values are unchanged.
         type: bool
         default: false
+      hubspoke_redeploy:
+        description: Deliver a release that was rolled back, or that is older than the one that runs.
+        type: bool
+        default: false
       hubspoke_prune_works:
         description: Remove the project's works that are no longer declared for a cluster. Otherwise, warn.
         type: bool

@@ -5,6 +5,7 @@ hubspoke_project: default
 hubspoke_prune_works: false
 hubspoke_history: 5
 hubspoke_rerender: false
+hubspoke_redeploy: false
 hubspoke_wait: auto
 hubspoke_rollback: false
 hubspoke_only: null

@@ -8,6 +8,7 @@
     history: "{{ hubspoke_history }}"
     prune: "{{ hubspoke_prune_works }}"
     rerender: "{{ hubspoke_rerender }}"
+    redeploy: "{{ hubspoke_redeploy }}"
     wait: "{{ hubspoke_wait }}"
     staged: "{{ hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy }}"
     rollback: "{{ hubspoke_rollback }}"

@@ -8,6 +8,7 @@
     history: "{{ hubspoke_history | default(omit) }}"
     prune: "{{ hubspoke_prune_works | default(omit) }}"
     rerender: "{{ hubspoke_rerender | default(omit) }}"
+    redeploy: "{{ hubspoke_redeploy | default(omit) }}"
     wait: "{{ hubspoke_wait }}"
     wait_timeout: "{{ hubspoke_wait_timeout }}"
     staged: "{{ hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy }}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._hub.pauses import Pause
 from ..._kube.resources import Object
@@ -32,3 +32,4 @@ class Receipt:
     unpublished: tuple[str, ...] | None  # works of the sources that the hub lacks, if the two were compared
     is_withheld: bool = False  # there is a new release, and the request barred it
     digest: str = ""  # of the project's works on the hub, after a publication in stages
+    held: Mapping[str, str] = field(default_factory=dict)  # why each of these works did not get its new content

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
@@ -62,11 +62,23 @@ class Run(NamedTuple):
     url: str = ""
     stage: str = ""
     skipped_stages: bool = False
+    continues: str = ""  # the id of the run whose unfinished rollout this one carries on
+    is_inexact: bool = False  # other sources may have the same version and commit, as with uncommitted changes
+    committed: int = 0  # when the commit was made, in seconds since the epoch; 0 if unknown
+    ancestors: str = ""  # the starts of the latest commits before it, with spaces between them
 
     def is_known_as(self, name: str) -> bool:
-        """By its version, or by its commit or the start of that."""
-        is_start = len(name) >= _SHORTEST_COMMIT and self.commit.startswith(name)
-        return is_start or name in filter(None, (self.version, self.commit))
+        """Tell whether the name is this run's version, its commit, or the start of that."""
+        is_commit = name == self.commit or (len(name) >= _SHORTEST_COMMIT and self.commit.startswith(name))
+        return bool(name) and (name == self.version or (is_commit and not self.is_inexact))
+
+    @property
+    def sources(self) -> tuple[str, str] | None:
+        """The version and commit, if they tell these sources from all others."""
+        return (self.version, self.commit) if (self.version or self.commit) and not self.is_inexact else None
+
+    def descends_from(self, commit: str) -> bool:
+        return any(commit.startswith(start) or start.startswith(commit) for start in self.ancestors.split())
 
 
 NO_RUN = Run()
@@ -84,6 +96,7 @@ class Release:
     adopted: tuple[str, ...] = ()
     continued_by: str = ""  # the id of a later run that may take it back
     takes_back: str = ""  # the releases that a rollback to this one undoes, until a pass has carried that out
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # of the changed works whose digest is not theirs
 
     @property
     def is_on_stack(self) -> bool:
@@ -101,10 +114,45 @@ class Release:
 
 
 @dataclass(frozen=True)
+class ReleaseChange:
+    """What one release changed on one cluster."""
+
+    number: int
+    run: Run
+    started: str
+    works: Mapping[str, str]  # the fingerprint of each work's new sources; empty for a work that it removed
+
+    @property
+    def title(self) -> str:
+        return f"release {self.run.version or self.run.commit[:12] or self.number}"
+
+
+@dataclass(frozen=True)
+class RollbackRecord:
+    """A change that was rolled back. While this is on the hub, a deploy does not bring the change back."""
+
+    change: ReleaseChange
+    run_id: str = ""  # of the run that rolled it back
+    by: str = ""
+    moment: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A rollback on some cluster of the fleet, as it bears on the others."""
+
+    cluster: str
+    record: RollbackRecord
+    is_current: bool = False  # the sources still say for that cluster what was rolled back there
+
+
+@dataclass(frozen=True)
 class Stack:
     releases: tuple[Release, ...] = ()  # oldest first, with some that have left the stack
     latest: int = 0  # the highest number given out, to a release or a rollback
     finished_jobs: tuple[str, ...] = ()  # marks of Jobs that have completed, which a rollback must not run again
+    rollbacks: tuple[RollbackRecord, ...] = ()  # oldest first
 
     @property
     def standing(self) -> list[Release]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from .budget import Budget
-from .release import NO_RUN, Level, Run
+from .release import NO_RUN, Hold, Level, RollbackRecord, Run
 from .scope import ALL_WORKS, Scope
 from .wanted import Publication
 
@@ -19,12 +19,31 @@ class Registration:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The releases of one cluster that belong to the fleet's latest release. It is empty if the cluster has none."""
+
+    whole: int = 0  # the number of the top release, if that goes back as a whole
+    works: Mapping[str, int] = field(default_factory=dict)  # or, by work, that of the release which last changed it
+
+
+@dataclass(frozen=True)
+class FleetHolds:
+    """What the controller has found out about the rollbacks on all clusters."""
+
+    holds: tuple[Hold, ...] = ()
+    lifted: tuple[RollbackRecord, ...] = ()  # records that no longer count
+    works: Mapping[str, str] = field(default_factory=dict)  # that an earlier stage has held back, and why
+
+
+@dataclass(frozen=True)
 class Rollback:
     project: str
     works: tuple[str, ...] = ()  # none stands for the whole release
     revision: int | None = None
     to: str = ""  # a version or a commit
     base: int | None = None  # in place of those: what rollouts have brought since this release
+    selection: Selection | None = None  # this cluster's part in a rollback of the fleet
+    reason: str = ""
 
 
 class PassKind(Enum):
@@ -53,6 +72,9 @@ class ClusterRequest:
 
     run: Run = NO_RUN
     is_barred: bool = False  # from a new release; what the hub holds is still served
+    redeploys: bool = False  # a release that was rolled back, or that is older than the one that runs
+    holds: FleetHolds | None = None  # None has the hub asked
+    baseline: Mapping[str, str] | None = None  # the works' digests when the run began; it replaces no later ones
     history: int = 5  # earlier releases, and revisions of each work, to keep
     verifies_spoke: bool = False  # before publishing, where no other step has reached it
     scope: Scope = ALL_WORKS

@@ -11,7 +11,7 @@ from ..._hub.api import WORKS, annotation
 from ..._hub.cluster import Cluster
 from ..._kube.errors import FaultsError, HubspokeError
 from ..._manifest.changes import Change, Outcome, Report
-from ..._manifest.conditions import timestamp
+from ..._manifest.conditions import precise_timestamp
 from ..._manifest.diff import essence
 from ..._manifest.identity import Identity
 from ..model.annotations import (
@@ -33,6 +33,7 @@ from ..model.request import ClusterRequest
 from ..model.wanted import Publication, Unlisted, WantedWork
 from ..model.work import Work
 from ..rules.deletions import deletions, objects_of
+from ..rules.holds import fingerprint
 from ..rules.orphaning import idle_rules
 from ..rules.releases import Intent, Live, Recording, pushed, restored, trimmed
 from .agents import refuse_what_needs_our_pass
@@ -50,6 +51,7 @@ from .choosing import (
 )
 from .executor import require_execute_as
 from .history import History
+from .holding import unmark
 from .leaving import leaving, vouching
 from .parting import await_klusterlet, new_option, require_not_too_late
 from .previewing import previewed
@@ -192,6 +194,7 @@ class Publisher:
         self._write(writer, recording, report)
         if is_erasing and self._keeps_history:
             self._history.erase()
+            unmark(self._cluster, self._publication.project)
         elif is_recording and chosen is None and len(recording.stack.releases) > 1:
             self._history.trim(recording.stack, self._request.history, self._before.values())
         top = recording.stack.top if is_recording else None
@@ -211,6 +214,10 @@ class Publisher:
         return self._history.record(stack, change)
 
     @property
+    def changed_works(self) -> set[str]:
+        return {one.bundle for one in self._outdated} | {work.bundle for work in self._removed if not work.deleting}
+
+    @property
     def digests(self) -> dict[str, str]:
         """Of the project's whole set, once this is published."""
         wanted: dict[str, list[str]] = defaultdict(list)
@@ -222,7 +229,10 @@ class Publisher:
 
     def _intent(self, seen: int) -> Intent:
         floor = max([seen, *(work.release for work in self._before.values())])
-        return Intent(self.digests, {one.bundle for one in self._outdated}, floor, self._request.run, timestamp())
+        digests, written = self.digests, {one.bundle for one in self._outdated}
+        fingerprints = {one.name: fingerprint(one) for one in self._declared.works.present if one.name in written}
+        distinct = {name: one for name, one in fingerprints.items() if one != digests[name]}
+        return Intent(digests, written, floor, self._request.run, precise_timestamp(), distinct)
 
     def _replaced(self) -> dict[str, int]:
         bundles = staying(self._before)

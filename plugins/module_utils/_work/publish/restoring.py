@@ -5,23 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ..._hub.cluster import Cluster
 from ..._kube.errors import HubspokeError
 from ..._manifest.changes import Report
 from ..._manifest.hooks import hook_of
 from ..._manifest.identity import JOB, Identity, identify
 from ..model.annotations import RESTART_ON_CHANGE
 from ..model.bundle import origin_of, staying
-from ..model.release import Pin, Release, Stack, State
-from ..model.request import Rollback
+from ..model.release import Pin, Release, ReleaseChange, Stack, State
+from ..model.request import Rollback, Selection
 from ..model.scope import Scope
 from ..model.wanted import Compiled, Publication, WantedWork
 from ..model.work import Work
+from ..rules.fleet_rollback import running_at
+from ..rules.holds import changes_of, fingerprint, rollback_changes
 from ..rules.proofs import before_rollout
 from ..rules.releases import Live, caught_up, differences, earlier_pin, popped_to, rewound
 from ..rules.restarts import configuration_of
 from .history import History
+from .holding import read_stacks, registrations
 from .old_secrets import revived_secrets, with_current_secrets
-from .revisions import Revision
+from .revisions import Revision, as_wanted
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,11 @@ class Restoration:
 
 
 class Restorer:
-    def __init__(self, cluster: str, project: str, history: History, works: Mapping[str, Work], scope: Scope) -> None:
+    def __init__(
+        self, cluster: Cluster, project: str, history: History, works: Mapping[str, Work], scope: Scope
+    ) -> None:
         self._scope = scope
-        self._cluster = cluster
+        self._cluster, self._hub = cluster.name, cluster.hub
         self._project = project
         self._revisions = history.revisions
         self.works = works
@@ -46,7 +52,7 @@ class Restorer:
         standing = self.stack.standing
         if rollback.base is not None:
             target = before_rollout(self.stack, rollback.base)
-            return self.to_release(target) if target else self._nothing()
+            return self.to_release(target, rollback.works) if target else self._nothing()
         known = {name for release in standing for name in release.works}
         if unknown := [name for name in rollback.works if name not in known]:
             raise HubspokeError(
@@ -62,11 +68,42 @@ class Restorer:
             return self._to_revision(admitted or standing[-1].changed, rollback.revision)
         if standing and standing[-1].takes_back:  # a rollback was cut short, so this one finishes it
             return self._restoration(self.stack)
+        if selection := rollback.selection:
+            admitted = tuple(name for name in admitted if name in selection.works)
+            if not self._is_still_latest(selection, admitted):
+                return self._nothing()
         if admitted:
             return self._to_earlier_revisions(admitted, report)
         if len(standing) < 2:
             raise self._nowhere_to_go()
         return self.to_release(standing[-2])
+
+    def _is_still_latest(self, selection: Selection, works: tuple[str, ...]) -> bool:
+        """Tell whether the selected releases are still there to roll back. A later one on top of them is an error."""
+        last = {name: change.number for change in changes_of(self.stack) for name in change.works}
+        pairs = [(selection.works[name], last.get(name, 0)) for name in works]
+        pairs += [(selection.whole, self.stack.top.number if self.stack.top else 0)] if selection.whole else []
+        if any(chosen and found > chosen for chosen, found in pairs):
+            raise HubspokeError(
+                f"Another run has deployed to {self._cluster} since this rollback began. Check `history`, and run again."
+            )
+        return bool(pairs) and all(found >= chosen for chosen, found in pairs)
+
+    def changes_undone(self, restoration: Restoration) -> list[ReleaseChange]:
+        top, after = self.stack.top, restoration.stack or self.stack
+        if top is None:
+            return []
+        undone = differences(top.works, after.standing[-1].works) if restoration.stack else tuple(restoration.revisions)
+        # A release that recorded no fingerprint for a chart has only the digest of one render.
+        of_charts = {
+            pin.digest: fingerprint(as_wanted(self._bundles[name]))
+            for name, pin in self.live.pins.items()
+            if name in undone and self._bundles[name][0].renders
+        }
+        return [
+            replace(change, works={name: of_charts.get(one, one) for name, one in change.works.items()})
+            for change in rollback_changes(self.stack, after, undone)
+        ]
 
     def _admits(self, name: str) -> bool:
         return self._scope.admits(*(self._bundles[name][0].names if name in self._bundles else [name]))
@@ -75,10 +112,14 @@ class Restorer:
         standing = self.stack.standing[::-1]
         if found := next((release for release in standing if release.run.is_known_as(name)), None):
             return found
+        others = read_stacks(self._hub, self._project, registrations(self._hub).keys() - {self._cluster})
+        is_rolled_back = any(one.run.is_known_as(name) for one in self.stack.releases)
+        if not is_rolled_back and (found := running_at(self.stack, name, others.values())):
+            return found
         known = ", ".join(dict.fromkeys(filter(None, (one.run.version or one.run.commit for one in standing))))
         raise HubspokeError(
             f"Project {self._project} has no release of version or commit {name} to go back to on {self._cluster}, "
-            f"which keeps {known or 'none that has either'}. A run that changed nothing there made no release."
+            f"which keeps {known or 'none that has either'}. Name one of those, or leave this cluster out with --limit."
         )
 
     def to_release(self, target: Release, names: tuple[str, ...] = ()) -> Restoration:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from ..._hub.api import label, own_object
 from ..._hub.cluster import Cluster
 from ..._kube.errors import ApiError, HubspokeError
 from ..._kube.resources import SECRETS, Object
 from ..model.annotations import PROJECT
-from ..model.release import Level, Pin, Release, Run, Stack, State
+from ..model.release import Level, Pin, Release, ReleaseChange, RollbackRecord, Run, Stack, State
+from ..rules.holds import unrecorded_rollbacks
 from .packing import packed, refused, unpacked
 
 _RELEASES = "hubspoke.k8s/releases"
@@ -109,12 +111,36 @@ def _name(project: str) -> str:
 
 
 def _stored(stack: Stack) -> Object:
-    return {**vars(stack), "releases": [{**vars(one), "run": one.run._asdict()} for one in stack.releases]}
+    return {
+        "releases": list(map(_stored_release, stack.releases)),
+        "latest": stack.latest,
+        "finished_jobs": stack.finished_jobs,
+        "rollbacks": list(map(_stored_rollback, stack.rollbacks)),
+    }
 
 
 def _stack_from(stored: Object) -> Stack:
     releases = tuple(map(_release_from, stored["releases"]))
-    return Stack(releases, int(stored["latest"]), tuple(map(str, stored["finished_jobs"])))
+    stack = Stack(releases, int(stored["latest"]), tuple(map(str, stored["finished_jobs"])))
+    if "rollbacks" not in stored:
+        return replace(stack, rollbacks=unrecorded_rollbacks(stack))
+    return replace(stack, rollbacks=tuple(map(_rollback_from, stored["rollbacks"])))
+
+
+def _stored_release(release: Release) -> Object:
+    return {
+        "number": release.number,
+        "works": {name: [pin.revision, pin.digest] for name, pin in release.works.items()},
+        "changed": release.changed,
+        **_stored_run(release.run),
+        "started": release.started,
+        "state": release.state.value,
+        "reached": release.reached.value,
+        "adopted": release.adopted,
+        "continued_by": release.continued_by,
+        "takes_back": release.takes_back,
+        "fingerprints": release.fingerprints,
+    }
 
 
 def _release_from(stored: Object) -> Release:
@@ -122,11 +148,69 @@ def _release_from(stored: Object) -> Release:
         number=int(stored["number"]),
         works={name: Pin(int(revision), str(digest)) for name, (revision, digest) in stored["works"].items()},
         changed=tuple(stored["changed"]),
-        run=Run(**stored["run"]),
+        run=_run_from(stored),
         started=stored["started"],
         state=State(stored["state"]),
         reached=Level(stored["reached"]),
         adopted=tuple(stored["adopted"]),
         continued_by=stored["continued_by"],
         takes_back=stored["takes_back"],
+        fingerprints=dict(stored.get("fingerprints", {})),
+    )
+
+
+def _stored_rollback(record: RollbackRecord) -> Object:
+    change = record.change
+    return {
+        "number": change.number,
+        **_stored_run(change.run),
+        "started": change.started,
+        "works": change.works,
+        "rolled_back": {"run": record.run_id, "by": record.by, "at": record.moment, "reason": record.reason},
+    }
+
+
+def _rollback_from(stored: Object) -> RollbackRecord:
+    change = ReleaseChange(int(stored["number"]), _run_from(stored), stored["started"], dict(stored["works"]))
+    how = stored["rolled_back"]
+    return RollbackRecord(change, run_id=how["run"], by=how["by"], moment=how["at"], reason=how["reason"])
+
+
+def _stored_run(run: Run) -> Object:
+    """Earlier releases refuse an unknown key under `run`, so what they lack stands beside it."""
+    return {
+        "run": {
+            "id": run.id,
+            "by": run.by,
+            "version": run.version,
+            "commit": run.commit,
+            "message": run.message,
+            "url": run.url,
+            "stage": run.stage,
+            "skipped_stages": run.skipped_stages,
+        },
+        "lineage": {
+            "continues": run.continues,
+            "inexact": run.is_inexact,
+            "committed": run.committed,
+            "ancestors": run.ancestors,
+        },
+    }
+
+
+def _run_from(stored: Object) -> Run:
+    run, lineage = stored["run"], stored.get("lineage", {})
+    return Run(
+        id=run["id"],
+        by=run["by"],
+        version=run["version"],
+        commit=run["commit"],
+        message=run["message"],
+        url=run["url"],
+        stage=run["stage"],
+        skipped_stages=run["skipped_stages"],
+        continues=lineage.get("continues", ""),
+        is_inexact=lineage.get("inexact", False),
+        committed=lineage.get("committed", 0),
+        ancestors=lineage.get("ancestors", ""),
     )

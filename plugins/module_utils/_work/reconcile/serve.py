@@ -61,7 +61,7 @@ def _take(steps: Steps, cluster: Cluster, request: ClusterRequest) -> None:
         steps.reseal(request.publication)
     if request.rollback:
         restorer = steps.restorer(request.rollback.project)
-        steps.restore(restorer, restorer.as_requested(request.rollback, steps.session.report))
+        steps.restore(restorer, restorer.as_requested(request.rollback, steps.session.report), request.rollback.reason)
     if request.pass_kind:
         steps.run_pass()
 
@@ -105,7 +105,7 @@ def _taken_back(first: Steps, receipt: Receipt, project: str, expected: Mapping[
         revisions = ", ".join(f"{name} to revision {number}" for name, number in restoration.revisions.items())
         words = revisions or f"to release {target.number}"
         request.progress(f"rolling back {words}")
-        steps.restore(restorer, restoration)
+        steps.restore(restorer, restoration, "it failed")
         steps.run_pass()
     return _joined(receipt, steps.receipt(), words)
 

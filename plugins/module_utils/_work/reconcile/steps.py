@@ -34,6 +34,7 @@ from ..rules.proofs import digest_of, opened
 from ..rules.releases import Live
 from ..spoke.records import list_records, store_notes
 from ..status.summary import summaries
+from .holds import Holds
 from .passes import Pass
 from .sealing import misplaced, remove_unnamed_values
 from .session import Session
@@ -50,6 +51,7 @@ class Steps:
         self._stored: Mapping[str, Work] = {}
         self._rolled_back: Mapping[str, int] | None = None
         self.is_withheld = False
+        self._holds = Holds(self.session)
 
     def receipt(self) -> Receipt:
         report, sources = self._report, self._request.sources
@@ -66,6 +68,7 @@ class Steps:
             rolled_back=self._rolled_back,
             pauses=tuple(one for one in pauses if one.work == WHOLE_CLUSTER or self._request.scope.admits(one.work)),
             is_withheld=self.is_withheld,
+            held=self._holds.held,
             digest=digest_of(Live.of(self._stored, sources.project).pins)
             if sources and self._request.run.stage
             else "",
@@ -92,13 +95,16 @@ class Steps:
                 store_notes(self._cluster.spoke, record, memory, Seen(adopted=record.seen.adopted))
                 self._report.changed = True
 
-    def publish(self, publication: Publication) -> None:
+    def publish(self, declared: Publication) -> None:
         cluster, session = self._cluster, self.session
-        if cluster.check:
-            self._planned.append(publication)
         known = session.take_known_works()
         works = list_works(cluster, metadata_only=True) if known is None else known
+        publication = declared
         renaming, self.publisher = self._after_renaming(publication, works)
+        if self.publisher.has_changes and (publication := self._holds.admitted(declared, works)) is not declared:
+            renaming, self.publisher = self._after_renaming(publication, works)
+        if cluster.check:
+            self._planned.append(publication)
         self.publisher.validate(self._report)
         if not (renaming.names or self.publisher.has_changes):
             self._published = self.publisher.confirm(self._report)
@@ -111,11 +117,17 @@ class Steps:
             session.verified()
         if not (cluster.check or works or self._request.registration):
             self._require_namespace()
-        renamed = self._renamed(publication, self._works_under_lease(known))
-        self._write(publication.avoiding(session.paused), renamed, None)
+        current = self._works_under_lease(known)
+        if versions_of(current) != versions_of(works):  # such as by a rollback that had the Lease
+            session.stacks.read()
+            publication = self._holds.admitted(declared, current)
+        self._holds.require_baseline(publication, current)
+        self._write(publication.avoiding(session.paused), self._renamed(publication, current), None)
+        self._holds.lift_superseded(publication.project)
 
     def is_new_release(self, publication: Publication) -> bool:
-        renaming, publisher = self._after_renaming(publication, list_works(self._cluster, metadata_only=True))
+        works = list_works(self._cluster, metadata_only=True)
+        renaming, publisher = self._after_renaming(self._holds.admitted(publication, works), works)
         return bool(renaming.names) or publisher.is_new_release
 
     def _withhold(self) -> None:
@@ -185,9 +197,10 @@ class Steps:
             session.verified()
         works = self._works_under_lease(None)
         session.stacks.read()
-        return Restorer(cluster.name, project, History(cluster, session.stacks, project), works, session.scope)
+        return Restorer(cluster, project, History(cluster, session.stacks, project), works, session.scope)
 
-    def restore(self, restorer: Restorer, restoration: Restoration) -> None:
+    def restore(self, restorer: Restorer, restoration: Restoration, reason: str) -> None:
+        restoration = self._holds.recorded(restorer, restoration, reason)
         self._rolled_back = restoration.revisions
         self._report.warnings += restorer.warnings(restoration)
         if self._cluster.check:

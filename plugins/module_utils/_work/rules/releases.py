@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..model.annotations import PROMOTED
@@ -109,6 +109,7 @@ class Intent:
     floor: int  # the highest release number that hub or spoke has seen
     run: Run = NO_RUN
     moment: str = ""
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # of the written works whose digest is not theirs
 
 
 def _next_revision(stack: Stack, live: Live, name: str) -> int:
@@ -138,10 +139,13 @@ def pushed(stack: Stack, live: Live, intent: Intent) -> Recording:
         if top.number < number - 1:  # a work's number never falls: that would look like a restored hub
             stack = replace(stack, latest=number - 1)
         changed = tuple(sorted({*top.changed, *differences(earlier, pins)}))
-        return Recording(stack.having(replace(top, works=pins, changed=changed)), stack.latest, revisions)
+        top = replace(top, works=pins, changed=changed, fingerprints={**top.fingerprints, **intent.fingerprints})
+        return Recording(stack.having(top), stack.latest, revisions)
     if top and top.takes_back:
         stack = stack.having(replace(top, takes_back=""))
-    release = Release(number, pins, differences(earlier, pins), intent.run, intent.moment)
+    release = Release(
+        number, pins, differences(earlier, pins), intent.run, intent.moment, fingerprints=intent.fingerprints
+    )
     return Recording(stack.having(release), number, revisions)
 
 

@@ -1,0 +1,106 @@
+"""Find the releases that a rollback of the whole fleet concerns, given each cluster's own history."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ..model.release import Release, ReleaseChange, Stack
+from ..model.request import Selection
+from .holds import changes_of
+
+_UNKNOWN_TIME = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class ClusterHistory:
+    """The part of a cluster's releases that decides what goes back."""
+
+    changes: tuple[ReleaseChange, ...] = ()  # of the standing releases, oldest first
+    unfinished: tuple[ReleaseChange, ...] = ()  # those that a rollback which was cut short is undoing
+
+    @classmethod
+    def of(cls, stack: Stack) -> ClusterHistory:
+        is_unfinished = bool(stack.top and stack.top.takes_back and stack.rollbacks)
+        last = [one for one in stack.rollbacks if is_unfinished and one.moment == stack.rollbacks[-1].moment]
+        return cls(tuple(changes_of(stack)), tuple(one.change for one in last))
+
+
+def select_latest(histories: Mapping[str, ClusterHistory], works: Collection[str]) -> dict[str, Selection | None]:
+    """Choose what each cluster rolls back: the fleet's latest release, or the latest change of each of `works`.
+
+    None leaves the choice to the cluster, because the fleet has no such release.
+    """
+    if not works:
+        numbers = _latest(histories, None)
+        return {name: None if numbers is None else Selection(whole=numbers.get(name, 0)) for name in histories}
+    by_work = {work: _latest(histories, work) for work in works}
+    selections: dict[str, Selection | None] = {}
+    for name in histories:
+        # 0 stands for a change that is older than all the releases that are kept.
+        chosen = {work: (found or {}).get(name, 0) for work, found in by_work.items() if found is None or name in found}
+        selections[name] = Selection(works=chosen)
+    return selections
+
+
+def _latest(histories: Mapping[str, ClusterHistory], work: str | None) -> dict[str, int] | None:
+    """Return the latest release's number on each cluster that still has it."""
+    stacks = {name: _concerning(one.changes, work) for name, one in histories.items()}
+    tops = {name: changes[-1] for name, changes in stacks.items() if changes}
+    if unfinished := [one for history in histories.values() for one in _concerning(history.unfinished, work)]:
+        origins = [name for name, history in histories.items() if _concerning(history.unfinished, work)]
+        earlier = [one for name in origins for one in stacks[name]]
+        return _same_as(unfinished, {name: top for name, top in tops.items() if name not in origins}, earlier)
+    if not tops:
+        return None
+    replaced = {one.run.id for changes in stacks.values() for one in changes[:-1] if one.run.id != changes[-1].run.id}
+    name = max(tops, key=lambda name: (not tops[name].run.id or tops[name].run.id not in replaced, _time(tops[name])))
+    return _same_as([tops[name]], tops, stacks[name][:-1]) | {name: tops[name].number}
+
+
+def _concerning(changes: Sequence[ReleaseChange], work: str | None) -> list[ReleaseChange]:
+    return [one for one in changes if work is None or work in one.works]
+
+
+def _same_as(
+    seeds: Sequence[ReleaseChange], tops: Mapping[str, ReleaseChange], earlier: Iterable[ReleaseChange]
+) -> dict[str, int]:
+    """A release reaches the fleet in several runs when it is held, limited, sliced or tried again."""
+    traits = {trait for seed in seeds for trait in _traits(seed)}
+    before = {one.run.id for one in earlier} - {"", *(seed.run.id for seed in seeds)}
+    left = {name: _traits(top) for name, top in tops.items() if top.run.id not in before}
+    found: dict[str, int] = {}
+    while joining := [name for name, own in left.items() if not traits.isdisjoint(own)]:
+        for name in joining:
+            found[name] = tops[name].number
+            traits |= left.pop(name)
+    return found
+
+
+def _traits(change: ReleaseChange) -> set[tuple[object, ...]]:
+    """Two changes are of one release if they share a run, their content, or exact sources and a work."""
+    run = change.run
+    return {
+        *(("run", one) for one in (run.id, run.continues) if one),
+        *([("content", frozenset(change.works.items()))] if change.works else []),
+        *(("sources", run.sources, name) for name in change.works if run.sources),
+    }
+
+
+def running_at(stack: Stack, name: str, others: Iterable[Stack]) -> Release | None:
+    """Find the release that a cluster ran when the version or commit `name` went to the others and left it alone."""
+    moments, later = [], set()
+    for other in others:
+        if named := [one for one in other.releases if one.run.is_known_as(name)]:
+            moments.append(_time(named[-1]))
+            later |= {one.run.id for one in other.releases if one.number > named[-1].number}
+    if not moments:
+        return None
+    later.discard("")
+    earlier = (one for one in reversed(stack.standing) if one.run.id not in later and _time(one) <= max(moments))
+    return next(earlier, None)
+
+
+def _time(release: Release | ReleaseChange) -> datetime:
+    return datetime.fromisoformat(release.started) if release.started else _UNKNOWN_TIME
