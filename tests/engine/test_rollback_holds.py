@@ -40,7 +40,8 @@ def test_only_the_works_of_the_release_are_held_and_drift_is_repaired(rolled_bac
     with site.hub.recording() as hub, site.spoke.recording() as spoke:
         assert not site.deploy(sources)["changed"]
     assert hub.writes + spoke.writes == []
-    assert "work b is held back" in failure(site.deploy(works(site, b=2), only=["b"], prune=False))
+    narrowed = site.publication(works(site, b=2)) | {"only": ["b"]}
+    assert "work b is held back" in failure(site.call("work_deploy", _publication=narrowed, only=["b"]))
 
 
 @pytest.mark.parametrize(("a", "options"), [(3, {}), (2, {"redeploy": True})])

@@ -38,7 +38,7 @@ def test_a_run_has_one_id_and_awx_names_the_rest(new_run, tmp_path, monkeypatch)
 def test_git_is_asked_once_a_run_and_may_have_no_answer(new_run, tmp_path, monkeypatch):
     def told(given=None):
         found = run_identity({}, ["/", str(tmp_path / "playbooks")], given)
-        return found["version"], len(found["commit"]), found["message"]
+        return found.get("version", ""), len(found.get("commit", "")), found.get("message", "")
 
     (tmp_path / "playbooks").mkdir()
     git(tmp_path, "init")

@@ -28,7 +28,7 @@ _LONGEST_TEXT = 500
 def run_identity(
     variables: Mapping[str, object], directories: Sequence[str], given: Object | None = None, read: Sequence[str] = ()
 ) -> Object:
-    """Describe this run. The first of `directories` in a git checkout speaks for the sources, whose paths are `read`."""
+    """Describe this run. The first of `directories` in a git checkout speaks for the sources, which are `read`."""
     # Ansible makes that directory anew for each run, with a random name.
     run = os.fsencode(f"{os.uname().nodename} {constants.DEFAULT_LOCAL_TMP}")
     checkout = next(filter(None, map(_checkout_of, directories)), "")

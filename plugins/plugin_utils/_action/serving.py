@@ -49,7 +49,7 @@ class ServingAction(DirectAction):
     @property
     def is_step_of_a_plan(self) -> bool:
         """`check_mode` on one task alone asks a question, and the real tasks around it go their own way."""
-        return bool(self.task.variables.get("ansible_check_mode"))
+        return self.task.is_in_checking_play
 
 
 use_crews()  # Ansible imports an action in its main process, just before it queues the task

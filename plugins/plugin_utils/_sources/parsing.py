@@ -11,9 +11,12 @@ from ...module_utils._memo import shared
 from .. import _run_store
 
 
-def parse_once(content: bytes, origin: str) -> list[Document]:
+def parse_once(content: bytes, origin: str, *, is_third_party: bool = False) -> list[Document]:
     def parse() -> object:
-        return [(document.origin, document.body) for document in read_documents(content, origin)]
+        return [
+            (document.origin, document.body)
+            for document in read_documents(content, origin, is_third_party=is_third_party)
+        ]
 
     def load() -> list[Document]:
         return [Document(*pair) for pair in _run_store.once("documents", key, parse)]

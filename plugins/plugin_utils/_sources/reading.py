@@ -74,7 +74,7 @@ class Sources:
             for source in _as_list(options["helm"])
             for one in self._collecting(partial(self._helm, options, source))
         ]
-        patches = Patches(_as_list(options["patches"]), work, options["namespace"])
+        patches = Patches(_as_list(options["patches"]), work, options["namespace"], self._context.environ)
         if len(self.faults) == known_faults:  # a patch would miss the objects of a source that failed
             documents = self._collecting(partial(patches.applied, documents))
             self.faults += [] if orders or len(self.faults) > known_faults else patches.faults()
@@ -113,7 +113,7 @@ class Sources:
 
     def _url(self, source: object) -> list[Document]:
         options = _entry("url", URL, source)
-        return parse_once(url_content(self._context, options), shown_url(options["url"]))
+        return parse_once(url_content(self._context, options), shown_url(options["url"]), is_third_party=True)
 
     def _kustomize(self, source: object) -> list[Document]:
         options = _entry("kustomize", KUSTOMIZE, source)

@@ -252,6 +252,7 @@ class Publisher:
                     f"{moving[0]} may be moving to a work that this run leaves out, and the klusterlet of "
                     f"{self._cluster.name} would delete it. Publish both works together. Nothing was published."
                 )
+        self._sealer.require_consent(self._outdated, self._before, is_rollback=bool(self._publication.takes_back))
         self._require_within_budget()
         for wanted in self._outdated:
             pin = self._live.pins.get(wanted.bundle)

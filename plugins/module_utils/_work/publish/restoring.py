@@ -85,7 +85,7 @@ class Restorer:
         pairs += [(selection.whole, self.stack.top.number if self.stack.top else 0)] if selection.whole else []
         if any(chosen and found > chosen for chosen, found in pairs):
             raise HubspokeError(
-                f"Another run has deployed to {self._cluster} since this rollback began. Check `history`, and run again."
+                f"Another run has deployed to {self._cluster} since this rollback began. See `history` first."
             )
         return bool(pairs) and all(found >= chosen for chosen, found in pairs)
 

@@ -11,7 +11,6 @@ from ..._hub.cluster import Cluster
 from ..._kube.errors import ApiError, HubspokeError
 from ..._kube.parallel import parallel_map
 from ..._kube.resources import SECRETS, Object
-from ..._manifest.validation import encoded, stored_size
 from ..._memo import cached_property
 from ..model.annotations import BOOKKEEPING, PARTS, PROJECT, RESTORES, REVISION, number_in
 from ..model.bundle import origin_of, renamed_annotations, revision_of, version_of
@@ -163,6 +162,6 @@ def _joined(parts: list[Work]) -> Object:
         "labels": labels,
         "annotations": {key: text for key, text in annotations.items() if key not in BOOKKEEPING},
         "spec": {**first.body["spec"], "workload": {"manifests": manifests}},
-        "size_limit": max(SIZE_LIMIT, *(stored_size(encoded(one)) for one in manifests)) if is_split else 0,
+        "size_limit": SIZE_LIMIT if is_split else 0,
         "digest": "" if is_split else first.digest,
     }

@@ -84,7 +84,7 @@ def _change(release: Release, names: Iterable[str]) -> ReleaseChange:
 
 
 def rollback_changes(before: Stack, after: Stack, undone: Collection[str]) -> list[ReleaseChange]:
-    """List the changes that a rollback takes from `before`, which leaves `after`. `undone` are the works that go back."""
+    """List the changes that a rollback of the works `undone` takes from `before`, which leaves `after`."""
     changes, remaining = changes_of(before), {change.number: change.works for change in changes_of(after)}
     gone = {
         change.number: [
