@@ -28,7 +28,7 @@ from ._watchdog import claims
 if TYPE_CHECKING:
     from ._routes.rancher import Rancher
 
-HUB_IS_DOWN = "hub_is_down"  # in a result, until the action plugin has read it
+HUB_IS_DOWN = "_hub_is_down"  # in a result, until the action plugin has read it
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
 _SHORTEST_CREDENTIAL = 6

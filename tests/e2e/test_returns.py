@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._call import HUB_IS_DOWN
 from support.ansible import run_playbook
 from support.reference import MODULES, module_docs
 from support.site import call, failure, ok
@@ -30,7 +31,7 @@ class Ledger:
         values = {
             name: value
             for name, value in result.items()
-            if name in documented or not (name in ANSIBLES_OWN or {name: value} in UNFILLED)
+            if name in documented or not (name in (*ANSIBLES_OWN, HUB_IS_DOWN) or {name: value} in UNFILLED)
         }
         self._compare(module, module, values, documented, is_whole=not result.get("failed"))
         support = module_docs()[module]["doc"]["attributes"]["diff_mode"]["support"]

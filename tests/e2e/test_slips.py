@@ -97,6 +97,15 @@ def test_a_slip_on_the_command_line_is_refused_before_any_request(site, fleet, p
     assert (run.rc, remedy in words(run), hub.requests) == (2, True, [])
 
 
+def test_a_slip_in_one_groups_variables_stops_the_whole_deployment(site, fleet):
+    inventory = fleet.inventory([site.spoke])
+    inventory["spokes"]["hosts"]["later"] = {}
+    inventory["production"] = {"hosts": {"later": {}}, "vars": {"hubspoke_serail": 1}}
+    with site.hub.recording() as hub:
+        run = run_playbook("hubspoke.k8s.deploy", inventory=inventory)
+    assert (run.rc, "did you mean hubspoke_serial?" in words(run), hub.requests) == (2, True, [])
+
+
 def test_the_playbook_plan_writes_only_its_file(site, fleet, tmp_path):
     page, plan = site.config_map("page"), tmp_path / "plan.json"
     inventory = fleet.inventory([site.spoke], hubspoke_works=[{"name": "shop", "manifests": [page]}])
