@@ -28,6 +28,7 @@ from .annotations import (
     RELEASE,
     RENAMED_TO,
     RESEALED,
+    RESTORES,
     SEALED_ANNOTATIONS,
     TAKES_BACK,
     annotation_faults,
@@ -123,6 +124,11 @@ class Work:
         """The releases that a rollback has undone. What they adopted is let go, not deleted."""
         first, _, last = (well_formed(self.body, TAKES_BACK) or "1-0").partition("-")
         return range(int(first), int(last) + 1)
+
+    @property
+    def is_restored(self) -> bool:
+        """Tell whether a rollback has brought this content back."""
+        return bool(number_in(self.body, RESTORES))
 
     @property
     def finished_jobs(self) -> list[str]:

@@ -27,6 +27,7 @@ from ..rules.lag import running_revision
 from ..rules.planning import plan_round
 from ..rules.verdict import blame
 from ..spoke.delivery import Delivery
+from ..spoke.stuck_pods import replace_stuck_pods
 from ..spoke.surveying import Surveyed
 from ..status.applied import applied_status
 from ..status.observed import Observer
@@ -122,6 +123,10 @@ class Round:
             self._report.changes += [*self.delivery.cleared, *self.delivery.changes.values()]
             for warning in live.warnings:
                 self._report.warn(warning)
+        # A dry run has not changed the StatefulSet, so its pods would be judged by the wrong revision.
+        unsettled = {*self.delivery.holds, *(() if self._writes.happen else self.plan.outdated)}
+        settled = (one for one in self.survey.active_entries if one.is_writable and one not in unsettled)
+        replace_stuck_pods(settled, live, self._writes, self._report)
         for entry, cause in self.delivery.unchecked.items() if not self._writes.happen else ():
             self._report.warn(f"The plan could not check {entry.identity} on {self._session.cluster.name}: {cause}")
         for watcher in evaluate_watchers(live.spoke, live.discovery, self._report, self._writes.begin):

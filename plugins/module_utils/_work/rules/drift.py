@@ -9,6 +9,7 @@ from ..._manifest.identity import ADOPTING_KINDS, dig
 from ..model.entry import Entry
 from ..model.record import Record
 from ..model.work import Work
+from .blanks import with_blank_keys
 from .fields import Fields, applied_entry, applied_fields
 from .jobs import JobHistory
 from .managers import Named
@@ -33,7 +34,7 @@ def _content_fields(entry: Entry, obj: Object) -> Fields:
     """Our fields, less the owner references, which other works' comings and goings change."""
     fields = dict(applied_fields(obj, entry.strategy.manager))
     fields["f:metadata"] = {key: one for key, one in fields.get("f:metadata", {}).items() if key != "f:ownerReferences"}
-    return fields
+    return with_blank_keys(fields, entry.body, obj, entry.strategy.manager)
 
 
 def fingerprint(entry: Entry, obj: Object, *, autoscaled: bool) -> str:

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 from ..._kube.resources import Object
 from ..._manifest.identity import ADOPTING_KINDS, GroupKind, dig, group_kind
 from ..._manifest.references import POD_SPECS
-from .fields import Fields, tokens_of
+from .fields import Fields, Place, tokens_of
 from .takeover import RESTARTED_AT
-
-Place = tuple[str, ...]
 
 RESTART: Place = ("spec", "template", "metadata", "annotations", RESTARTED_AT)
 _SERVICE = ("", "Service")
@@ -79,3 +77,8 @@ def with_value(holder: Any, place: Place, value: Any) -> Any:
         return value
     holder = holder if isinstance(holder, dict) else {}
     return {**holder, place[0]: with_value(holder.get(place[0]), place[1:], value)}
+
+
+def without_value(holder: Object, place: Place) -> Object:
+    """Return a copy that lacks a field, which must be there."""
+    return dict(with_value(holder, place[:-1], {k: v for k, v in dig(holder, *place[:-1]).items() if k != place[-1]}))

@@ -14,6 +14,7 @@ from ..model.work import DEFAULT_MANAGER
 # A set of fields in the FieldsV1 format: a tree of "f:NAME", "k:KEYS", "v:VALUE" and "." (the node itself).
 Fields = dict[str, Any]
 Tokens = tuple[str, ...]  # a path in such a tree
+Place = tuple[str, ...]  # a path of map keys in an object
 
 
 def managed_entries(obj: Object) -> list[Object]:

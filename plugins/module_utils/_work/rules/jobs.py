@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._hub.api import annotation
 from ..._kube.resources import Object
 from ..._manifest.conditions import is_true, seconds_since
 from ..._manifest.identity import JOB, dig
@@ -12,6 +13,8 @@ from ..model.entry import Entry
 from ..model.record import Record
 
 JOBS = ("batch", "jobs")
+# On a record: the marks of Jobs that ended unseen, and that a person says have completed.
+COMPLETED_JOBS = "hubspoke.k8s/completed-jobs"
 # A promoted Job was running before any pass saw it.
 _BEFORE_PROMOTION = {"uid": "unknown", "created": "1970-01-01T00:00:00Z", "outcome": ""}
 _BEFORE_ROLLBACK = {**_BEFORE_PROMOTION, "outcome": "Complete"}
@@ -34,7 +37,21 @@ class JobHistory:
     """Over all records and by content, so that it holds for a Job that moves to another work."""
 
     def __init__(self, records: Iterable[Record]) -> None:
-        self._runs = {mark: run for record in records for mark, run in record.memory.jobs.items()}
+        self._runs: dict[str, Object] = {}
+        self._confirmed: set[str] = set()
+        self._records: dict[str, str] = {}
+        for record in records:
+            self._records[record.work_name] = record.name
+            self._runs |= record.memory.jobs
+            self._confirmed.update(annotation(record.body, COMPLETED_JOBS).split())
+
+    def record_of(self, entry: Entry) -> str:
+        """Return the name of the record of the entry's work, or of any other while that is not stored."""
+        return self._records.get(entry.work.name) or min(self._records.values(), default="")
+
+    def is_confirmed(self, entry: Entry) -> bool:
+        """Tell whether a person has said that this Job completed."""
+        return job_mark(entry) in self._confirmed
 
     def run_of(self, entry: Entry) -> Object:
         if not is_job(entry):

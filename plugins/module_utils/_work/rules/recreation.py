@@ -19,7 +19,7 @@ def holds_data(live: Object, body: Object, ours: Fields) -> bool:
     """Data that the manifest cannot bring back."""
     kind = group_kind(body)
     if kind == SECRET:
-        keys = (live.get("data") or {}).keys() - (body.get("data") or {}).keys()
+        keys = (live.get("data") or {}).keys() - {key for key, value in (body.get("data") or {}).items() if value}
         return any(dig(ours, "f:data", f"f:{key}") is None for key in keys)
     return kind in DATA_KINDS or kind in _SNAPSHOTS
 

@@ -9,6 +9,7 @@ from ..model.render import HELM_RELEASE
 from ..model.work import DEFAULT_MANAGER
 from .fields import (
     Fields,
+    Place,
     Tokens,
     applied_entry,
     applied_fields,
@@ -17,9 +18,11 @@ from .fields import (
     is_applied_by,
     managed_entries,
     split,
+    tokens_of,
     union,
 )
 from .managers import TOOLS, Named, Role, role_of
+from .protection import marks_on, retaining_fields
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 NEVER_FOLDED: list[Tokens] = [
@@ -36,6 +39,7 @@ _NEVER_FOLDED_OF: dict[GroupKind, list[Tokens]] = {
     NAMESPACE: _EVERYTHING,
     SECRET: [("f:data",), ("f:stringData",), ("f:type",), ("f:immutable",)],
     JOB: [("f:spec", "f:selector"), ("f:spec", "f:template", "f:metadata", "f:labels")],
+    ("", "ConfigMap"): [("f:immutable",)],
     ("", "Pod"): [("f:spec",)],
     ("", "PersistentVolume"): [("f:spec", "f:claimRef")],
     ("", "PersistentVolumeClaim"): [("f:spec", "f:volumeName"), ("f:spec", "f:storageClassName")],
@@ -78,6 +82,8 @@ class Takeover:
         if role not in TOOLS or entry.get("subresource"):
             self._others.append(entry)
             return
+        if not is_our_update:
+            spared = [*spared, *map(tokens_of, self._marks_of(role))]
         taken, left = split(fields_of(entry), spared)
         if is_helm and "f:stringData" in taken:  # what is applied as stringData lands in data, with no owner
             taken = union(
@@ -91,6 +97,23 @@ class Takeover:
             self._taken.append((role, taken))
         if left:
             self._others.append({**entry, "fieldsV1": left})
+
+    def _marks_of(self, role: Role) -> list[Place]:
+        """List the protecting marks that a manager in this role keeps. One that we set too goes with our manifest."""
+        # Retain is also the default, which whoever created the object owns without having chosen it.
+        is_chosen = self._ours and role is not Role.DEPLOYER
+        marks = [*marks_on(self._obj), *(retaining_fields(self._identity[:2], self._obj) if is_chosen else ())]
+        return [place for place in marks if dig(self._ours, *tokens_of(place)) is None]
+
+    @property
+    def foreign_marks(self) -> list[Place]:
+        """List the protecting marks that someone else has set since we applied the object."""
+        return [
+            place
+            for entry in (self._others if self._ours else ())
+            for place in self._marks_of(role_of(entry["manager"], self._named))
+            if dig(fields_of(entry), *tokens_of(place)) is not None
+        ]
 
     @property
     def fields(self) -> Fields:

@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import copy
 import time
+from collections.abc import Iterator
 
 from ..._kube.errors import ApiError, HubspokeError
 from ..._kube.resources import Object
 from ..._manifest.changes import Change, Outcome
 from ..._manifest.diff import essence
-from ..._manifest.identity import ADOPTING_KINDS, dig
+from ..._manifest.identity import ADOPTING_KINDS, CRD, JOB, dig
 from ..._manifest.references import POD_SPECS
 from ..model.annotations import DELETE_DATA
 from ..model.entry import Entry
 from ..model.record import owner_uids, record_owners
-from ..rules import leniency
-from ..rules.chart_crds import stored_versions_dropped
+from ..rules import crd_schemas, leniency, one_way
+from ..rules.blanks import filled_keys
 from ..rules.drift import Drift
-from ..rules.dropped_fields import RESTART, fillings, with_value, would_stay_headless
+from ..rules.dropped_fields import RESTART, Filling, fillings, with_value, without_value, would_stay_headless
 from ..rules.fields import Fields, applied_fields, entries_in_own_version, managed_entries, remove_fields, union
 from ..rules.ignore_fields import with_live_values
 from ..rules.jobs import is_restored_job
 from ..rules.managers import TOOLS
 from ..rules.ownership import Ownership
+from ..rules.protection import combined
 from ..rules.recreation import adopts_pods, holds_data
 from ..rules.refusals import is_immutability, is_lost_race, is_version_clash, overlaid, without_obstacles
 from ..rules.shared_lists import with_shared_items
 from ..rules.takeover import Takeover
 from .objects import LiveObjects, is_custom
 from .records import set_record_owners
-from .recreating import delete_and_await, require_creatable, vanished_predecessor
+from .recreating import delete_and_await, is_valid_if_new, require_creatable, vanished_predecessor
 
 _ATTEMPTS = 8
 
@@ -50,6 +52,7 @@ class Applier:
         # Mended here, since the entry's own body feeds the marks that records hold.
         has_ports = self._kind in POD_SPECS or self._kind == ("", "Service")
         self._wanted = leniency.without_blank_protocols(entry.body) if has_ports else entry.body
+        self._kept = ""  # why the object cannot match its manifest in full
 
     def write(self) -> Change:
         entry, live = self._entry, self._live
@@ -61,15 +64,20 @@ class Applier:
                     self._note(self._create())
                     return entry.change(Outcome.CREATED, "was missing").showing(None, entry.body)
                 if self._stays_headless(current):
-                    return self._recreate(current, 'spec.clusterIP: "None" is not in the manifest, but cannot change')
+                    refusal = 'spec.clusterIP: "None" is not in the manifest, but cannot change'
+                    if entry.may_recreate or not entry.work.is_restored:
+                        return self._recreate(current, refusal)
+                    self._wanted = with_value(self._wanted, ("spec", "clusterIP"), "None")
+                    self._warn_of_kept(refusal)
                 after = self._update(current)
                 self._note(after)
                 return self._compared(before or current, after)
             except ApiError as error:
-                if current and is_immutability(error):
+                is_mended = current is not None and self._keep_one_way_fields(current, error)
+                if current and is_immutability(error) and not is_mended:
                     return self._recreate(current, str(error))
                 has_vanished = current is not None and error.code == 404
-                if not (is_lost_race(error) or has_vanished) or attempt == _ATTEMPTS - 1:
+                if not (is_mended or is_lost_race(error) or has_vanished) or attempt == _ATTEMPTS - 1:
                     raise
             time.sleep(0.02 * attempt)
             current = live.reread(entry.key, entry.served)
@@ -81,9 +89,49 @@ class Applier:
     def _warn(self, text: str) -> None:
         self._live.warnings.append(f"Work {self._entry.work.bundle}, {self._entry.identity}: {text}.")
 
+    def _warn_of_kept(self, text: str) -> None:
+        self._kept = self._kept or text
+        self._warn(text)
+
+    def _keep_one_way_fields(self, live: Object, error: ApiError) -> bool:
+        """Give the fields that cannot go back their live values, and tell whether that gets past the refusal.
+
+        In a rollback that is any field. Otherwise it is only a size that has grown.
+        """
+        entry, wanted = self._entry, self._wanted
+        if error.code != 422 or not any(cause.field for cause in error.causes) or self._kind in (JOB, CRD):
+            return False
+        if not entry.strategy.updates or (is_immutability(error) and self._can_recreate(live)):
+            return False
+        start = (one_way.with_live_content if entry.work.is_restored else one_way.with_live_sizes)(wanted, live)
+
+        def accepts(manifest: Object) -> bool:
+            try:
+                body = {**manifest, "metadata": wanted["metadata"]}
+                self._spoke.apply(entry.path, body, manager=entry.strategy.manager, force=True, dry_run=True)
+            except ApiError as refusal:
+                if refusal.code not in (400, 403, 422):
+                    raise
+                return False
+            return True
+
+        if start == wanted or not accepts(start) or not is_valid_if_new(self._spoke, entry, wanted):
+            return False
+        closest, kept = one_way.closest_accepted(wanted, start, accepts)
+        for path in kept:
+            self._warn_of_kept(one_way.describe_kept(path, live))
+        self._wanted = closest
+        return bool(kept)
+
+    def _can_recreate(self, live: Object) -> bool:
+        is_safe = self._entry.work.asks_for(DELETE_DATA) or not holds_data(live, self._wanted, self._our_fields(live))
+        return self._entry.may_recreate and is_safe
+
     def _compared(self, before: Object, after: Object) -> Change:
         has_own_status = self._entry.served.has_status or before.get("status") == after.get("status")
         if essence(before) == essence(after) and has_own_status:
+            if self._kept:
+                return self._entry.change(Outcome.KEPT, self._kept)
             return self._entry.change(Outcome.UNCHANGED, "matches its manifest")
         return self._entry.change(Outcome.CONFIGURED, "differed from its manifest").showing(before, after)
 
@@ -114,9 +162,10 @@ class Applier:
             kept = with_value(kept, filling.place, filling.value)
             if filling.warning:
                 self._warn(filling.warning)
-        if self._entry.is_chart_crd and (stored := stored_versions_dropped(body, live)):
-            kept = with_value(kept, ("spec", "versions"), [*body["spec"]["versions"], *stored])
-            self._warn(f"the chart drops {', '.join(one['name'] for one in stored)}, which stays while it is stored")
+        for filling in self._one_way_values(body, live):
+            kept = with_value(kept, filling.place, filling.value)
+            self._warn_of_kept(filling.warning)
+        kept = self._sparing_others(kept, live)
         if self._folds:
             kept = with_shared_items(kept, live, self._takeover(live))
         if rules:
@@ -127,6 +176,30 @@ class Applier:
         if kept != plain:  # it repeats live values, which must not be stale
             kept["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
         return kept
+
+    def _one_way_values(self, body: Object, live: Object) -> Iterator[Filling]:
+        if self._kind != CRD:
+            return one_way.kept_values(body, live, self._our_fields(live), may_recreate=self._entry.may_recreate)
+        if self._entry.work.is_restored:
+            return crd_schemas.for_rollback(body, live)
+        return crd_schemas.for_upgrade(body, live, lambda version: self._instances(live, version))
+
+    def _instances(self, crd: Object, version: str) -> list[Object] | None:
+        try:
+            return self._spoke.list(f"/apis/{crd['spec']['group']}/{version}/{crd['spec']['names']['plural']}")
+        except ApiError:
+            return None
+
+    def _sparing_others(self, body: Object, live: Object) -> Object:
+        """Leave out what would blank a key that someone has filled, or undo a mark that protects the object."""
+        for place in filled_keys(body, live, self._our_fields(live)):
+            body = without_value(body, place)
+        for place in self._takeover(live).foreign_marks:
+            if dig(body, *place) not in (None, dig(live, *place)):
+                value = combined(place, body, live)
+                body = with_value(body, place, value) if value else without_value(body, place)
+                self._warn_of_kept(f"{'.'.join(place)} stays as someone else has set it, since it protects the object")
+        return body
 
     def _leaves_replicas_open(self, live: Object) -> bool:
         return dig(self._entry.body, "spec", "replicas") is None or self._drift.is_autoscaled(self._entry, live)

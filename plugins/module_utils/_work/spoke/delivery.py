@@ -67,8 +67,12 @@ class Delivery:
         return self._results.get((entry.key, entry.strategy.manager), self._plan.found.get(entry.key))
 
     def preflight(self) -> None:
-        """Withhold every change of a work that is already applied, if the server would refuse one of them."""
-        for bundle in self._plan.preflights:
+        """Withhold every change of a work that is already applied, if the server would refuse one of them.
+
+        A rollback has no preflight: as much goes back as can.
+        """
+        restored = {work.bundle for work in self._survey.active if work.is_restored}
+        for bundle in (one for one in self._plan.preflights if one not in restored):
             changes = [one for one in self._plan.outdated if one.work.bundle == bundle and not self._is_stopped(one)]
             starting = (
                 one for one in self._plan.turns if one.progress is Progress.DUE and one not in self._plan.turn_holds
@@ -91,6 +95,7 @@ class Delivery:
         turns = (turn for turn in self._plan.turns if turn.entry.work.bundle == bundle and not turn.event.is_after)
         ended = (Progress.SUCCEEDED,) if self._writes.happen else (Progress.SUCCEEDED, Progress.DUE, Progress.RUNNING)
         is_late = is_late or any(turn.progress not in ended for turn in turns)
+        is_late = is_late or any(one.work.is_restored and self._is_stopped(one) for one in entries)
         return bundle in self.withheld or is_late or not all(part.manifests for part in parts)
 
     def apply(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from ..._kube.errors import ApiError
-from ..._kube.resources import CRDS, Object, Resource
+from ..._kube.resources import CRDS, PODS, Object, Resource
 from ..._manifest.conditions import find, is_true
-from ..._manifest.identity import ObjectKey, dig
+from ..._manifest.identity import ObjectKey, dig, is_terminating
 from ..model.entry import Entry
 from ..model.record import Record
 from ..model.release import Level
@@ -16,13 +16,15 @@ from ..model.request import ClusterRequest
 from ..model.work import Work
 from ..rules.condition_rules import rule_conditions
 from ..rules.health import HEALTHY, Health, awaits_first_status, failed, health_of, progressing
+from ..rules.health_expectations import is_needed, may_await_consumer, promises_status
 from ..rules.health_scripts import script_for, scripted_health
-from ..rules.jobs import JOBS, JobHistory, observe_run
+from ..rules.jobs import COMPLETED_JOBS, JOBS, JobHistory, job_mark, observe_run
 from .objects import LiveObjects
 
 _RULED = ("Healthy", "Degraded")
 _DEFINITIONS = (CRDS.group, CRDS.plural)
 EVENTS = Resource("", "v1", "events", "Event", namespaced=True)
+_STORAGE_CLASSES = Resource("storage.k8s.io", "v1", "storageclasses", "StorageClass", namespaced=False)
 _ENDINGS = {
     "Completed": "Complete",
     **dict.fromkeys(("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "FailedIndexes"), "Failed"),
@@ -37,6 +39,8 @@ def is_scripted(live: LiveObjects, scripts: Mapping[str, str], key: ObjectKey) -
 
 class Examiner:
     def __init__(self, live: LiveObjects, jobs: JobHistory, request: ClusterRequest) -> None:
+        self._read: dict[str, Object | None] = {}
+        self._pods: dict[str, list[Object]] = {}
         self._scripts = request.health_scripts
         self._awaits_health = request.level is Level.HEALTHY
         self.live = live
@@ -65,17 +69,57 @@ class Examiner:
         ruled = _by_rules({"conditions": rule_conditions(rules, obj, work.generation)})
         ruled = ruled or scripted_health(self._scripts, obj)
         health = health_of(obj, ruled)
+        if not ruled and not is_terminating(obj) and self._awaits_consumer(obj):
+            return Health("Healthy", "The claim will be bound when a pod needs it")
+        if not ruled and health == HEALTHY and "status" not in obj and self._promises_status(key):
+            return progressing("no controller has given it a status yet; check that its operator runs")
         # Where nothing waits, the verdict would only change with time, and make the next unchanged pass write.
         is_awaited = (is_gate or self._awaits_health) and not ruled and health == HEALTHY
         if is_awaited and self.live.resource(key).has_status and awaits_first_status(obj):
             return progressing("no controller has given it a status yet")
         return health
 
+    def _get(self, path: str) -> Object | None:
+        """Read an object once in a round. Return None if it is absent or the account may not read it."""
+        if path not in self._read:
+            self._read[path] = None
+            with suppress(ApiError):
+                self._read[path] = self.live.spoke.get(path)
+        return self._read[path]
+
+    def _promises_status(self, key: ObjectKey) -> bool:
+        resource = self.live.resource(key)
+        if not resource.has_status or "." not in key.group or key[:2] == _DEFINITIONS:
+            return False
+        return promises_status(self._get(CRDS.path(name=f"{key.plural}.{key.group}")) or {}, resource.version)
+
+    def _awaits_consumer(self, claim: Object) -> bool:
+        """Tell whether a claim is pending only because its class binds on first use, and no pod needs it yet."""
+        if not may_await_consumer(claim):
+            return False
+        namespace = claim["metadata"]["namespace"]
+        if storage_class := self._get(_STORAGE_CLASSES.path(name=claim["spec"]["storageClassName"])):
+            waits = storage_class.get("volumeBindingMode") == "WaitForFirstConsumer"
+        else:  # an account that is limited to a namespace can learn it from the claim's events
+            waits = "WaitForFirstConsumer" in self._event_reasons(namespace, claim["metadata"]["uid"])
+        if waits and namespace not in self._pods:
+            self._pods[namespace] = []
+            with suppress(ApiError):  # the scheduler's mark on the claim tells of a pod too
+                self._pods[namespace] = self.live.spoke.list(PODS.path(namespace))
+        return waits and not is_needed(claim, self._pods[namespace])
+
+    def _event_reasons(self, namespace: str, uid: str) -> list[str]:
+        with suppress(ApiError):
+            events = self.live.spoke.list(EVENTS.path(namespace), field_selector=f"involvedObject.uid={uid}")
+            return [event.get("reason", "") for event in events]
+        return []
+
     def job_outcome(self, entry: Entry) -> str:
         """Of a Job that has run and is gone."""
         run = self.jobs.run_of(entry)
         if not run["outcome"]:
-            self.jobs.learn(entry, self.ending(entry.key.namespace, run["uid"]))
+            confirmed = "Complete" if self.jobs.is_confirmed(entry) else ""
+            self.jobs.learn(entry, self.ending(entry.key.namespace, run["uid"]) or confirmed)
         return str(self.jobs.run_of(entry)["outcome"])
 
     def finished_jobs(self, records: Iterable[Record]) -> Iterator[str]:
@@ -93,10 +137,7 @@ class Examiner:
 
     def ending(self, namespace: str, uid: str) -> str:
         """If no pass saw a Job end, its events may tell, for the hour that they are kept."""
-        with suppress(ApiError):
-            events = self.live.spoke.list(EVENTS.path(namespace), field_selector=f"involvedObject.uid={uid}")
-            return next(filter(None, (_ENDINGS.get(event.get("reason", "")) for event in events)), "")
-        return ""
+        return next(filter(None, map(_ENDINGS.get, self._event_reasons(namespace, uid))), "")
 
     def _is_served(self, definition: str) -> bool:
         """Discovery tells that a CRD is established, without fetching its large schema."""
@@ -111,7 +152,14 @@ class Examiner:
         outcome = self.job_outcome(entry)
         if outcome == "Failed":
             return failed("the Job failed and has been removed; change its manifest to run it again")
-        return HEALTHY if outcome else Health("Healthy", "The Job ended and was removed unseen")
+        if outcome:
+            return HEALTHY
+        # Not Failed, since the event that tells may be stored a moment after the Job has gone.
+        return progressing(
+            "the Job was removed before a pass saw how it ended. Change its manifest to run it again, or, if it "
+            "completed, run on the spoke: kubectl annotate --overwrite appliedmanifestwork "
+            f"{self.jobs.record_of(entry)} {COMPLETED_JOBS}={job_mark(entry)}"
+        )
 
 
 def _by_rules(results: Object) -> Health | None:

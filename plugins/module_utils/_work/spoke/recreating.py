@@ -26,6 +26,15 @@ def require_creatable(spoke: Client, entry: Entry, body: Object) -> None:
             raise
 
 
+def is_valid_if_new(spoke: Client, entry: Entry, body: Object) -> bool:
+    """Tell whether the manifest is valid in itself, so that a refusal of it is down to the object's present state."""
+    try:
+        require_creatable(spoke, entry, body)
+    except ApiError as error:
+        return error.code == 403  # such as a quota, which is asked after validation
+    return True
+
+
 def delete_and_await(spoke: Client, entry: Entry, live: Object, *, orphans: bool) -> None:
     uid = live["metadata"]["uid"]
     if not orphans and entry.identity[:2] == STATEFUL_SET:

@@ -1,0 +1,137 @@
+"""Changing a CRD so that the objects stored under it lose nothing.
+
+A server drops, at an object's next write, every field that the schema no longer has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..._kube.resources import Object
+from ..._manifest.identity import dig
+from .dropped_fields import Filling, with_value
+
+_SCHEMA = ("schema", "openAPIV3Schema")
+_VERSIONS = ("spec", "versions")
+_KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
+_SHAPE = ("type", "x-kubernetes-int-or-string", "x-kubernetes-list-type", "x-kubernetes-list-map-keys")
+_BOUNDS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("maximum", "maxLength", "maxItems", "maxProperties"), max),
+    **dict.fromkeys(("minimum", "minLength", "minItems", "minProperties"), min),
+    "enum": lambda wanted, live: [*wanted, *(one for one in live if one not in wanted)],
+    **dict.fromkeys(
+        ("required", "x-kubernetes-validations"), lambda wanted, live: [one for one in wanted if one in live] or None
+    ),
+}
+_OTHER_LIMITS = (
+    *("pattern", "format", "multipleOf", "exclusiveMaximum", "exclusiveMinimum"),
+    *("allOf", "anyOf", "oneOf", "not"),
+)
+_MOST_NAMED = 5
+
+Instances = Callable[[str], Sequence[Object] | None]  # the objects in one version; None if they cannot be listed
+
+
+def for_rollback(crd: Object, live: Object) -> Iterator[Filling]:
+    """Keep all that the live CRD accepts: its versions, its storage version, and the wider of each two schemas."""
+    wanted, found = _versions(crd), _versions(live)
+    versions = {name: {**one, "storage": False} for name, one in wanted.items()}
+    for name, one in found.items():
+        schema = _wider(dig(wanted.get(name, one), *_SCHEMA), dig(one, *_SCHEMA))
+        version = with_value(wanted.get(name, one), _SCHEMA, schema)
+        versions[name] = {**version, "served": version.get("served") or one["served"], "storage": one["storage"]}
+    if wanted and versions != wanted:
+        warning = "its versions and schema stay as wide as they are, so that its objects lose nothing"
+        yield Filling(_VERSIONS, list(versions.values()), warning)
+        if found.keys() - wanted.keys() and dig(live, "spec", "conversion", "strategy") == "Webhook":
+            yield Filling(("spec", "conversion"), live["spec"]["conversion"], "it keeps its conversion webhook")
+
+
+def for_upgrade(crd: Object, live: Object, instances: Instances) -> Iterator[Filling]:
+    """Keep the versions that objects may be stored in, and the dropped fields in which an object has a value."""
+    wanted, found = _versions(crd), _versions(live)
+    versions, kept = dict(wanted), list[str]()
+    for name, one in found.items() if wanted else ():
+        schemas = dig(wanted.get(name), *_SCHEMA), dig(one, *_SCHEMA)
+        if name not in wanted and name in (dig(live, "status", "storedVersions") or ()):
+            versions[name] = {**one, "storage": False}
+            kept.append(f"version {name}")
+        elif _with_used(*schemas, None, "", []) != schemas[0]:
+            schema = _with_used(*schemas, instances(name), name, kept)
+            versions[name] = with_value(wanted[name], _SCHEMA, schema)
+    if kept:
+        named = ", ".join(kept[:_MOST_NAMED]) + (" and more" if kept[_MOST_NAMED:] else "")
+        yield Filling(_VERSIONS, list(versions.values()), f"the manifest drops {named}, which stays while it is stored")
+
+
+def _versions(crd: Object) -> dict[str, Object]:
+    """Return nothing for a malformed list, so that it reaches the server as it is."""
+    listed = dig(crd, *_VERSIONS)
+    if not isinstance(listed, list) or not all(isinstance(dig(one, "name"), str) for one in listed):
+        return {}
+    return {one["name"]: one for one in listed}
+
+
+def _properties(schema: Object) -> Object:
+    found = schema.get("properties")
+    return found if isinstance(found, dict) else {}
+
+
+def _wider(wanted: Any, live: Any) -> Any:
+    if not (isinstance(wanted, dict) and isinstance(live, dict)) or wanted == live:
+        return wanted
+    is_map = "additionalProperties" in live
+    if any(wanted.get(key) != live.get(key) for key in _SHAPE) or is_map != ("additionalProperties" in wanted):
+        return live
+    schema = dict(wanted)
+    for key in _OTHER_LIMITS:
+        if key in wanted and wanted[key] != live.get(key):
+            del schema[key]
+    for key, looser in _BOUNDS.items():
+        if wanted.get(key) not in (None, [], live.get(key)):
+            schema[key] = looser(wanted[key], live[key]) if key in live else None
+            if schema[key] is None:
+                del schema[key]
+    schema |= {key: True for key in (_KEEPS_UNKNOWN, "nullable") if live.get(key)}
+    schema |= {key: _wider(wanted[key], live.get(key)) for key in ("items", "additionalProperties") if key in wanted}
+    ours, theirs = _properties(wanted), _properties(live)
+    if theirs:
+        schema["properties"] = theirs | {name: _wider(one, theirs.get(name)) for name, one in ours.items()}
+    return schema
+
+
+def _with_used(wanted: Any, live: Any, values: Sequence[Any] | None, path: str, kept: list[str]) -> Any:
+    """Add to a schema what `values` need of the live one, and name that in `kept`. Unknown values need it all."""
+    if not (isinstance(wanted, dict) and isinstance(live, dict)) or wanted.get("type") != live.get("type"):
+        return wanted
+    maps = [one for one in values or () if isinstance(one, dict)]
+
+    def below(children: list[Any]) -> list[Any] | None:
+        return None if values is None else children
+
+    schema, ours = dict(wanted), dict(_properties(wanted))
+    is_open = wanted.get(_KEEPS_UNKNOWN) or "additionalProperties" in wanted
+    for name, one in _properties(live).items():
+        children = below([each[name] for each in maps if name in each])
+        if name in ours:
+            ours[name] = _with_used(ours[name], one, children, f"{path}.{name}", kept)
+        elif name in ("apiVersion", "kind", "metadata") and "." not in path:
+            continue  # a server keeps these whatever the schema says
+        elif not is_open and (children is None or any(child != one.get("default") for child in children)):
+            ours[name] = one
+            kept.append(f"{path}.{name}")
+    if ours:
+        schema["properties"] = ours
+    known = {*ours, "apiVersion", "kind", "metadata"}
+    was_open = live.get(_KEEPS_UNKNOWN) or "additionalProperties" in live
+    if was_open and not is_open and (values is None or any(each.keys() - known for each in maps)):
+        schema[_KEEPS_UNKNOWN] = True
+        kept.append(f"{path}.*")
+    nested = {
+        "items": [item for one in values or () if isinstance(one, list) for item in one],
+        "additionalProperties": [item for one in maps for item in one.values()],
+    }
+    for key in nested.keys() & wanted.keys():
+        schema[key] = _with_used(wanted[key], live.get(key), below(nested[key]), f"{path}[]", kept)
+    return schema
