@@ -13,6 +13,7 @@ from ..._kube.polling import poll
 from ..._kube.resources import Object
 from ..._manifest.argo import unhonoured_options
 from ..._manifest.changes import Code, Failure, Outcome, Report
+from ..._manifest.hooks import unknown_hook_words
 from ..._manifest.identity import identify
 from ..._memo import shared
 from ..model.plan import Why, is_waiting
@@ -117,6 +118,8 @@ class Pass:
         examples: dict[tuple[str, str], Object] = {}
         for work in filter(self._session.scope.covers, works.values()):
             for manifest in () if work.deleting else work.manifests:
+                for text in unknown_hook_words(manifest):
+                    self._report.warn(f"Work {work.bundle}, {identify(manifest)}: {text}.")
                 for option in unhonoured_options(manifest):
                     examples.setdefault((work.bundle, option[:60]), manifest)
         for (bundle, option), manifest in examples.items():

@@ -22,6 +22,7 @@ from ..model.survey import Survey
 from ..model.work import key_of
 from ..rules import health_causes as causes
 from ..rules.health import HEALTHY, health_of
+from ..rules.hooks import unfinished_hooks
 from .examining import EVENTS
 
 _CLAIMS = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim", namespaced=True)
@@ -40,15 +41,16 @@ def diagnosed(spoke: Client, survey: Survey, failures: Sequence[Failure]) -> lis
     entries = {(one.work.bundle, str(one.identity)): one for listed in survey.entries.values() for one in listed}
     suspects: list[list[Entry]] = []
     seen: set[tuple[str, Entry]] = set()
+    hooks = unfinished_hooks(survey)
     for failure in failures:
         entry = entries.get((failure.work, failure.subject))
         found = [entry] if entry and _is_applied(survey, entry) else _ahead_of(survey, entry) if entry else []
         workloads = [
             one
-            for one in found
-            if _is_workload(survey, one)
+            for one in (*(one for one in found if not one.hook and _is_workload(survey, one)), *hooks)
+            if (not one.hook or one.work.bundle == failure.work)
             and (failure.work, one) not in seen
-            and (one is entry or (one.work.bundle, str(one.identity)) not in subjects)
+            and (str(one.identity) == failure.subject or (one.work.bundle, str(one.identity)) not in subjects)
         ]
         seen.update((failure.work, one) for one in workloads)
         suspects.append(workloads)
