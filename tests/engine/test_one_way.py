@@ -157,3 +157,29 @@ def test_a_stateful_sets_pod_that_never_served_is_replaced(site, way):
     assert "pod db-0 is deleted" in told(ok(result))
     assert image() == {"rollback": "db:1", "upgrade": "db:3"}[way]
     site.assert_settled(works(image()))
+
+
+def test_a_claim_template_that_grew_stays(site):
+    def db(image, storage):
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage}}}
+        templates = [{"metadata": {"name": "data"}, "spec": spec}]
+        return site.deployment("db", image, "StatefulSet", replicas=0, volumeClaimTemplates=templates)
+
+    ok(site.deploy({"app": [db("db:1", "1Gi")]}))
+    assert "stays at 1Gi" in told(ok(site.plan_and_deploy({"app": [db("db:2", "1000M")]})))
+    live = site.live(db("", ""))
+    assert (container(live)["image"][-4:], size(live["spec"]["volumeClaimTemplates"][0])) == ("db:2", "1Gi")
+    site.assert_settled({"app": [db("db:2", "1000M")]})
+
+
+def test_an_object_that_a_policy_refuses_fails_alone_in_a_rollback(site):
+    def works(value):
+        return {"app": [site.config_map("a", key=value), site.service("web", type=value)]}
+
+    quota = site.manifest("v1", "ResourceQuota", "none", spec={"hard": {"services.nodeports": "0"}})
+    ok(site.deploy(works("NodePort")))
+    ok(site.deploy(works("ClusterIP")))
+    site.make(quota)
+    eventually(lambda: site.live(quota)["status"].get("used"))
+    assert "exceeded quota" in failure(site.roll_back())
+    assert site.live(site.config_map("a"))["data"] == {"key": "NodePort"}

@@ -62,3 +62,15 @@ def test_a_manifest_can_blank_its_own_value_and_undo_an_edit_of_a_config_map(sit
     site.edit(config, {"data": {"edited": "yes"}})
     ok(site.plan_and_deploy({"app": [secret, config]}))
     assert (site.live(secret)["data"], site.live(config)["data"]) == ({"password": ""}, {"filled": "yes", "edited": ""})
+
+
+def test_a_mark_added_by_hand_outlives_recreate(site):
+    def works(value):
+        return {"app": {"manifests": [site.config_map("a", key=value) | {"immutable": True}], "recreate": True}}
+
+    config, mark = site.config_map("a"), {"helm.sh/resource-policy": "keep"}
+    ok(site.deploy(works("one")))
+    site.edit(config, {"metadata": {"annotations": mark}})
+    ok(site.plan_and_deploy(works("two")))
+    assert (site.live(config)["data"], annotations(site, config)) == ({"key": "two"}, mark)
+    site.assert_settled(works("two"))

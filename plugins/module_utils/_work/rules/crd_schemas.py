@@ -44,8 +44,8 @@ def for_rollback(crd: Object, live: Object) -> Iterator[Filling]:
     if wanted and versions != wanted:
         warning = "its versions and schema stay as wide as they are, so that its objects lose nothing"
         yield Filling(_VERSIONS, list(versions.values()), warning)
-        if found.keys() - wanted.keys() and dig(live, "spec", "conversion", "strategy") == "Webhook":
-            yield Filling(("spec", "conversion"), live["spec"]["conversion"], "it keeps its conversion webhook")
+        if found.keys() - wanted.keys():
+            yield from _live_conversion(crd, live)
 
 
 def for_upgrade(crd: Object, live: Object, instances: Instances) -> Iterator[Filling]:
@@ -63,6 +63,14 @@ def for_upgrade(crd: Object, live: Object, instances: Instances) -> Iterator[Fil
     if kept:
         named = ", ".join(kept[:_MOST_NAMED]) + (" and more" if kept[_MOST_NAMED:] else "")
         yield Filling(_VERSIONS, list(versions.values()), f"the manifest drops {named}, which stays while it is stored")
+    if kept and any(one["storage"] for name, one in found.items() if name not in wanted):
+        yield from _live_conversion(crd, live)
+
+
+def _live_conversion(crd: Object, live: Object) -> Iterator[Filling]:
+    """Without its webhook, an object that is stored in a kept version would be read as if it were in another."""
+    if dig(live, "spec", "conversion", "strategy") == "Webhook" != dig(crd, "spec", "conversion", "strategy"):
+        yield Filling(("spec", "conversion"), live["spec"]["conversion"], "it keeps its conversion webhook")
 
 
 def _versions(crd: Object) -> dict[str, Object]:

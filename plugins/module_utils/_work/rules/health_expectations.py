@@ -17,7 +17,7 @@ _OPTIONAL_STATUS = re.compile(r"(.+\.)?(istio\.io|cilium\.io|konghq\.com)")
 
 def promises_status(crd: Object, version: str) -> bool:
     """Tell whether a CRD says that a controller reports on each of its objects."""
-    served = next((one for one in dig(crd, "spec", "versions") or () if one["name"] == version), {})
+    served: Object = next((one for one in dig(crd, "spec", "versions") or () if one["name"] == version), {})
     fields = dig(served, "schema", "openAPIV3Schema", "properties", "status", "properties") or {}
     paths = [*(f".status.{name}" for name in fields)]
     paths += (text_at(one, "jsonPath") for one in served.get("additionalPrinterColumns") or ())

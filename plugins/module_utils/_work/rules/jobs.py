@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._hub.api import annotation
 from ..._kube.resources import Object
 from ..._manifest.conditions import is_true, seconds_since
 from ..._manifest.identity import JOB, dig
@@ -13,8 +12,6 @@ from ..model.entry import Entry
 from ..model.record import Record
 
 JOBS = ("batch", "jobs")
-# On a record: the marks of Jobs that ended unseen, and that a person says have completed.
-COMPLETED_JOBS = "hubspoke.k8s/completed-jobs"
 # A promoted Job was running before any pass saw it.
 _BEFORE_PROMOTION = {"uid": "unknown", "created": "1970-01-01T00:00:00Z", "outcome": ""}
 _BEFORE_ROLLBACK = {**_BEFORE_PROMOTION, "outcome": "Complete"}
@@ -26,6 +23,11 @@ def is_job(entry: Entry) -> bool:
 
 def job_mark(entry: Entry) -> str:
     return entry.content[:16]
+
+
+def outcome_annotation(entry: Entry) -> str:
+    """Name the annotation of a record with which a person says that a Job, which no pass saw end, has completed."""
+    return f"hubspoke.k8s/job-{job_mark(entry)}"
 
 
 def is_restored_job(entry: Entry) -> bool:
@@ -43,7 +45,8 @@ class JobHistory:
         for record in records:
             self._records[record.work_name] = record.name
             self._runs |= record.memory.jobs
-            self._confirmed.update(annotation(record.body, COMPLETED_JOBS).split())
+            annotations = dig(record.body, "metadata", "annotations") or {}
+            self._confirmed.update(key for key, value in annotations.items() if value == "Complete")
 
     def record_of(self, entry: Entry) -> str:
         """Return the name of the record of the entry's work, or of any other while that is not stored."""
@@ -51,7 +54,7 @@ class JobHistory:
 
     def is_confirmed(self, entry: Entry) -> bool:
         """Tell whether a person has said that this Job completed."""
-        return job_mark(entry) in self._confirmed
+        return outcome_annotation(entry) in self._confirmed
 
     def run_of(self, entry: Entry) -> Object:
         if not is_job(entry):

@@ -346,8 +346,13 @@ class Applier:
             self._wanted = with_value(self._wanted, RESTART, restart)
 
     def _make_anew(self, live: Object, *, orphans: bool) -> None:
+        marks: Object = {}
+        for place in self._takeover(live).foreign_marks:
+            marks = with_value(marks, place, dig(live, *place))
         self._delete(live, orphans=orphans)
         self._note(self._create())
+        if marks:  # under another field manager, or our next apply would remove them
+            self._note(self._spoke.merge_patch(self._entry.path, marks, manager="hubspoke"))
 
     def _delete(self, live: Object, *, orphans: bool) -> None:
         delete_and_await(self._spoke, self._entry, live, orphans=orphans)

@@ -18,7 +18,7 @@ from ..rules.condition_rules import rule_conditions
 from ..rules.health import HEALTHY, Health, awaits_first_status, failed, health_of, progressing
 from ..rules.health_expectations import is_needed, may_await_consumer, promises_status
 from ..rules.health_scripts import script_for, scripted_health
-from ..rules.jobs import COMPLETED_JOBS, JOBS, JobHistory, job_mark, observe_run
+from ..rules.jobs import JOBS, JobHistory, observe_run, outcome_annotation
 from .objects import LiveObjects
 
 _RULED = ("Healthy", "Degraded")
@@ -157,8 +157,8 @@ class Examiner:
         # Not Failed, since the event that tells may be stored a moment after the Job has gone.
         return progressing(
             "the Job was removed before a pass saw how it ended. Change its manifest to run it again, or, if it "
-            "completed, run on the spoke: kubectl annotate --overwrite appliedmanifestwork "
-            f"{self.jobs.record_of(entry)} {COMPLETED_JOBS}={job_mark(entry)}"
+            "completed, run on the spoke: kubectl annotate appliedmanifestwork "
+            f"{self.jobs.record_of(entry)} {outcome_annotation(entry)}=Complete"
         )
 
 

@@ -48,4 +48,9 @@ def _stuck_pods_of(entry: Entry, stateful_set: Object, live: LiveObjects, deadli
         return []
     labels = dig(stateful_set, "spec", "selector", "matchLabels") or {}
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    return stuck_pods(stateful_set, live.spoke.list(PODS.path(entry.key.namespace), label_selector=selector))
+    try:
+        return stuck_pods(stateful_set, live.spoke.list(PODS.path(entry.key.namespace), label_selector=selector))
+    except ApiError:
+        if entry.work.is_restored:
+            raise
+        return []  # without its pods, this looks like any rollout that is under way
