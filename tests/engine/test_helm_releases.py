@@ -130,6 +130,16 @@ def test_42_what_helm_takes_is_delivered(c, site):
     assert (bool(site.live(test)), bool(site.live(synced))) == (False, True)
 
 
+def test_sources_of_one_work_may_ship_the_same_object(c, site):
+    shared = site.config_map("shared")
+    blank = {**shared, "metadata": {"name": "shared", "annotations": None}}
+    work = {"manifests": [shared], "helm": [c.chart(blank), c.chart(shared, site.config_map("b"), name="other")]}
+    ok(c.deploy(work))
+    assert (ok(c.deploy(work))["changed"], c.renders) == (False, 0)
+    work["manifests"] = [site.config_map("shared", key="differs")]
+    assert "duplicate manifest" in failure(c.deploy(work))
+
+
 def test_hooks_with_one_generate_name_all_run(site):
     hook = site.config_map("")
     hook["metadata"] = {"generateName": "step-", "annotations": {"argocd.argoproj.io/hook": "PreSync"}}
@@ -148,3 +158,13 @@ def test_an_object_over_the_size_limit_gets_a_part_of_its_own(site):
 def test_an_old_helm_is_named(c, site):
     (c.directory / "bin" / "helm").write_text("#!/bin/sh\necho v3.12.3+g3a31588\n")
     assert "is Helm 3.12, which cannot" in failure(c.deploy({"helm": c.chart(site.config_map("a"))}))
+
+
+def test_a_secret_that_was_let_go_keeps_what_the_chart_made_up(c, site):
+    key = site.secret("key", token="{{ randAlphaNum 20 }}")
+    work = {"helm": c.chart(key)}
+    ok(c.deploy(work))
+    before = site.live(key)["data"]
+    ok(site.undeploy(orphan=True))
+    ok(c.deploy(work))
+    assert site.live(key)["data"] == before

@@ -9,7 +9,6 @@ import yaml
 from support.ansible import PROGRAMS, run_playbook
 
 _SECONDS = 90
-# Helm has no limit for one object, and Kyverno's CRDs are over our default.
 
 
 class Failure(Exception):

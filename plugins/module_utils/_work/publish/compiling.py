@@ -23,6 +23,7 @@ from ..._manifest.identity import (
     identify,
     text_at,
 )
+from ..._manifest.sameness import without_copies
 from ..._manifest.scope import with_namespace
 from ..._manifest.validation import (
     SERVER_METADATA,
@@ -240,8 +241,8 @@ def _compiled_work(
         Document(one.origin, with_namespace(_as_written(one.body), declaration.namespace, named))
         for one in declaration.documents
     ]
-    documents = _with_generated_names(documents)
-    documents = _with_distinct_hooks(documents)
+    declared = _with_distinct_hooks(_with_generated_names(documents))
+    documents = without_copies(declared)
     found = list(_workload_faults(documents, place))
     contents = [encoded(one.body) for one in documents]
     for one, content in zip(documents, contents, strict=True):
@@ -261,7 +262,7 @@ def _compiled_work(
         return []
     manifests = [document.body for document in documents]
     renders = [
-        replace(render, members=" ".join(member_mark(manifests[index]) for index in positions))
+        replace(render, members=" ".join(member_mark(declared[index].body) for index in positions))
         for render, positions in declaration.renders
     ]
     configs = [*declaration.manifest_configs, *(_never_replacing(*key) for one in renders for key in one.unconfirmed)]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._kube.resources import Object
-from ..._manifest.identity import dig
 from ..model.entry import Entry
 from ..model.survey import Survey
 from ..model.work import DEFAULT_MANAGER, Work
@@ -40,10 +38,3 @@ def _depth(work: Work, survey: Survey) -> int:
             found.add(name)
             pending += needs.get(name, ())
     return len(found)
-
-
-def stored_versions_dropped(crd: Object, live: Object) -> list[Object]:
-    """The live definitions of versions that objects may be stored in, and that the manifest lacks."""
-    listed = {dig(version, "name") for version in dig(crd, "spec", "versions") or ()}
-    stored = set(dig(live, "status", "storedVersions") or ()) - listed
-    return [{**version, "storage": False} for version in live["spec"]["versions"] if version["name"] in stored]

@@ -11,12 +11,13 @@ from ....module_utils._kube.resources import CONFIG_MAPS, CRDS, SECRETS, Object
 from ....module_utils._manifest.document import Document
 from ....module_utils._manifest.hooks import hook_of
 from ....module_utils._manifest.identity import identify
+from ....module_utils._manifest.sameness import is_same
 from ....module_utils._work.model.render import Render, member_mark
 from ....module_utils._work.model.turn import Action
 from ....module_utils._work.spoke.helm_releases import HelmRelease
 from ..patches import Patches
 from .first_format import as_first_published
-from .generated import Generated, counterpart, data_of, is_same
+from .generated import Generated, counterpart, data_of
 from .orders import Order
 from .rendering import Renderer
 from .takeover import leftovers_of, unrecorded_release

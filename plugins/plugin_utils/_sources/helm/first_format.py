@@ -9,9 +9,10 @@ from ....module_utils._kube.resources import Object
 from ....module_utils._manifest.document import Document
 from ....module_utils._manifest.hooks import HELM_HOOK, helm_weight
 from ....module_utils._manifest.identity import identify, text_at
+from ....module_utils._manifest.sameness import is_same
 from ... import _run_store
 from ..patches import Patches
-from .generated import Generated, counterpart, is_same
+from .generated import Generated, counterpart
 from .orders import Order
 
 _WAVE = "argocd.argoproj.io/sync-wave"

@@ -11,6 +11,7 @@ from typing import Any
 from ....module_utils._kube.resources import Object
 from ....module_utils._manifest.document import Document
 from ....module_utils._manifest.identity import SECRET, dig, identify
+from ....module_utils._manifest.sameness import is_same
 from ....module_utils._manifest.secrets import without_string_data
 
 _LINE = re.compile(r"[^\n]*-----BEGIN .*?-----END [^\n]*|[^\n]+|\n", re.DOTALL)  # a key or certificate is one
@@ -71,28 +72,6 @@ def counterpart(manifest: Object, known: Sequence[Object]) -> Object | None:
 
 def data_of(manifest: Object) -> Object:
     return (without_string_data(manifest) if identify(manifest)[:2] == SECRET else manifest).get("data") or {}
-
-
-def is_same(manifest: Object, stored: Object) -> bool:
-    """But for what compiling and the hub drop."""
-
-    def essence(one: Object) -> Any:
-        metadata = {key: dig(one, "metadata", key) or None for key in ("name", "labels", "annotations", "finalizers")}
-        return _without_blanks(
-            {**one, "metadata": {**metadata, **{key: _texts(metadata[key]) for key in ("labels", "annotations")}}}
-        )
-
-    return bool(essence(manifest) == essence(stored))
-
-
-def _texts(values: Any) -> Any:
-    return {key: text or "" for key, text in values.items()} if isinstance(values, dict) else values
-
-
-def _without_blanks(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_blanks(item) for key, item in value.items() if item is not None}
-    return list(map(_without_blanks, value)) if isinstance(value, list) else value
 
 
 def _plain(secret: Object) -> dict[str, str]:
