@@ -114,7 +114,8 @@ class ModuleDocFragment:
         r"""
 requirements:
   - Python 3.11 or newer, PyYAML and urllib3, where the module runs
-  - the rest of the collection's C(requirements.txt), for features such as CEL expressions
+  - the rest of the collection's C(requirements.txt), for features such as jq expressions
+  - cel-expr-python, only for CEL expressions
 attributes:
   check_mode:
     description: Can report what would change, and write nothing.
@@ -253,8 +254,8 @@ options:
   secrets:
     description:
       - Where the values of Secrets go when a work is written. V(auto) keeps them in a Secret beside it on the hub.
-      - V(inline) puts them into the work, as Open Cluster Management does. So does V(auto), with a warning, for an
-        agent cluster and for an account that may not list and create Secrets on the hub.
+      - V(inline) puts them into the work, as Open Cluster Management does. An agent cluster needs that, and so does an
+        account that may not list and create Secrets on the hub. For those, V(auto) refuses a new value.
     type: str
     choices: [auto, inline]
     default: auto

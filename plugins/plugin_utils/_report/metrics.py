@@ -10,7 +10,7 @@ from .fleet import Cluster, Unlisted
 
 _OF_CLUSTER, _OF_WORK = (f"hubspoke_{one}_last_success_timestamp_seconds" for one in ("cluster", "work"))
 _HELP = {
-    "hubspoke_cluster_reachable": "Whether the run could reach the cluster and its hub.",
+    "hubspoke_cluster_reachable": "0 if the cluster did not answer.",
     "hubspoke_cluster_failed": "Whether the run failed for the cluster.",
     "hubspoke_cluster_paused": "Whether the cluster is paused as a whole.",
     "hubspoke_cluster_unlisted": "A cluster that the hub has and the inventory does not.",
