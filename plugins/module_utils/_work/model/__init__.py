@@ -1,1 +1,1 @@
-"""Works, records, releases, requests, plans and receipts: data, with no I/O."""
+"""Define the data types for works, AppliedManifestWorks, releases, requests, plans and results. Nothing does I/O."""

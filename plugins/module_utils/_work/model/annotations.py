@@ -1,4 +1,4 @@
-"""What we note on a ManifestWork beyond OCM's API, and the shape of each note."""
+"""Name and validate the labels and annotations that we add to a ManifestWork beyond OCM's API."""
 
 from __future__ import annotations
 
@@ -38,13 +38,13 @@ HOOKS_DONE = "hubspoke.k8s/hooks-done"
 REMOVED_BY = "hubspoke.k8s/removed-by"
 RENAMED_TO = "hubspoke.k8s/renamed-to"
 VERSION = "hubspoke.k8s/version"
-RESEALED = "hubspoke.k8s/resealed"  # a generation that changed only where the values are
+RESEALED = "hubspoke.k8s/resealed"  # the generation that changed only where Secret values are stored
 RESTARTS = "hubspoke.k8s/restarts"
 BOOKKEEPING = (
     *(PUBLISHED, HANDING_OVER, PARTS, MEMBERS, REVISION, RESTORES, RELEASE),
     *(TAKES_BACK, FINISHED_JOBS, HOOKS_DONE, REMOVED_BY, RENAMED_TO, VERSION, VALUES, RESEALED, RESTARTS),
 )
-# What a sealed work shows otherwise than an open one.
+# These annotations differ between the stored and the loaded form of a work with externalized Secrets.
 SEALED_ANNOTATIONS = (FORMAT, PUBLISHED, CHARTS, RESTARTS)
 
 _NUMBER = "[0-9]{1,9}"
@@ -61,7 +61,7 @@ _SHAPES = {
 
 
 def well_formed(obj: Object, key: str) -> str:
-    """The annotation, or nothing if it is malformed. `annotation_faults` tells of those."""
+    """Return an annotation's text, or "" if it is malformed. `annotation_faults` reports those."""
     text = annotation(obj, key)
     return text if re.fullmatch(_SHAPES[key][0], text) else ""
 
@@ -71,7 +71,7 @@ def number_in(obj: Object, key: str) -> int:
 
 
 def identities_in(obj: Object, key: str) -> list[Identity] | None:
-    """None if the annotation is malformed."""
+    """Parse an annotation that lists object identities. Return None if it is malformed."""
     try:
         rows = json.loads(annotation(obj, key) or "[]")
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Turning a manifest into the body of a server-side apply that stays put once it is applied."""
+"""Turn a manifest into the body of a server-side apply that causes no change when it is repeated."""
 
 from __future__ import annotations
 

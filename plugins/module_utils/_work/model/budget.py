@@ -1,4 +1,4 @@
-"""How many objects one run may delete on one cluster."""
+"""Limit how many objects one run may delete on one cluster."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from ..._kube.errors import InputError
 
 
 class Budget(NamedTuple):
+    """A limit on deletions is either a count or a percentage of the objects."""
+
     amount: float
     is_percentage: bool
 
     @classmethod
     def of(cls, given: object) -> Budget | None:
-        """None is no limit."""
+        """Parse a count or a percentage. Return None, which means no limit, for blank input."""
         if given is None or not (text := str(given).strip()):
             return None
         if not re.fullmatch(r"[0-9]{1,9}|(100|[0-9]{1,2}(\.[0-9]{1,3})?)%", text):

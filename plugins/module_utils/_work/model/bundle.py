@@ -1,4 +1,7 @@
-"""A bundle is a work as its user named it: one ManifestWork, or the parts of a large one."""
+"""Group ManifestWorks into bundles.
+
+A bundle is a work as its user named it: one ManifestWork, or a large one's parts.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ def bundled(works: Iterable[Work]) -> dict[str, list[Work]]:
 
 
 def staying(works: Mapping[str, Work]) -> dict[str, list[Work]]:
-    """The bundles, less what is being deleted."""
+    """Group the works that are not being deleted by bundle."""
     return bundled(work for work in works.values() if not work.deleting)
 
 
@@ -30,7 +33,7 @@ def renamed_part(part: str, old: str, new: str) -> str:
 
 
 def renamed_annotations(annotations: Mapping[str, str], names: Mapping[str, str]) -> dict[str, str]:
-    """Of a work that is renamed, or depends on one that is."""
+    """Return a work's annotations with renamed works under their new names: itself, and its dependencies."""
     renamed, old = dict(annotations), annotations.get(DECLARED_AS, "")
     if old in names:
         renamed[DECLARED_AS] = names[old]
@@ -42,23 +45,23 @@ def renamed_annotations(annotations: Mapping[str, str], names: Mapping[str, str]
 
 
 def missing_parts(parts: Sequence[Work]) -> list[str]:
-    """Parts that a run which died never published, or that someone has deleted."""
+    """List the parts of a bundle that an interrupted run never published, or that someone has deleted."""
     present = [part for part in parts if not part.deleting]
     expected = {name for part in present for name in well_formed(part.body, PARTS).split()}
     return sorted(expected - {part.name for part in present})
 
 
 def revision_of(parts: Iterable[Work]) -> int:
-    """A work that was made without us counts as the first revision."""
+    """Return a bundle's revision number. A work that was made without us counts as revision 1."""
     return max(number_in(part.body, REVISION) or 1 for part in parts)
 
 
 def origin_of(parts: Sequence[Work]) -> int:
-    """The revision that first had this content, which after a rollback is an earlier one."""
+    """Return the revision that first had this content, which after a rollback is an earlier one."""
     newest = max(parts, key=lambda part: number_in(part.body, REVISION))
     return number_in(newest.body, RESTORES) or revision_of(parts)
 
 
 def version_of(parts: Sequence[Work]) -> str:
-    """Of the sources that last changed it."""
+    """Return the version of the sources that last changed a bundle."""
     return annotation(max(parts, key=lambda part: number_in(part.body, REVISION)).body, VERSION)

@@ -1,4 +1,4 @@
-"""One manifest of one work, resolved against a spoke."""
+"""Describe a managed resource: one manifest of one work, resolved against a spoke's API discovery."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from .work import Strategy, Work
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """A managed resource pairs one manifest of a work with its API resource and update strategy on a spoke."""
+
     work: Work
     ordinal: int
     manifest: Object
@@ -30,10 +32,10 @@ class Entry:
     strategy: Strategy
     complete: bool = False
     fault: str = ""  # what is wrong with the manifest itself
-    has_unknown_kind: bool = False  # and no other fault
-    render: Render | None = None  # that it came from
-    is_chart_crd: bool = False  # from crds/
-    is_borrowed: bool = False  # such a CRD, which is someone else's
+    has_unknown_kind: bool = False  # and the manifest has no other fault
+    render: Render | None = None  # the chart render that produced it
+    is_chart_crd: bool = False  # from the chart's crds/
+    is_borrowed: bool = False  # a CRD from crds/ that someone else manages
     has_twin: bool = False  # a hook whose object is also one of the work's ordinary ones
     paused_with: str = ""  # a paused work that lists its object too
 
@@ -57,7 +59,7 @@ class Entry:
 
     @property
     def listed_name(self) -> str:
-        """Its object's, unless it is a hook under an alias."""
+        """Return the name that the work lists: the object's own, or a hook's alias."""
         return text_at(self.work.manifests[self.ordinal], "metadata", "name") if self.hook else self.key.name
 
     @property
@@ -66,13 +68,16 @@ class Entry:
 
     @property
     def holds_object(self) -> bool:
-        """A hook is not: it is run at its events, and held to nothing in between."""
+        """Tell whether syncs keep the object in line with this manifest.
+
+        A hook only runs at its events, so it is not.
+        """
         is_passive = self.complete or self.hook or self.is_borrowed or self.strategy.type == "ReadOnly"
         return not (self.fault or is_passive or self.resource is None)
 
     @property
     def may_recreate(self) -> bool:
-        """Whether its object may be deleted and made again, when an immutable field changes."""
+        """Tell whether the object may be deleted and created again when an immutable field changes."""
         is_asked = self.work.asks_for(RECREATE) or FORCE in sync_options(self.manifest)
         return is_asked and not is_built_in(self.identity)
 
@@ -86,7 +91,7 @@ class Entry:
 
     @cached_property
     def content(self) -> str:
-        """A plain hash of the body. It must never be stored for a Secret."""
+        """Return an unkeyed hash of the apply body. It must never be stored for a Secret."""
         hashes, key = self.work.hashes, (self.ordinal, self.resource, self.strategy.type)
         if key not in hashes:
             hashes[key] = hashlib.sha256(json.dumps(self.body, sort_keys=True).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""A work's executor: the ServiceAccount whose rights limit what the work may do."""
+"""Read a work's executor: the ServiceAccount whose rights limit what the work may do."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from ..._manifest.identity import dig
 
 
 class Account(NamedTuple):
+    """A ServiceAccount is identified by its namespace and name."""
+
     namespace: str
     name: str
 

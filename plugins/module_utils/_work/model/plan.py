@@ -1,4 +1,4 @@
-"""What a round will do. A real run carries it out, and check mode dry-runs it."""
+"""Describe what one sync iteration will do. A real run carries the plan out, and check mode dry-runs it."""
 
 from __future__ import annotations
 
@@ -18,14 +18,16 @@ WITHHELD = "AppliedManifestWithheld"
 
 
 class Why(Enum):
+    """These are the reasons for which a manifest is skipped."""
+
     FAILED = auto()
-    WITHHELD = auto()  # over the fault of another manifest
+    WITHHELD = auto()  # because another manifest has a fault
     WAITING = auto()
-    RETRYING = auto()  # a refusal that may pass; a failure, if the run does not wait
+    RETRYING = auto()  # a retryable error; a failure, if the run does not wait
 
 
 class Hold(NamedTuple):
-    """Why a manifest is not applied."""
+    """This says why a manifest is not applied."""
 
     why: Why
     cause: str
@@ -49,12 +51,14 @@ def is_waiting(holds: Holds, entry: Entry) -> bool:
 
 @dataclass(frozen=True)
 class Plan:
+    """A plan lists the writes, hook runs and deletions of one sync iteration, and what must be skipped."""
+
     found: Mapping[ObjectKey, Object]  # the objects before any write
-    outdated: tuple[Entry, ...]  # need a write, now or when their hold ends
+    outdated: tuple[Entry, ...]  # need a write, now or once they are no longer skipped
     holds: Holds
     gated: frozenset[Entry]  # an earlier wave or work comes first
-    turns: tuple[Turn, ...]  # of the hooks of releases
-    turn_holds: Mapping[Turn, Hold]  # those that a gate keeps back
+    turns: tuple[Turn, ...]  # the hook runs of releases
+    turn_holds: Mapping[Turn, Hold]  # the hook runs that the sync order delays
     preflights: tuple[str, ...]  # bundles whose changes are dry-run first
     adoptions: Mapping[str, Mapping[str, int]]  # by work: the release that adopts or adopted each uid
     dropped: Mapping[str, tuple[ObjectKey, ...]]  # by work: recorded, and no longer listed
@@ -65,7 +69,7 @@ class Plan:
         return bool(self.outdated or self.deletions or any(self.dropped.values()))
 
     def with_gates_open(self) -> Plan:
-        """Where the run ends, if all that it waits for comes about."""
+        """Return the plan as it would be once every wave, hook and dependency that it waits for has succeeded."""
         holds = {entry: hold for entry, hold in self.holds.items() if hold.is_final or entry not in self.gated}
         return replace(
             self, holds=holds, turn_holds={turn: one for turn, one in self.turn_holds.items() if one.is_final}

@@ -1,4 +1,4 @@
-"""Releases, and the stack that a project's releases form on one cluster."""
+"""Describe releases, and the history of a project's releases on one cluster."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SHORTEST_COMMIT = 7
 
 
 class Level(IntEnum):
-    """How far along works are. Each level includes those below it."""
+    """These are the levels of readiness that a run can wait for. Each includes those below it."""
 
     NONE = 0
     APPLIED = 1
@@ -26,16 +26,18 @@ class Level(IntEnum):
 
 
 class State(StrEnum):
-    OPEN = "open"  # no pass has seen it end; it may be only partly published
+    """These are the states of a release."""
+
+    OPEN = "open"  # no sync has seen it end; it may be only partly published
     SUCCEEDED = "succeeded"
     FAILED = "failed"
-    # These two have left the stack.
+    # A release in one of these two states is no longer in effect.
     ROLLED_BACK = "rolled-back"
     ABANDONED = "abandoned"  # replaced before it was wholly published
 
 
 class Pin(NamedTuple):
-    """One work of a release: the revision that holds its content, and the digest by which the hub shows it."""
+    """This refers to one work of a release, by the revision that holds its content and its digest on the hub."""
 
     revision: int
     digest: str
@@ -45,7 +47,7 @@ Pins = Mapping[str, Pin]
 
 
 def joint_digest(digests: Sequence[str]) -> str:
-    """Of a bundle, from those of its parts."""
+    """Combine the digests of a bundle's parts into one."""
     return digests[0] if len(digests) == 1 else hashlib.sha256(" ".join(sorted(digests)).encode()).hexdigest()[:32]
 
 
@@ -54,6 +56,8 @@ def digests_of(pins: Pins) -> dict[str, str]:
 
 
 class Run(NamedTuple):
+    """This identifies the run that made a release, and the sources that it deployed."""
+
     id: str = ""  # the same on every cluster of the run
     by: str = ""
     version: str = ""  # of the sources
@@ -65,7 +69,7 @@ class Run(NamedTuple):
     continues: str = ""  # the id of the run whose unfinished rollout this one carries on
     is_inexact: bool = False  # other sources may have the same version and commit, as with uncommitted changes
     committed: int = 0  # when the commit was made, in seconds since the epoch; 0 if unknown
-    ancestors: str = ""  # the starts of the latest commits before it, with spaces between them
+    ancestors: str = ""  # abbreviated hashes of the commit's latest ancestors, with spaces between them
 
     def is_known_as(self, name: str) -> bool:
         """Tell whether the name is this run's version, its commit, or the start of that."""
@@ -74,7 +78,7 @@ class Run(NamedTuple):
 
     @property
     def sources(self) -> tuple[str, str] | None:
-        """The version and commit, if they tell these sources from all others."""
+        """Return the version and commit, or None if they do not identify the sources exactly."""
         return (self.version, self.commit) if (self.version or self.commit) and not self.is_inexact else None
 
     def descends_from(self, commit: str) -> bool:
@@ -86,6 +90,8 @@ NO_RUN = Run()
 
 @dataclass(frozen=True)
 class Release:
+    """A release is the set of a project's works that one run published for one cluster, with its outcome."""
+
     number: int
     works: Pins  # the project's whole set
     changed: tuple[str, ...] = ()
@@ -94,9 +100,10 @@ class Release:
     state: State = State.OPEN
     reached: Level = Level.NONE
     adopted: tuple[str, ...] = ()
-    continued_by: str = ""  # the id of a later run that may take it back
-    takes_back: str = ""  # the releases that a rollback to this one undoes, until a pass has carried that out
-    fingerprints: Mapping[str, str] = field(default_factory=dict)  # of the changed works whose digest is not theirs
+    continued_by: str = ""  # the id of a later run that may roll it back
+    takes_back: str = ""  # the releases that a rollback to this one undoes, until a sync has carried that out
+    # of the changed works whose fingerprint differs from their digest
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_on_stack(self) -> bool:
@@ -115,7 +122,7 @@ class Release:
 
 @dataclass(frozen=True)
 class ReleaseChange:
-    """What one release changed on one cluster."""
+    """This describes what one release changed on one cluster."""
 
     number: int
     run: Run
@@ -129,7 +136,7 @@ class ReleaseChange:
 
 @dataclass(frozen=True)
 class RollbackRecord:
-    """A change that was rolled back. While this is on the hub, a deploy does not bring the change back."""
+    """This records a change that was rolled back. While this is on the hub, a deploy does not bring the change back."""
 
     change: ReleaseChange
     run_id: str = ""  # of the run that rolled it back
@@ -140,18 +147,20 @@ class RollbackRecord:
 
 @dataclass(frozen=True)
 class Hold:
-    """A rollback on some cluster of the fleet, as it bears on the others."""
+    """This is a rollback on one cluster of the fleet, which may block the same release on the others."""
 
     cluster: str
     record: RollbackRecord
-    is_current: bool = False  # the sources still say for that cluster what was rolled back there
+    is_current: bool = False  # that cluster's sources still contain what was rolled back there
 
 
 @dataclass(frozen=True)
 class Stack:
-    releases: tuple[Release, ...] = ()  # oldest first, with some that have left the stack
+    """A release history holds a project's releases and rollbacks on one cluster."""
+
+    releases: tuple[Release, ...] = ()  # oldest first, including some that are no longer in effect
     latest: int = 0  # the highest number given out, to a release or a rollback
-    finished_jobs: tuple[str, ...] = ()  # marks of Jobs that have completed, which a rollback must not run again
+    finished_jobs: tuple[str, ...] = ()  # hashes of Jobs that have completed, which a rollback must not run again
     rollbacks: tuple[RollbackRecord, ...] = ()  # oldest first
 
     @property
@@ -163,13 +172,13 @@ class Stack:
         return next(reversed(self.standing), None)
 
     def having(self, *releases: Release) -> Stack:
-        """With these in place of those of the same numbers, or on top."""
+        """Return the history with these releases added, or replacing those of the same numbers."""
         by_number = {release.number: release for release in (*self.releases, *releases)}
         return replace(self, releases=tuple(by_number.values()), latest=max([self.latest, *by_number]))
 
 
 def verbatim(given: object, what: str) -> str:
-    """A version or the like. YAML has made 1.1 of a bare 1.10, and that cannot be undone."""
+    """Return a version or the like as text. Refuse a float, since YAML has already turned a bare 1.10 into 1.1."""
     if isinstance(given, bool) or not isinstance(given, str | int | None):
         raise InputError(f"{what} must be text. Put it in quotes.")
     return "" if given is None else str(given).strip()

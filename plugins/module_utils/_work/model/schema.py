@@ -1,4 +1,4 @@
-"""Holding a work's spec to the fields of the API that this release knows."""
+"""Validate a work's spec against the fields of the ManifestWork API that this version knows."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TYPES: dict[str, tuple[type, str]] = {
 
 
 def _walk(value: Any, schema: Object | None, path: str) -> Iterator[tuple[str, Any, Object | None]]:
-    """Each value with its schema, which is None for an unknown field. Manifests are not entered."""
+    """Yield each value with its path and schema, which is None for an unknown field. Manifests are not entered."""
     if value is None:
         return
     yield path, value, schema
@@ -35,7 +35,7 @@ def _walk(value: Any, schema: Object | None, path: str) -> Iterator[tuple[str, A
 
 
 def shape_faults(spec: Object) -> Iterator[str]:
-    """Unknown fields are left to the hub, whose API may be newer than ours."""
+    """Describe wrong types and missing required fields. Unknown fields are left to the hub, whose API may be newer."""
     for path, value, schema in _walk(spec, WORK_SPEC, "spec"):
         if schema is None:
             continue
@@ -74,7 +74,7 @@ def expressions(spec: Object) -> Iterator[tuple[str, str]]:
 
 
 def unknown_fields(spec: Object) -> Iterator[str]:
-    """The paths of fields, and of choices, that a pass could only ignore."""
+    """Yield the paths of the fields and enum values that this version does not know, and could only ignore."""
     for path, value, schema in _walk(spec, WORK_SPEC, "spec"):
         if schema is None:
             yield path

@@ -1,4 +1,4 @@
-"""Which of a cluster's works a run may touch."""
+"""Select which of a cluster's works a run may touch."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ from .work import Work
 
 @dataclass(frozen=True)
 class Scope:
-    names: tuple[str, ...] | None = None  # that the cluster must have
+    """A scope selects works by name and project, and excludes those that are paused."""
+
+    names: tuple[str, ...] | None = None  # works that the cluster must have
     project: str = ""
-    only: frozenset[str] | None = None  # that it need not have
+    only: frozenset[str] | None = None  # works that the cluster may or may not have
     paused: frozenset[str] = frozenset()
 
     @property
@@ -25,7 +27,7 @@ class Scope:
         return self == Scope(project=self.project)
 
     def admits(self, *names: str) -> bool:
-        """A work with these names, whatever its project."""
+        """Tell whether a work with these names is in scope, whatever its project."""
         is_named = all(one is None or not set(names).isdisjoint(one) for one in (self.names, self.only))
         return is_named and not self.pauses(*names)
 
@@ -40,5 +42,8 @@ ALL_WORKS = Scope()
 
 
 def names_in(given: Iterable[str] | None) -> frozenset[str] | None:
-    """None, which is all works, for a survey's blank answer too."""
+    """Parse comma-separated work names.
+
+    Return None, which means all works, if none is given, as in a blank AWX survey.
+    """
     return frozenset(filter(None, (name.strip() for text in given or () for name in text.split(",")))) or None

@@ -1,4 +1,4 @@
-"""What a round has read of the hub and the spoke, before it decides."""
+"""Hold the live state that a sync iteration reads from the hub and the spoke before it plans."""
 
 from __future__ import annotations
 
@@ -16,17 +16,19 @@ from .work import Work
 
 @dataclass(frozen=True)
 class Survey:
+    """The live state holds the hub's works, and their AppliedManifestWorks and objects on the spoke."""
+
     all_works: Mapping[str, Work]
-    works: Sequence[Work]  # those that the round serves
-    # Of all works that stay: what those outside the round list is never pruned, nor overwritten with other content.
+    works: Sequence[Work]  # those that this iteration syncs
+    # This covers all works that stay, so that what a work out of scope lists is never pruned or overwritten.
     entries: Mapping[str, Sequence[Entry]]
     records: Mapping[str, Record]  # by work; one that is not stored yet has no version
-    stored_records: list[Record]  # it follows the round too
-    objects: Mapping[ObjectKey, Object]  # at least the metadata of those that exist; it follows the round's writes
+    stored_records: list[Record]  # kept up to date during the iteration
+    objects: Mapping[ObjectKey, Object]  # at least the metadata of those that exist; updated after each write
     faults: Mapping[Entry, str] = field(default_factory=dict)
     strays: Sequence[Record] = ()  # ours, whose work has vanished
     former: Sequence[Record] = ()  # ours, made under an earlier hub
-    unreadable: Mapping[str, str] = field(default_factory=dict)  # why a work is not served, by its bundle
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # why a work is not synced, by its bundle
 
     @cached_property
     def active(self) -> list[Work]:

@@ -1,4 +1,4 @@
-"""One run of one hook."""
+"""Describe one run of one hook, and what triggers it."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from typing import NamedTuple
 from ..._manifest.hooks import Event
 from .entry import Entry
 
-HOOK_RUN = "hubspoke.k8s/hook-run"  # on a hook's object: the turn that it was made for
-# Argo CD's, in the order in which a release goes through them.
+HOOK_RUN = "hubspoke.k8s/hook-run"  # on a hook's object: the hook run that it was created for
+# Argo CD's hook events, in the order in which a release goes through them.
 SYNC_EVENTS = (Event.BEFORE, Event.DURING, Event.AFTER)
 
 
 class Progress(StrEnum):
+    """These are the states of a hook run."""
+
     DUE = "due"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -22,6 +24,8 @@ class Progress(StrEnum):
 
 
 class Action(StrEnum):
+    """These are the operations that trigger hooks: Argo CD's sync, and Helm's four."""
+
     SYNC = "sync"
     INSTALL = "install"
     UPGRADE = "upgrade"
@@ -34,7 +38,7 @@ class Action(StrEnum):
 
 
 class Occasion(NamedTuple):
-    """What a group of hooks runs once for: a release, a render, or a removal."""
+    """A hook trigger is the release, chart render or removal for which a group of hooks runs once."""
 
     group: str
     id: str
@@ -43,15 +47,17 @@ class Occasion(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Turn:
+    """A hook run is one execution of a hook, at one event of one trigger."""
+
     entry: Entry
     event: Event
     occasion: Occasion
     progress: Progress = Progress.DUE
-    cause: str = ""  # of its failure, or of its still running
+    cause: str = ""  # why it failed, or is still running
 
     @property
     def name(self) -> str:
-        """In its record."""
+        """Return the key under which the AppliedManifestWork stores this run."""
         return f"{self.event} {'/'.join(self.entry.key._replace(name=self.entry.listed_name))}"
 
     @property

@@ -1,4 +1,4 @@
-"""What a user wants on the hub: declarations, the works that they compile to, and a project's set of those."""
+"""Describe the desired state on the hub: work specs, the works that they compile to, and a project's set of those."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ MAX_OBJECT_SIZE = 1_500_000
 
 @dataclass
 class Declaration:
-    """The options of `manifestwork`, with its sources already read."""
+    """A work spec holds the options of `manifestwork`, with its sources already read."""
 
     name: str = ""
     state: str = "present"
@@ -56,18 +56,20 @@ class Declaration:
 
 @dataclass
 class WantedWork:
+    """A desired work is a ManifestWork as it should be on the hub."""
+
     name: str
     labels: dict[str, str]
     annotations: dict[str, str]
     spec: Object
     size_limit: int = 0  # above which it is split; 0 for a work that cannot be
     restores: int = 0  # the revision whose content it brings back
-    finished_jobs: tuple[str, ...] = ()  # marks of Jobs that it must not run again
+    finished_jobs: tuple[str, ...] = ()  # hashes of Jobs that it must not run again
     has_run_hooks: bool = False  # under the release that it is restored from
     rendered_over: str | None = None
     renamed_from: str = ""
     configuration: str = ""  # a digest of what its workloads restart for, which may be in another part
-    restarts: str = ""  # the key of its workloads' marks, and the marks that are left off
+    restarts: str = ""  # the key of its workloads' restart digests, and the digests that are left off
     version: str | None = None  # of the sources that it is restored from
     handing_over: tuple[Identity, ...] = ()  # objects that leave it for a work which this run does not publish
 
@@ -89,7 +91,10 @@ class WantedWork:
 
     @cached_property
     def contents(self) -> list[bytes]:
-        """Each manifest, encoded once for both its size and the digest: that is most of the cost of a large work."""
+        """Return each manifest encoded.
+
+        Sizes and the digest share this, since it is most of the cost of a large work.
+        """
         return list(map(encoded, self.manifests))
 
     @cached_property
@@ -100,7 +105,7 @@ class WantedWork:
     def digest(self) -> str:
         workload = {**self.spec["workload"], "manifests": None}
         rest = json.dumps([self.labels, self.annotations, {**self.spec, "workload": workload}], sort_keys=True)
-        # A render's id vouches for its manifests, which come back from the hub less their empty metadata.
+        # A render's id stands for its manifests, which come back from the hub without their empty metadata.
         renders = renders_in(self.annotations.get(CHARTS, "")) or []
         rendered = {mark for render in renders for mark in render.members.split()}
         pairs = zip(self.manifests, self.contents, strict=True)
@@ -110,6 +115,8 @@ class WantedWork:
 
 @dataclass
 class Compiled:
+    """This holds the result of compiling work specs: the works to publish, and the names of those to remove."""
+
     present: list[WantedWork] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     orphaning: dict[str, Object] = field(default_factory=dict)  # the deleteOption of those absent ones that orphan
@@ -123,7 +130,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class Unmatched:
-    """A term of an entry's `clusters` that matches no host in the inventory."""
+    """This describes a term of a work's `clusters` pattern that matches no host in the inventory."""
 
     work: str | None  # None if the name cannot be templated for this host
     name: str
@@ -152,7 +159,7 @@ class Unmatched:
 
 
 class Unlisted(StrEnum):
-    """What becomes of a project's works that a publication does not list."""
+    """These are the policies for a project's works that the desired state does not list."""
 
     KEEP = "keep"
     WARN = "warn"
@@ -162,15 +169,17 @@ class Unlisted(StrEnum):
 
 @dataclass(frozen=True)
 class Publication:
+    """The desired state says which works a project should have on one cluster, and what to do with the others."""
+
     works: Compiled
     project: str
     unlisted: Unlisted = Unlisted.KEEP
-    # Why the works of a declaration must stay although they are not listed. None stands for every declaration.
+    # Why the works of a spec must stay although they are not listed. The key None stands for every spec.
     doubts: Mapping[str | None, str] = field(default_factory=dict)
     takes_back: str = ""  # for a rollback, the releases that it undoes
     scope: Scope = ALL_WORKS  # works outside it are neither written nor removed
-    claimed: frozenset[Identity] = frozenset()  # what those are to list
-    unknown_claims: str = ""  # why they may list anything
+    claimed: frozenset[Identity] = frozenset()  # the objects that the works outside the scope are to list
+    unknown_claims: str = ""  # why those objects are unknown, if they are
 
     @property
     def erases_history(self) -> bool:

@@ -1,4 +1,4 @@
-"""A ManifestWork, read as OCM's agent reads it."""
+"""Read a ManifestWork as OCM's agent reads it."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ _DATA_RESOURCES = {(group, plural) for (group, _), plural in DATA_KINDS.items()}
 
 @dataclass(frozen=True)
 class Strategy:
+    """An update strategy says how one manifest is written, as `manifestConfigs` sets it."""
+
     type: str = "Update"
     manager: str = DEFAULT_MANAGER
     force: bool = True
@@ -66,7 +68,7 @@ class Strategy:
 
 
 def key_of(identifier: Object) -> ObjectKey:
-    """From any of OCM's `group`, `resource`, `namespace`, `name` structures."""
+    """Build an object key from any of OCM's `group`, `resource`, `namespace`, `name` structures."""
     get = identifier.get
     return ObjectKey(get("group") or "", get("resource") or "", get("namespace") or "", get("name") or "")
 
@@ -94,6 +96,8 @@ def _renumbered(value: Any, generation: int) -> Any:
 
 
 class Work:
+    """This wraps a ManifestWork from the hub, with typed access to its spec, status and annotations."""
+
     def __init__(self, body: Object) -> None:
         self.body = body
         self.name: str = body["metadata"]["name"]
@@ -106,7 +110,7 @@ class Work:
 
     @cached_property
     def fault(self) -> str:
-        """Why nothing may be applied, pruned or removed for it."""
+        """Return why nothing may be applied, pruned or removed for this work, or "" if it is sound."""
         return "; ".join(annotation_faults(self.body))
 
     @property
@@ -115,13 +119,13 @@ class Work:
 
     @property
     def digest(self) -> str:
-        """Of the content that we published. Empty if someone has edited the spec since."""
+        """Return the digest of the content that we published, or "" if someone has edited the spec since."""
         digest, _, generation = annotation(self.body, PUBLISHED).partition(":")
         return digest if generation == str(self.generation) else ""
 
     @property
     def taken_back(self) -> range:
-        """The releases that a rollback has undone. What they adopted is let go, not deleted."""
+        """Return the numbers of the releases that a rollback has undone. What they adopted is orphaned, not deleted."""
         first, _, last = (well_formed(self.body, TAKES_BACK) or "1-0").partition("-")
         return range(int(first), int(last) + 1)
 
@@ -132,24 +136,30 @@ class Work:
 
     @property
     def finished_jobs(self) -> list[str]:
-        """Marks of Jobs that had completed before a rollback brought their manifests back."""
+        """Return the hashes of Jobs that had completed before a rollback brought their manifests back."""
         return annotation(self.body, FINISHED_JOBS).split()
 
     def mark(self, *facts: object) -> str:
-        """Keyed with the uid, which only the hub knows, so that a reader of the spoke cannot guess a Secret."""
+        """Hash values, keyed with the work's uid.
+
+        Only the hub knows that, so a reader of the spoke cannot guess a Secret.
+        """
         # Not `hmac.digest`, which hands Python's lock to another thread each time.
         return hmac.new(self.uid.encode(), _canonical(facts).encode(), "sha256").hexdigest()[:16]
 
     @cached_property
     def hashes(self) -> dict[Hashable, str]:
-        """For its entries to fill. The clusters of a crew that have the same manifests share them."""
+        """Return a cache of manifest hashes. Clusters in one process that have the same manifests share it."""
         own: tuple[str, list[Object], dict[Hashable, str]] = self.digest, self.manifests, {}
         first = shared.once(("hashes", self.name), lambda: own) if self.digest else own
         return first[2] if first[:2] == own[:2] else {}
 
     @property
     def status(self) -> Object:
-        """What held for the generation before a resealing holds for this one."""
+        """Return the status.
+
+        If this generation only moved Secret values, the previous one's status counts as current.
+        """
         status: Object = self.body.get("status") or {}
         return _renumbered(status, self.generation) if self.is_resealed else status
 
@@ -166,7 +176,9 @@ class Work:
         return number_in(self.body, RESEALED) == self.generation > 0
 
     def take_metadata(self, stored: Object) -> None:
-        """From the hub's answer to a write, which shows a sealed work unopened."""
+        """Update the metadata from the hub's answer to a write, keeping the annotations restored from the values
+        Secret.
+        """
         own, self.body["metadata"] = self.body["metadata"].get("annotations", {}), stored["metadata"]
         if own.get(VALUES) and own[VALUES] == annotation(stored, VALUES):
             self.body["metadata"]["annotations"] |= {key: own[key] for key in SEALED_ANNOTATIONS if key in own}
@@ -177,7 +189,7 @@ class Work:
 
     @property
     def printable_statuses(self) -> list[Object]:
-        """A klusterlet passes on a server's errors whole, and those about a Secret may quote it."""
+        """Return the manifests' statuses without a klusterlet's error messages about Secrets, which may quote them."""
         entries = self.body["metadata"].get("managedFields", ())
         if all(one["manager"] == "hubspoke" for one in entries if dig(one, "fieldsV1", "f:status", "f:resourceStatus")):
             return self.manifest_statuses
@@ -195,18 +207,18 @@ class Work:
 
     @property
     def earlier_revision(self) -> int:
-        """The one that runs in place of this, which preflight has refused; else 0."""
+        """Return the revision that still runs because preflight has refused this one, or 0."""
         number = re.fullmatch("Revision([0-9]{1,9})", find(self.status, EARLIER_REVISION).get("reason", ""))
         return int(number[1]) if number else 0
 
     @property
     def handing_over(self) -> list[Identity]:
-        """Objects that left this work for one that may not be published yet."""
+        """Return the objects that left this work for another that may not be published yet."""
         return identities_in(self.body, HANDING_OVER) or []
 
     @property
     def names(self) -> tuple[str, ...]:
-        """All that a user may know it by."""
+        """Return every name that a user may know the work by."""
         return tuple(filter(None, (self.name, annotation(self.body, DECLARED_AS), self.renamed_to)))
 
     @property
@@ -228,11 +240,11 @@ class Work:
         return annotation(self.body, option) == "true"
 
     def setting(self, key: ObjectKey, name: str) -> Any:
-        """One setting of `manifestConfigs`, from the first matching entry that has it."""
+        """Return one setting of `manifestConfigs`, from the first matching entry that has it."""
         return next((config[name] for _, config in self._configs_for(key) if config.get(name)), None)
 
     def unknown_fields(self, key: ObjectKey) -> list[str]:
-        """Fields of a newer API that bear on this object."""
+        """Return the paths of the fields of a newer API that affect this object."""
         own = tuple(f"spec.manifestConfigs[{index}]" for index, _ in self._configs_for(key))
         return [path for path in self._unknown if path.startswith(own) or not path.startswith("spec.manifestConfigs[")]
 
@@ -250,7 +262,10 @@ class Work:
         return Strategy("ServerSideApply", manager, bool(options.get("force")), tuple(options.get("ignoreFields", ())))
 
     def protects(self, key: ObjectKey) -> bool:
-        """Holds for an object dropped in the very change that turned `delete_data` off, which no rule names."""
+        """Tell whether an object holds data and `delete_data` is off.
+
+        That covers one dropped in the very change that turned the option off, which no orphaning rule names.
+        """
         return holds_data(key) and annotation(self.body, DELETE_DATA) == "false"
 
     def orphans(self, key: ObjectKey) -> bool:

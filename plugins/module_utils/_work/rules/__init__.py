@@ -1,1 +1,1 @@
-"""Decisions, as pure functions of the model."""
+"""Make the engine's decisions, as pure functions of the model."""

@@ -1,4 +1,4 @@
-"""Keys that a Secret or ConfigMap leaves blank, for an operator to fill."""
+"""Handle keys that a Secret or ConfigMap leaves blank for an operator to fill."""
 
 from __future__ import annotations
 

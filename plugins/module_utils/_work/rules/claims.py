@@ -1,4 +1,4 @@
-"""Which PersistentVolumeClaims a workload keeps its data in, and which Secrets it reads beside them."""
+"""Find the PersistentVolumeClaims that a workload keeps its data in, and the Secrets that it reads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Conditions that a work defines for itself, on its manifests and as a whole."""
+"""Evaluate a work's `conditionRules`, for each manifest and for the work as a whole."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SECONDS_PER_MANIFEST = 10
 
 
 def rule_faults(rules: list[Object]) -> list[str]:
-    """Why the manifest should fail. `rule_conditions` skips these rules."""
+    """List the faults of rules, which make the manifest fail. `rule_conditions` skips invalid rules."""
     faults = [fault for rule in rules if (fault := _fault(text_at(rule, "condition")))]
     # Otherwise its condition would be False, and a `Degraded` object would pass for healthy.
     if any(rule.get("type") == "CEL" for rule in rules) and (missing := installation_fault()):
@@ -43,7 +43,7 @@ def _fault(kind: str) -> str:
 
 
 def rule_conditions(rules: list[Object], obj: Object, generation: int) -> list[Object]:
-    """One manifest's conditions, in the order of its rules."""
+    """Evaluate one manifest's conditions, in the order of its rules."""
     judge = _Judge(obj)
     conditions: dict[str, Object] = {}
     for rule in rules:
@@ -59,7 +59,7 @@ class _Judge:
         self._deadline = time.monotonic() + _SECONDS_PER_MANIFEST
 
     def verdict(self, rule: Object) -> tuple[bool | None, str, str] | None:
-        """Status, reason and message; None for a well-known condition that this kind does not have."""
+        """Return a rule's status, reason and message, or None for a well-known condition that this kind lacks."""
         if rule.get("type") == "WellKnownConditions":
             completion = _completion(self._obj) if rule["condition"] == "Complete" else None
             if completion is None:
@@ -96,7 +96,7 @@ class _Judge:
 
 
 def _completion(obj: Object) -> tuple[bool, str] | None:
-    """In Python, so that the commonest rule needs no CEL library."""
+    """Tell whether a Job or Pod has finished, with a message. This spares the commonest rule the CEL library."""
     kind = obj.get("apiVersion"), obj.get("kind")
     if kind == ("batch/v1", "Job"):
         return has_finished(obj), f"Job is {'' if has_finished(obj) else 'not '}finished"
@@ -110,12 +110,15 @@ def is_from_rule(one: Object) -> bool:
 
 
 def without_stale(conditions: Iterable[Object], generation: int) -> list[Object]:
-    """Less those that the rules of another generation set, on a manifest or on a work."""
+    """Drop the conditions that the rules of another generation set, on a manifest or on a work."""
     return [one for one in conditions if not is_from_rule(one) or one.get("observedGeneration") == generation]
 
 
 def aggregate(manifests: list[Object], generation: int) -> list[Object]:
-    """The work's conditions. Each counts only the manifests that carry it at this generation."""
+    """Aggregate the manifests' conditions into the work's.
+
+    Each counts only manifests that have it at this generation.
+    """
     by_type: dict[str, list[Object]] = {}
     for manifest in manifests:
         for one in without_stale(manifest.get("conditions") or (), generation):

@@ -1,4 +1,4 @@
-"""What the pods of two workloads cannot both have: a host port, or a claim that only one node or pod may mount."""
+"""Detect what the pods of two workloads cannot share: a host port, or a claim that only one node or pod may mount."""
 
 from __future__ import annotations
 

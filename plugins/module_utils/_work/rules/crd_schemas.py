@@ -1,4 +1,4 @@
-"""Changing a CRD so that the objects stored under it lose nothing.
+"""Adjust a change of a CRD so that the objects stored under it lose nothing.
 
 A server drops, at an object's next write, every field that the schema no longer has.
 """
@@ -68,13 +68,13 @@ def for_upgrade(crd: Object, live: Object, instances: Instances) -> Iterator[Fil
 
 
 def _live_conversion(crd: Object, live: Object) -> Iterator[Filling]:
-    """Without its webhook, an object that is stored in a kept version would be read as if it were in another."""
+    """Keep the live conversion webhook. Without it, objects stored in a kept version would be misread."""
     if dig(live, "spec", "conversion", "strategy") == "Webhook" != dig(crd, "spec", "conversion", "strategy"):
         yield Filling(("spec", "conversion"), live["spec"]["conversion"], "it keeps its conversion webhook")
 
 
 def _versions(crd: Object) -> dict[str, Object]:
-    """Return nothing for a malformed list, so that it reaches the server as it is."""
+    """Return a CRD's versions by name, or none if the list is malformed, so that it reaches the server as it is."""
     listed = dig(crd, *_VERSIONS)
     if not isinstance(listed, list) or not all(isinstance(dig(one, "name"), str) for one in listed):
         return {}

@@ -1,4 +1,4 @@
-"""What a change to a cluster's works would delete, told from the hub alone. Where in doubt, it counts."""
+"""Predict from the hub alone what a change to a cluster's works would delete. In doubt, an object counts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def objects_of(works: Iterable[Work]) -> set[Identity]:
 
 
 def deletions(before: Mapping[str, Work], after: Mapping[str, Work]) -> dict[Identity, str]:
-    """With the work that each leaves."""
+    """Map each object that the change would delete to the work that it leaves."""
     kept = objects_of(after.values()).union(*(work.handing_over for work in after.values()))
     bundles, found = staying(after), {}
     defined = defined_resources(one for work in before.values() for one in work.manifests).values()
@@ -45,11 +45,11 @@ def _is_spared(manifest: Object, sparing: frozenset[str]) -> bool:
 
 
 def _key(identity: Identity, plurals: Mapping[tuple[str, str], str], works: Iterable[Work]) -> ObjectKey:
-    """No spoke is asked, so the plural is the one that the works' own rules use."""
+    """Build an object's key without asking a spoke, with the plural that the works' own rules use."""
     likely = (one for work in works for one in work.named_plurals if may_be_plural(one, identity.group, identity.kind))
     return identity.key(plurals.get(identity[:2]) or next(likely, ""))
 
 
 def _leftovers(work: Work) -> set[Identity]:
-    """Of a Helm release that it takes over."""
+    """Return the objects left by the Helm releases that a work takes over."""
     return {Identity(*one) for render in work.renders for one in render.leftovers}

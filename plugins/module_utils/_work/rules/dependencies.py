@@ -1,4 +1,4 @@
-"""The graph that `depends_on` draws between a cluster's works."""
+"""Analyse the graph that `depends_on` draws between a cluster's works."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..model.work import Work
 
 
 def dependency_faults(graph: Mapping[str, Collection[str]]) -> dict[str, str]:
-    """What is wrong with each work that names an unknown work or is on a cycle."""
+    """Describe the fault of each work that depends on an unknown work or is on a cycle."""
     faults = {
         name: f"work {name} depends on {', '.join(unknown)}, which this cluster does not have; fix `depends_on`"
         for name, needs in graph.items()
@@ -32,7 +32,7 @@ def dependency_faults(graph: Mapping[str, Collection[str]]) -> dict[str, str]:
 
 
 def removal_needs(works: Iterable[Work]) -> dict[str, set[str]]:
-    """Of works that go together, those that each needs in order to go: its dependencies, and its kinds' operators."""
+    """Map each work that is being removed to those that must outlast it: its dependencies, and its kinds' operators."""
     bundles = bundled(works)
     manifests = {name: [one for part in parts for one in part.manifests] for name, parts in bundles.items()}
     used = {name: {group_kind(one)[0] for one in listed} for name, listed in manifests.items()}
@@ -48,7 +48,7 @@ def removal_needs(works: Iterable[Work]) -> dict[str, set[str]]:
 
 
 def _groups_served(manifests: list[Object], used: set[str]) -> set[str]:
-    """The custom API groups that a work defines, or that it has rights on without listing any such object."""
+    """Return the custom API groups that a work defines, or has rights on without listing any such object."""
     defined = {text_at(one, "spec", "group") for one in manifests if group_kind(one) == CRD}
     roles = (
         one for one in manifests if one.get("kind") in ("Role", "ClusterRole") and isinstance(one.get("rules"), list)

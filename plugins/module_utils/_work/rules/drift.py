@@ -1,4 +1,4 @@
-"""Telling from metadata alone whether an object needs a write."""
+"""Detect drift: tell from metadata alone whether an object needs a write."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def generation_mark(work: Work, distance: int = 0) -> str:
 
 
 def has_applied(record: Record, work: Work) -> bool:
-    """The content of this generation, in full."""
+    """Tell whether the content of the work's current generation has been applied in full."""
     return record.memory.applied in (generation_mark(work), generation_mark(work, -work.is_resealed))
 
 
@@ -31,14 +31,17 @@ def content_mark(entry: Entry, obj: Object) -> str:
 
 
 def _content_fields(entry: Entry, obj: Object) -> Fields:
-    """Our fields, less the owner references, which other works' comings and goings change."""
+    """Return our fields without the owner references, which change as other works come and go."""
     fields = dict(applied_fields(obj, entry.strategy.manager))
     fields["f:metadata"] = {key: one for key, one in fields.get("f:metadata", {}).items() if key != "f:ownerReferences"}
     return with_blank_keys(fields, entry.body, obj, entry.strategy.manager)
 
 
 def fingerprint(entry: Entry, obj: Object, *, autoscaled: bool) -> str:
-    """Whoever changes or removes a field of ours takes it out of our managedFields entry. Status writes do not."""
+    """Hash a manifest with the object's metadata, so that drift changes the result.
+
+    Whoever changes or removes a field of ours takes it out of our managedFields entry. Status writes do not.
+    """
     metadata = obj["metadata"]
     fields, generation = _content_fields(entry, obj), metadata.get("generation")
     has_no_count = entry.key.group == "apps" and dig(entry.manifest, "spec", "replicas") is None
@@ -57,7 +60,7 @@ def _pod_edits(entry: Entry, takeover: Takeover) -> list[Fields] | None:
 
 
 def _sealed(entry: Entry, plain: str, pod_edits: list[Fields] | None) -> str:
-    """A workload's fingerprint, with the edits that it may keep until its next write.
+    """Extend a workload's fingerprint with the manual edits that it may keep until its next write.
 
     The first release stored plain ones, and left such edits. Undoing them would make an upgrade restart pods.
     """
@@ -65,6 +68,8 @@ def _sealed(entry: Entry, plain: str, pod_edits: list[Fields] | None) -> str:
 
 
 class Drift:
+    """This detects drift by comparing objects with the fingerprints that were stored when they were last applied."""
+
     def __init__(
         self,
         records: Iterable[Record],
@@ -84,7 +89,7 @@ class Drift:
         )
 
     def needs_write(self, entry: Entry, obj: Object | None, ownership: Ownership) -> bool:
-        """Of an entry that is writable."""
+        """Tell whether the object of a writable manifest must be created or updated."""
         if obj is None:
             return not self.jobs.has_run(entry)
         if ownership.changes(entry, obj):
@@ -114,11 +119,11 @@ class Drift:
         )
 
     def was_applied(self, entry: Entry, obj: Object) -> bool:
-        """Whether this very content has been applied to this object. Remembered only where there are ignoreFields."""
+        """Tell whether this exact content has been applied to this object. That is stored only with ignoreFields."""
         return content_mark(entry, obj) in self._remembered
 
     def marks(self, entry: Entry, settled: Object, latest: Object) -> list[str]:
-        """What to remember of an object that matched its manifest when it was `settled`."""
+        """Return the fingerprints to store for an object that matched its manifest when it was `settled`."""
         if not entry.strategy.updates:
             return []
         obj, plain = self._matched.get(entry, (None, ""))

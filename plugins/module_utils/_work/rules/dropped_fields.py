@@ -1,4 +1,4 @@
-"""Fields for which leaving the manifest is not enough: the server would keep the old value, or refuse to lose it."""
+"""Handle fields that a manifest drops, where the server would keep the old value or refuse to lose it."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ _CHOSEN_ONCE: dict[GroupKind, tuple[str, ...]] = {
 
 
 class Filling(NamedTuple):
+    """This is a value to send for a field in place of what the manifest says, with an optional warning."""
+
     place: Place
     value: Any
     warning: str = ""
 
 
 def fillings(body: Object, live: Object, ours: Fields) -> Iterator[Filling]:
-    """What to send for fields that were ours, and that the body no longer has."""
+    """Yield the values to send for fields that we owned, and that the body no longer has."""
 
     def is_dropped(*place: str) -> bool:
         return dig(body, *place) is None and bool(dig(live, *place)) and dig(ours, *tokens_of(place)) is not None
@@ -67,7 +69,7 @@ def _is_headless(service: Object) -> bool:
 
 
 def would_stay_headless(body: Object, live: Object) -> bool:
-    """A server takes a missing cluster IP for "as before", and says nothing."""
+    """Tell whether a Service would stay headless against its manifest. A server silently keeps the old cluster IP."""
     wants_address = not (_is_headless(body) or dig(body, "spec", "type") == "ExternalName")
     return group_kind(body) == _SERVICE and _is_headless(live) and wants_address
 

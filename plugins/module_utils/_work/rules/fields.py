@@ -1,4 +1,4 @@
-"""Field ownership: reading managedFields, and arithmetic on its sets of fields."""
+"""Read managedFields, and do set arithmetic on field ownership."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def replicas_set_by_controller(obj: Object) -> bool:
 
 
 def entries_in_own_version(obj: Object) -> list[Object]:
-    """The object's managedFields, as if every manager had used the API version in which it was read."""
+    """Return the object's managedFields as if every manager had used the API version in which it was read."""
     same: dict[tuple[str, ...], list[Object]] = defaultdict(list)
     for entry in managed_entries(obj):
         same[entry["manager"], entry["operation"], entry.get("subresource", "")].append(entry)
@@ -82,7 +82,7 @@ def difference(tree: Fields, other: Fields) -> Fields:
 
 
 def split(tree: Fields, spared: Iterable[Tokens]) -> tuple[Fields, Fields]:
-    """The part of a tree that is off the spared paths, and the part on them."""
+    """Split a field set into the part that is off the spared paths and the part that is on them."""
     taken: Fields = {}
     left: Fields = {}
     for token, child in tree.items():
@@ -103,7 +103,7 @@ def split(tree: Fields, spared: Iterable[Tokens]) -> tuple[Fields, Fields]:
 
 
 def remove_fields(value: Any, doomed: Fields, owned: Fields, wanted: Any = None) -> None:
-    """Drop each doomed field that is not owned. What `wanted` has as well stays, for it to be laid over."""
+    """Remove the `doomed` fields that are not `owned`. Those that `wanted` also has stay, to be overwritten."""
     for token, child in doomed.items():
         successor = next((wanted[place] for place in _locate(wanted, token)), None)
         for place in reversed(_locate(value, token)):
@@ -115,7 +115,7 @@ def remove_fields(value: Any, doomed: Fields, owned: Fields, wanted: Any = None)
 
 
 def _locate(value: Any, token: str) -> list[Any]:
-    """A list may have a key more than once."""
+    """Return the keys or indexes that a FieldsV1 token selects. A list may have the same key more than once."""
     prefix, _, text = token.partition(":")
     if prefix == "f" and isinstance(value, dict):
         return [text] if text in value else []

@@ -15,9 +15,9 @@ _UNKNOWN_TIME = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class ClusterHistory:
-    """The part of a cluster's releases that decides what goes back."""
+    """This holds the part of a cluster's release history that decides what is rolled back."""
 
-    changes: tuple[ReleaseChange, ...] = ()  # of the standing releases, oldest first
+    changes: tuple[ReleaseChange, ...] = ()  # of the releases in effect, oldest first
     unfinished: tuple[ReleaseChange, ...] = ()  # those that a rollback which was cut short is undoing
 
     @classmethod
@@ -66,7 +66,10 @@ def _concerning(changes: Sequence[ReleaseChange], work: str | None) -> list[Rele
 def _same_as(
     seeds: Sequence[ReleaseChange], tops: Mapping[str, ReleaseChange], earlier: Iterable[ReleaseChange]
 ) -> dict[str, int]:
-    """A release reaches the fleet in several runs when it is held, limited, sliced or tried again."""
+    """Find the clusters whose latest release is the same as a seed's, with its number on each.
+
+    A release reaches the fleet in several runs when it is held, limited, sliced or tried again.
+    """
     traits = {trait for seed in seeds for trait in _traits(seed)}
     before = {one.run.id for one in earlier} - {"", *(seed.run.id for seed in seeds)}
     left = {name: _traits(top) for name, top in tops.items() if top.run.id not in before}
@@ -79,7 +82,7 @@ def _same_as(
 
 
 def _traits(change: ReleaseChange) -> set[tuple[object, ...]]:
-    """Two changes are of one release if they share a run, their content, or exact sources and a work."""
+    """Return the traits that make two changes one release: a run, their content, or exact sources and a work."""
     run = change.run
     return {
         *(("run", one) for one in (run.id, run.continues) if one),

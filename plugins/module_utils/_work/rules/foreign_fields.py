@@ -1,4 +1,4 @@
-"""The fields that others have added to our objects, and that a pass leaves."""
+"""Report the fields that others have added to our objects, and that a sync leaves alone."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def foreign_fields_by_work(survey: Survey, named: Named) -> dict[str, list[Objec
 
 
 def foreign_fields(entry: Entry, obj: Object, named: Named) -> list[Object]:
-    """One item for each manager. It holds paths, and never a value."""
+    """List the fields that others own on one object, one item per field manager. It holds paths, never values."""
     if entry.strategy.type != "Update" or not (ours := applied_fields(obj, entry.strategy.manager)):
         return []  # the object is not ours alone
     ours, _ = split(ours, fields_with_kept_items(entry.body, obj))

@@ -1,4 +1,4 @@
-"""Whose turn it is: hooks and sync waves inside a work, and `depends_on` between works."""
+"""Decide the sync order: hooks and sync waves inside a work, and `depends_on` between works."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ def _entry_of(item: Item) -> Entry:
 
 
 def _needs(entry: Entry) -> list[tuple[str, str]]:
-    """The plurals and names of its Namespace and CRD."""
+    """Return the plural and name of the Namespace and the CRD that an object needs."""
     return [("namespaces", entry.key.namespace), (CRDS.plural, f"{entry.key.plural}.{entry.key.group}")]
 
 
 def _places(items: list[Item]) -> dict[Item, Place]:
-    """A Namespace or CRD moves ahead to the place of its first user."""
+    """Assign each item its event and wave. A Namespace or CRD moves ahead to that of its first user."""
     places = {
         item: (SYNC_EVENTS.index(item.event) if isinstance(item, Turn) else _DURING, wave(_entry_of(item).manifest))
         for item in items
@@ -51,6 +51,8 @@ def _places(items: list[Item]) -> dict[Item, Place]:
 
 
 class Gates:
+    """This finds the manifests and hooks that must wait for an earlier wave, hook or work."""
+
     def __init__(
         self,
         survey: Survey,
@@ -69,7 +71,7 @@ class Gates:
         self._unsound = dependency_faults(self._graph)
 
     def holds(self) -> Iterator[tuple[Item, Hold]]:
-        """Each pending entry or hook whose turn has not come, as waiting, or as failed if it never will."""
+        """Yield each pending manifest or hook that cannot start yet: as waiting, or as failed if it never will."""
         for name in bundled(self._survey.active):
             items = self._items(name)
             if name in self._unsound:
@@ -86,7 +88,7 @@ class Gates:
         ]
 
     def _is_pending(self, item: Item) -> bool:
-        """What comes first may well install a kind that is unknown."""
+        """Tell whether an item is yet to be written. An unknown kind counts, since an earlier step may install it."""
         if isinstance(item, Turn):
             return item.progress is Progress.DUE
         return item in self._outdated or item.has_unknown_kind
@@ -104,7 +106,7 @@ class Gates:
         yield from sorted(holds, key=lambda pair: pair[1].is_final)  # the last one counts
 
     def _helm_holds(self, turns: Sequence[Turn], entries: Sequence[Entry]) -> Iterator[tuple[Item, Hold]]:
-        """Of one chart. Its pre-hooks hold back its objects, and every change to what the work already runs."""
+        """Order one chart's hooks. Its pre-hooks block its objects, and every change to what the work already runs."""
         before, after = ([turn for turn in turns if turn.event.is_after is side] for side in (False, True))
         own = [entry for entry in entries if group_of(entry) == turns[0].occasion.group]
         missing = {entry for entry in entries if self._is_pending(entry) and entry.key not in self._survey.objects}
@@ -169,7 +171,7 @@ class Gates:
             return progressing("it lacks a part")
         if all(map(self._survey.is_active, parts)):
             return _worst(map(self._health_of_item, self._items(name)))
-        for verdict in (judge(part, Level.HEALTHY) for part in parts):  # this round does not look at its objects
+        for verdict in (judge(part, Level.HEALTHY) for part in parts):  # this iteration does not read its objects
             if verdict.failed or verdict.waiting:
                 return failed(verdict.failed[0].text) if verdict.failed else progressing(verdict.waiting[0].text)
         return HEALTHY

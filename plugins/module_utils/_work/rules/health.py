@@ -1,4 +1,4 @@
-"""Whether an object is healthy: pure functions, by kstatus's rules made strict enough to gate a rollout on.
+"""Assess an object's health with pure functions, by kstatus's rules made strict enough to gate a rollout on.
 
 Each rule asks about readiness before freshness, so that its message does not change when a controller first looks.
 """
@@ -43,6 +43,8 @@ STATIC_KINDS = frozenset(
 
 
 class Health(NamedTuple):
+    """A health assessment is a state with its cause."""
+
     state: str  # Healthy, Progressing or Failed; also the condition's reason
     cause: str
 
@@ -93,7 +95,7 @@ def _deployment(obj: Object) -> Health:
 
 
 def _is_updated_by_hand(obj: Object) -> bool:
-    """Its controller replaces no pod, so there is no rollout to wait for."""
+    """Tell whether the update strategy is OnDelete. No pod is then replaced, so there is no rollout to wait for."""
     return text_at(obj, "spec", "updateStrategy", "type") == "OnDelete"
 
 
@@ -183,7 +185,7 @@ def _watcher(obj: Object) -> Health:
 
 
 def _by_convention(obj: Object) -> Health:
-    """Never Failed: most controllers try again after an error, and Failed would take the release back."""
+    """Assess an unknown kind by its status. It never fails: most controllers retry, and a failure would roll back."""
     cause = complaint(obj)
     return progressing(cause) if cause else HEALTHY
 
@@ -214,13 +216,16 @@ def _own_verdict(obj: Object) -> Health:
 
 
 def awaits_first_status(obj: Object) -> bool:
-    """Only for a while, since many kinds that could have a status never get one. Clocks may differ either way."""
+    """Tell whether a new object may still get its first status.
+
+    This holds only for a while, since many kinds that could have a status never get one. Clocks may differ either way.
+    """
     is_silent = "status" not in obj and group_kind(obj) not in _RULES
     return is_silent and abs(seconds_since(obj["metadata"]["creationTimestamp"])) < _FIRST_STATUS_SECONDS
 
 
 def health_of(obj: Object, ruled: Health | None = None) -> Health:
-    """`ruled` is what the user's own rules say, in place of the kind's."""
+    """Assess an object's health. `ruled`, the result of the user's own rules, replaces the rule for its kind."""
     if is_terminating(obj):
         return progressing("it is being deleted")
     verdict = ruled or _own_verdict(obj)

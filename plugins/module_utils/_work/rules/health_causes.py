@@ -1,4 +1,4 @@
-"""Why a workload's pods are missing or not ready, in the words of its controller, the scheduler and the kubelet.
+"""Explain why a workload's pods are missing or not ready, from its controller, the scheduler and the kubelet.
 
 A container, its runtime, a probe and a webhook may all repeat a Secret, so only known phrases of theirs are kept.
 """
@@ -41,7 +41,7 @@ _POD_EVENTS = {
 
 
 def unready_pods(pods: Sequence[Object]) -> list[Object]:
-    """The newest first, since those belong to the release."""
+    """Return the pods that are not ready, newest first, since those belong to the release."""
     unready = (
         pod
         for pod in pods
@@ -53,7 +53,10 @@ def unready_pods(pods: Sequence[Object]) -> list[Object]:
 
 
 def is_pod_of(workload: Object, pod: Object) -> bool:
-    """Selectors may overlap. A Deployment owns its pods through a ReplicaSet, which it names after itself."""
+    """Tell by owner references, since selectors may overlap, whether a pod belongs to a workload.
+
+    A Deployment owns its pods through a ReplicaSet, which it names after itself.
+    """
     name, template = workload["metadata"]["name"], text_at(pod, "metadata", "labels", "pod-template-hash")
     owner = ("ReplicaSet", f"{name}-{template}") if workload["kind"] == "Deployment" else (workload["kind"], name)
     return any((one["kind"], one["name"]) == owner for one in pod["metadata"].get("ownerReferences") or ())
@@ -65,7 +68,7 @@ def refusal_in_status(workload: Object) -> str:
 
 
 def refusal_in_events(events: Sequence[Object], pods: Sequence[Object]) -> str:
-    """One from before the newest pod has been overcome."""
+    """Explain the latest FailedCreate event. One from before the newest pod is ignored, as it has been overcome."""
     since = max(map(_created, pods), default="")
     refusals = [one for one in events if one.get("reason") == "FailedCreate" and _last_seen(one) >= since]
     return _refusal(text_at(max(refusals, key=_last_seen), "message")) if refusals else ""

@@ -1,4 +1,4 @@
-"""What the status of a kind that we do not know says against it, read by the words that controllers commonly use."""
+"""Find signs of ill health in the status of an unknown kind, by the words that controllers commonly use."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def complaint(obj: Object) -> str:
-    """Empty if the status holds none."""
+    """Return what the status says is wrong with an object, or "" if it says nothing of the kind."""
     status, generation = obj.get("status"), obj["metadata"].get("generation")
     if not isinstance(status, dict):
         return ""
@@ -61,7 +61,7 @@ def _words(text: str) -> list[str]:
 
 
 def _is_bad(words: list[str]) -> bool:
-    """As in NotReady, SyncFailed and InvalidSpec, but not in NoErrors or FailureDomainsReady."""
+    """Tell whether words name a problem, as NotReady and SyncFailed do, but not NoErrors or FailureDomainsReady."""
     before, last = ["", "", *words][-2:]
     is_negated = before in ("not", "no", "without")
     if _GOOD.fullmatch(last):

@@ -1,4 +1,4 @@
-"""What other objects say about the health of one whose own status leaves it open."""
+"""Use other objects to assess the health of one whose own status leaves it open."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Health by the user's Lua scripts, which are found and understood as Argo CD's are."""
+"""Assess health with the user's Lua scripts, which are found and interpreted as Argo CD's are."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _UNFINISHED = ("Progressing", "Suspended", "Missing", "Unknown")
 
 
 def script_for(scripts: Mapping[str, str], group: str, kind: str) -> str:
-    """The place of the kind's own script, else the first in sorted order whose wildcards match; or empty."""
+    """Return the key of a kind's own script, else the first in sorted order whose wildcards match, else ""."""
     own = f"{group}/{kind}" if group else kind
     if own in scripts:
         return own
@@ -24,7 +24,10 @@ def script_for(scripts: Mapping[str, str], group: str, kind: str) -> str:
 
 
 def scripted_health(scripts: Mapping[str, str], obj: Object) -> Health | None:
-    """None if no script is for its kind. A script that breaks may only have met a status that is still empty."""
+    """Run the health script for an object's kind, or return None if there is none.
+
+    A script that raises counts as Progressing, since it may only have met a status that is still empty.
+    """
     place = script_for(scripts, *group_kind(obj))
     if not place:
         return None

@@ -1,4 +1,4 @@
-"""Helm's order: its hooks one at a time, before and after a chart's objects."""
+"""Order Helm's hooks as Helm does: one at a time, before and after a chart's objects."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def in_helms_order(turns: Iterable[Turn]) -> list[Turn]:
 
 
 def blockers(turns: Sequence[Turn]) -> Iterator[tuple[Turn, Turn | None]]:
-    """Each of one event's turns that is due, and the earlier one that it waits for. Only Jobs and Pods are awaited."""
+    """Yield each due hook run of one event, with the earlier run that blocks it. Only Jobs and Pods are awaited."""
     blocker = None
     for turn in turns:
         if turn.progress is Progress.DUE:

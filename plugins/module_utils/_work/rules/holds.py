@@ -35,7 +35,7 @@ def fingerprint(wanted: WantedWork) -> str:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a run's sources say for one cluster, beside what the hub holds."""
+    """This holds what a run's sources ask for on one cluster, compared with what the hub has."""
 
     contents: Mapping[str, Collection[str]]  # by work, its fingerprint and digests; only "" if it is not to exist
     changing: frozenset[str]  # the works that publishing would write or remove
@@ -53,7 +53,7 @@ class Proposal:
 
 
 class Standing(StrEnum):
-    """What a cluster's sources now say of a change that was rolled back there."""
+    """These are the ways in which a cluster's sources can relate to a change that was rolled back there."""
 
     REPEATED = "repeated"
     SUPERSEDED = "superseded"
@@ -67,7 +67,7 @@ def standing_of(change: ReleaseChange, proposal: Proposal) -> Standing:
 
 
 def changes_of(stack: Stack) -> list[ReleaseChange]:
-    """List what each standing release changed, oldest first."""
+    """List what each release in effect changed, oldest first."""
     standing = stack.standing
     return [
         _change(release, differences(standing[index - 1].works, release.works) if index else release.changed)
@@ -107,7 +107,7 @@ def without_records(stack: Stack, records: Collection[RollbackRecord]) -> Stack:
 
 
 def unrecorded_rollbacks(stack: Stack) -> tuple[RollbackRecord, ...]:
-    """Make records for a stack from before there were any, of the releases that no later one has replaced."""
+    """Make rollback records for a history that predates them, for the releases that no later one has replaced."""
     top = stack.top.number if stack.top else 0
     undone = (one for one in stack.releases if one.state is State.ROLLED_BACK and one.number > top)
     return tuple(RollbackRecord(_change(release, release.changed)) for release in undone)
@@ -136,7 +136,7 @@ def _rolled_back(hold: Hold, cluster: str) -> str:
 
 
 def held_as_older(proposal: Proposal, stack: Stack, run: Run) -> dict[str, str]:
-    """Hold back every change of a run whose commit is older than that of the top release."""
+    """Hold back every change of a run whose commit is older than that of the current release."""
     top = stack.top
     if not (top and _is_older(run, top.run, stack)):
         return {}
@@ -148,7 +148,7 @@ def held_as_older(proposal: Proposal, stack: Stack, run: Run) -> dict[str, str]:
 
 
 def _is_older(run: Run, running: Run, stack: Stack) -> bool:
-    """Go by ancestry, else by the commits' dates, else by the order in which they were first deployed."""
+    """Tell whether a run's commit is older than the running one: by ancestry, else date, else order of first deploy."""
     if not (run.commit and running.commit) or run.commit == running.commit or run.descends_from(running.commit):
         return False
     if running.descends_from(run.commit):

@@ -1,4 +1,4 @@
-"""Hooks: how far a run has got, and when its object goes."""
+"""Decide how far a hook run has got, and when its object is deleted."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def is_object_of(turn: Turn, obj: Object | None) -> bool:
 
 
 def progress_of(turn: Turn, note: Object, obj: Object | None, health: Health, ending: str) -> tuple[Progress, str]:
-    """`note` is what its record says, `health` that of its object, and `ending` what a vanished Job's events tell."""
+    """Return the state of a hook run, and its cause.
+
+    `note` is its stored state, `health` that of its object, and `ending` what a vanished Job's events tell.
+    """
     entry = turn.entry
     expires = dig(entry.manifest, "spec", "ttlSecondsAfterFinished") is not None
     if note.get("outcome") == Progress.FAILED:
@@ -61,7 +64,7 @@ def is_retried(turn: Turn, cause: str) -> bool:
 
 
 def is_needed_again(turn: Turn, others: Sequence[Turn]) -> bool:
-    """Of one that has succeeded and is gone: a Job that is tried again needs its account and settings back."""
+    """Tell whether a Helm hook that succeeded and was deleted must return, since a retried Job may need its object."""
     states = {one.progress for one in others if one.event is turn.event}
     is_rerun = Progress.DUE in states and Progress.FAILED not in states
     return is_rerun and turn.event.is_helms and not runs_to_an_end(turn.entry)
@@ -84,7 +87,7 @@ def unfinished_hooks(survey: Survey) -> list[Entry]:
 
 
 def next_wave(turns: Sequence[Turn]) -> list[Turn]:
-    """Of the turns of one event that no gate orders: those of the first wave that has not succeeded."""
+    """Return the due hook runs of the first wave that has not succeeded, for an event outside the sync order."""
     unfinished = [turn for turn in turns if turn.progress is not Progress.SUCCEEDED]
     first = min((wave(turn.entry.manifest) for turn in unfinished), default=0)
     return [turn for turn in unfinished if turn.progress is Progress.DUE and wave(turn.entry.manifest) == first]
@@ -97,12 +100,15 @@ def may_delete(entry: Entry) -> bool:
 
 
 def is_made_anew(entry: Entry) -> bool:
-    """A Job or Pod cannot run twice, whatever its policy says."""
+    """Tell whether a hook's object is deleted before each run. A Job or Pod always is, since it cannot run twice."""
     return runs_to_an_end(entry) or (Cleanup.BEFORE_RUN in _cleanups(entry) and may_delete(entry))
 
 
 def spent(turns: Sequence[Turn]) -> list[Turn]:
-    """Those whose objects go now. A success waits for the others, which may need it, as a Job does its account."""
+    """Return the hook runs whose objects are to be deleted now.
+
+    One that succeeded waits for the others, which may need it, as a Job does its ServiceAccount.
+    """
 
     def is_over(turn: Turn) -> bool:
         if not turn.event.is_helms:

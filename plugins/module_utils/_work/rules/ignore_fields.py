@@ -1,4 +1,4 @@
-"""ignoreFields: the chosen fields follow the spoke, and all others are still repaired."""
+"""Implement ignoreFields: the chosen fields follow the spoke, and all others are still repaired."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .ignored_paths import ignored_paths
 
 
 def with_live_values(body: Object, live: Object, rules: Iterable[Object]) -> Object:
-    """Repeating the live value, not leaving the field out: an apply removes what its manager stops sending."""
+    """Copy the live values of ignored fields into the body. Left out, they would be removed by the apply."""
     pairs = []
     for rule in rules:
         pairs += [(path, counterpart(path, body, live)) for path in ignored_paths(rule, body)]

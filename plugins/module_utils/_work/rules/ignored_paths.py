@@ -1,4 +1,4 @@
-"""The places that one ignoreFields entry selects."""
+"""Find the paths that one ignoreFields entry selects."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def ignored_paths(rule: Object, obj: Object) -> list[Path]:
-    """Each exists in `obj` and is listed once."""
+    """Return the paths in `obj` that an ignoreFields entry selects, each once."""
     languages = {"jsonPaths": jsonpath.locate, "jsonPointers": _locate_pointer, "jqPathExpressions": jq_paths.locate}
     paths: list[Path] = []
     for field, locate in languages.items():

@@ -1,4 +1,4 @@
-"""Remembering Jobs, so that one that has run and been cleaned up is not run again."""
+"""Remember the runs of Jobs, so that one that has run and been cleaned up is not run again."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..model.entry import Entry
 from ..model.record import Record
 
 JOBS = ("batch", "jobs")
-# A promoted Job was running before any pass saw it.
+# A promoted Job was running before any sync saw it.
 _BEFORE_PROMOTION = {"uid": "unknown", "created": "1970-01-01T00:00:00Z", "outcome": ""}
 _BEFORE_ROLLBACK = {**_BEFORE_PROMOTION, "outcome": "Complete"}
 
@@ -26,17 +26,17 @@ def job_mark(entry: Entry) -> str:
 
 
 def outcome_annotation(entry: Entry) -> str:
-    """Name the annotation of a record with which a person says that a Job, which no pass saw end, has completed."""
+    """Name the AppliedManifestWork annotation with which a person confirms that a Job completed unobserved."""
     return f"hubspoke.k8s/job-{job_mark(entry)}"
 
 
 def is_restored_job(entry: Entry) -> bool:
-    """One that had completed before a rollback brought its manifest back."""
+    """Tell whether a Job had completed before a rollback brought its manifest back."""
     return is_job(entry) and job_mark(entry) in entry.work.finished_jobs
 
 
 class JobHistory:
-    """Over all records and by content, so that it holds for a Job that moves to another work."""
+    """This tracks the runs of Jobs by content, across all works, so that it holds for a Job that changes works."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._runs: dict[str, Object] = {}
@@ -49,7 +49,7 @@ class JobHistory:
             self._confirmed.update(key for key, value in annotations.items() if value == "Complete")
 
     def record_of(self, entry: Entry) -> str:
-        """Return the name of the record of the entry's work, or of any other while that is not stored."""
+        """Return the name of the work's AppliedManifestWork, or of any other while that is not stored."""
         return self._records.get(entry.work.name) or min(self._records.values(), default="")
 
     def is_confirmed(self, entry: Entry) -> bool:
@@ -64,7 +64,10 @@ class JobHistory:
         return self._runs.get(job_mark(entry), _BEFORE_PROMOTION if entry.work.asks_for(PROMOTED) else {})
 
     def has_run(self, entry: Entry) -> bool:
-        """For a Job that is absent. One that is gone before its TTL could end was deleted by hand, to run again."""
+        """Tell whether an absent Job has already run.
+
+        One that went before its TTL was deleted by hand, to run again.
+        """
         run = self.run_of(entry)
         if not run or run["outcome"] == "Complete":
             return bool(run)

@@ -1,4 +1,4 @@
-"""Comparing what a spoke has seen with what the hub holds."""
+"""Compare the releases and generations that a spoke has seen with those that the hub holds."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _FARTHEST = 100
 
 
 def generations_ahead(work: Work, record: Record) -> int:
-    """Of the generation last applied, over the hub's. Negative while a change is pending; 0 if unknown."""
+    """Return how far the last applied generation is ahead of the hub's: negative if behind, 0 if unknown."""
     distances = (sign * step for step in range(_FARTHEST) for sign in (-1, 1)) if record.memory.applied else ()
     return next((one for one in distances if generation_mark(work, one) == record.memory.applied), 0)
 
@@ -22,7 +22,7 @@ def generations_ahead(work: Work, record: Record) -> int:
 def ahead_of_hub(
     records: Iterable[Record], hub_id: str, works: Mapping[str, Work], stacks: Mapping[str, Stack]
 ) -> dict[Record, str]:
-    """The records that have seen more than the hub knows, as after it was restored from a backup, and what."""
+    """Describe each AppliedManifestWork that has seen more than the hub knows, as after a restore from backup."""
     found = {}
     for record in records:
         work, stack, seen = works.get(record.work_name), stacks.get(record.project), record.seen
@@ -41,9 +41,9 @@ def highest_seen(records: Iterable[Record], hub_id: str) -> int:
 
 
 def running_revision(parts: Sequence[Work], records: Mapping[str, Record]) -> int:
-    """The last revision of a bundle that got past its preflight on the spoke."""
+    """Return the last revision of a bundle that passed its preflight on the spoke."""
     pairs = [(part, records[part.name]) for part in parts if part.name in records]
     if noted := max((record.seen.revision for _, record in pairs), default=0):
         return noted
-    # A record from before revisions were noted tells only how many generations it is behind.
+    # An AppliedManifestWork from before revisions were stored tells only how many generations it is behind.
     return revision_of(parts) + min((generations_ahead(*pair) for pair in pairs), default=0)

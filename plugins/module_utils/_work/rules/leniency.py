@@ -1,4 +1,4 @@
-"""What a plain write accepts and an apply refuses: nulls, and lists with a repeated or missing key.
+"""Fix what a plain write accepts and an apply refuses: nulls, and lists with a repeated or missing key.
 
 Only the server knows which fields are nullable and which lists have keys, so its refusal says what to mend.
 """
@@ -18,7 +18,7 @@ _REPEAT = re.compile(r"\.(\w+): duplicate entries for key (\[.*?\])")
 
 
 def without_blank_protocols(body: Object) -> Object:
-    """The protocol is part of a port's key. Once the server has filled it in, a blank would name a second port."""
+    """Drop blank port protocols. A protocol is part of a port's key, so a blank would name a second port."""
 
     def mended(name: str, items: list[Any]) -> list[Any]:
         return [
@@ -54,7 +54,7 @@ def repeated_keys(error: ApiError) -> list[str]:
 
 
 def without_idle_items(obj: Object, error: ApiError) -> Object:
-    """Rid the refused lists of the items that have no effect."""
+    """Remove the items that have no effect from the lists that the server refused."""
     refused = set(_BAD_LIST.findall(str(error)))
 
     def mended(name: str, items: list[Any]) -> list[Any]:
@@ -81,7 +81,7 @@ def _is_idle(list_name: str, items: list[Any], index: int) -> bool:
 
 
 def needs_plain_write(error: ApiError) -> bool:
-    """Lists that an apply cannot express, or a map that the apply itself turned into null by emptying it."""
+    """Tell whether an apply failed on a list that it cannot express, or on a map that it emptied into null."""
     if error.code == 422:
         return any('Invalid value: "null"' in cause.message for cause in error.causes)
     return _BAD_LIST.search(str(error)) is not None

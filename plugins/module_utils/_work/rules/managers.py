@@ -1,4 +1,4 @@
-"""Who a field manager is. A client that names none is known by its User-Agent, up to the first slash."""
+"""Classify field managers. A client that names none is known by its User-Agent, up to the first slash."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _KUBERNETES = (
 
 
 class Role(Enum):
+    """These are the kinds of field manager, which decide whose fields we take over."""
+
     EDITOR = auto()  # its fields are always taken over
     CONSOLE = auto()  # likewise, but the first release left them
     DEPLOYER = auto()  # its fields are taken over at adoption
@@ -38,7 +40,7 @@ TOOLS = (Role.EDITOR, Role.CONSOLE, Role.DEPLOYER)
 
 @lru_cache(maxsize=1024)
 def role_of(manager: str, named: Named = None) -> Role:
-    """No wildcard of the user reaches Kubernetes' own managers, or another work's."""
+    """Classify a field manager. The user's wildcards never match Kubernetes' own managers, or another work's."""
 
     def is_among(patterns: Iterable[str]) -> bool:
         return any(fnmatchcase(manager, pattern) for pattern in patterns)

@@ -1,4 +1,4 @@
-"""Refusals that are not the manifest's fault: they pass with time, or once the release has changed something else."""
+"""Recognise rejected writes that are not the manifest's fault: retryable errors, and blocking resources."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _LIMIT = re.compile(r"(maximum|minimum) \S+ usage per|limit to request ratio")
 
 
 def passes_with_time(error: HubspokeError) -> bool:
-    """Nothing has refused the manifest itself: a webhook that cannot be called has not seen it."""
+    """Tell whether an error is retryable, such as throttling or a webhook that could not be called."""
     return isinstance(error, ApiError) and (error.code in (429, 503, 504) or _PASSING.search(str(error)) is not None)
 
 
 def may_obstruct(text: str, refused: ObjectKey, other: ObjectKey, *, is_leaving: bool) -> bool:
-    """Whether another object, which the release changes or removes, can be behind a refusal. From its key alone."""
+    """Tell from its key alone whether an object that the release changes or removes may have blocked a write."""
     is_near = other.namespace == refused.namespace
     quota = _QUOTA.search(text)
     match other.plural:
@@ -54,7 +54,7 @@ def may_obstruct(text: str, refused: ObjectKey, other: ObjectKey, *, is_leaving:
 
 
 def obstructs(text: str, manifest: Object, other: ObjectKey, obj: Object) -> bool:
-    """Of an object that `may_obstruct`, from what it holds now."""
+    """Tell from its live content whether an object that `may_obstruct` really blocks the write."""
     if other.plural.endswith("webhookconfigurations"):
         return any(dig(webhook, "name") in _WEBHOOK.findall(text) for webhook in obj.get("webhooks") or ())
     if other.plural == "services" and "already allocated" in text:
@@ -70,7 +70,10 @@ def _allocations(service: Object) -> set[object]:
 
 
 def without_allocations(service: Object) -> Object:
-    """A server allocates before it validates, so only this copy shows whether all else is well."""
+    """Return a Service without its IPs and node ports.
+
+    A server allocates before it validates, so only this copy shows whether all else is well.
+    """
     spec = {
         key: one
         for key, one in service["spec"].items()

@@ -1,4 +1,4 @@
-"""What a work's hooks are to run for now. Argo CD's form one group, and Helm's one for each chart."""
+"""Decide what triggers a work's hooks now. Argo CD's hooks form one group, and Helm's one for each chart."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def removal_of(group: str, parts: Sequence[Work]) -> Occasion:
 
 
 def occasion_of(hook: Entry, parts: Sequence[Work], survey: Survey) -> Occasion | None:
-    """None if the hooks of its group have run before."""
+    """Return the trigger that a hook is to run for, or None if the hooks of its group have run before."""
     group, newest = group_of(hook), max(parts, key=lambda part: part.release)
     notes = notes_of(group, parts, survey.records)
     # They were delivered as ordinary objects, by a version that knew no hooks.
@@ -57,7 +57,7 @@ def notes_of(group: str, parts: Sequence[Work], records: Mapping[str, Record]) -
 
 
 def _release_of(parts: Sequence[Work]) -> str:
-    """It changes with each release that changes the work. A work made with kubectl has only its generations."""
+    """Return an id that changes with each release of the work. For a work made with kubectl, it is the generation."""
     if annotation(parts[0].body, REVISION):
         return f"{max(part.release for part in parts)}.{revision_of(parts)}"
     return str(parts[0].generation)
@@ -70,7 +70,7 @@ def _was_installed(note: HookGroup) -> bool:
 
 
 def _has_objects(group: str, parts: Sequence[Work], survey: Survey) -> bool:
-    """Whether we or Helm have delivered the chart. Namespaces, CRDs and claims outlive that, and tell nothing."""
+    """Tell whether we or Helm have installed the chart. Namespaces, CRDs and claims outlive that, so do not count."""
     entries = survey.entries_of(parts)
     own = {entry.key for entry in entries if not entry.hook and group_of(entry) == group}
     dropped = {key for part in parts for key in survey.records[part.name].objects} - {entry.key for entry in entries}

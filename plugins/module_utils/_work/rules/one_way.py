@@ -1,4 +1,4 @@
-"""Fields that move only one way, such as a volume's size. They stay as they are, and the rest is applied."""
+"""Handle fields that change only one way, such as a volume's size. They stay as they are, and the rest is applied."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which custom resources a work is the operator of."""
+"""Find the custom resources whose operator a work delivers."""
 
 from __future__ import annotations
 

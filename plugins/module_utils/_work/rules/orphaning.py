@@ -1,4 +1,4 @@
-"""Orphaning that is asked for as a work is removed, and rules that would spare nothing."""
+"""Handle orphaning that is requested as a work is removed, and orphaning rules that match nothing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ def orphans_any(option: Object) -> bool:
 
 
 def parting_faults(option: Object) -> Iterator[str]:
-    """A removal cannot be corrected afterwards, so an option that may have meant to orphan is refused."""
+    """Describe what is wrong with the deleteOption of a removal.
+
+    A removal cannot be corrected afterwards, so an option that may have meant to orphan is refused.
+    """
     spec = {"deleteOption": option}
     if misshapen := list(shape_faults(spec)):
         yield from misshapen
@@ -28,7 +31,10 @@ def parting_faults(option: Object) -> Iterator[str]:
 
 
 def widened(stored: Object, asked: Object) -> Object:
-    """The deleteOption that spares what either does. The stored one holds the rules that protect data."""
+    """Merge two deleteOptions into one that orphans what either does.
+
+    The stored one has the rules that protect data.
+    """
     policy = stored.get("propagationPolicy")
     if policy == "Orphan" or not orphans_any(asked):
         return stored
@@ -42,7 +48,7 @@ def widened(stored: Object, asked: Object) -> Object:
 
 
 def idle_rules(work: str, option: Object, manifests: Iterable[Object]) -> Iterator[str]:
-    """A warning for each rule that names none of these manifests."""
+    """Yield a warning for each orphaning rule that matches none of these manifests."""
     if not (rules := _rules(option)):
         return
     if not orphans_any(option):

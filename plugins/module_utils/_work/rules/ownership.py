@@ -1,4 +1,4 @@
-"""Which records should own an object, and which works fight over one."""
+"""Decide which AppliedManifestWorks should own an object, and which works conflict over one."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from ..model.survey import Survey
 
 
 class Ownership:
+    """This computes the owner references that each object should have."""
+
     def __init__(self, survey: Survey, holds: Holds) -> None:
         self._survey = survey
         self._holds = holds
 
     def wanted(self, key: ObjectKey, obj: Object | None) -> list[Object]:
-        """One answer for all works, so that sharing an object needs one write."""
+        """Return an object's desired owner references for all works at once, so that sharing it needs one write."""
         survey, current = self._survey, record_owners(obj)
         deciding = [
             entry
@@ -40,20 +42,23 @@ class Ownership:
         return sorted(owners, key=lambda owner: owner["name"])
 
     def changes(self, entry: Entry, obj: Object) -> bool:
-        """Whether the entry's work is to take the object, or let it go."""
+        """Tell whether the manifest's work must become an owner of the object, or stop being one."""
         uid = self._survey.records[entry.work.name].uid
         return (uid in owner_uids(record_owners(obj))) != (uid in owner_uids(self.wanted(entry.key, obj)))
 
 
 def _is_borrowed_namespace(entry: Entry) -> bool:
-    """`create_namespace` asks that a namespace exist. One that was there before is not ours to delete."""
+    """Tell whether a Namespace comes from `create_namespace`. If it existed before, it is not ours to delete."""
     return (
         entry.key[:2] == ("", "namespaces") and entry.strategy.type == "CreateOnly" and entry.work.asks_for(DELETE_DATA)
     )
 
 
 def rivalries(entries: Iterable[Entry]) -> dict[Entry, str]:
-    """Works that apply different content to one object as one field manager would undo each other on every run."""
+    """Describe the conflicts of works that apply different content to one object as one field manager.
+
+    They would undo each other on every run.
+    """
     claims: dict[tuple[ObjectKey, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.holds_object and entry.strategy.updates:
@@ -68,7 +73,7 @@ def rivalries(entries: Iterable[Entry]) -> dict[Entry, str]:
 
 
 def adoptions(survey: Survey) -> dict[str, dict[str, int]]:
-    """For each work, the listed objects that were there before any work of ours, and the release that found each."""
+    """Map each work to the uids of the objects that it adopted, with the release that adopted each."""
     known = {uid: number for record in survey.stored_records for uid, number in record.seen.adopted.items()}
     recorded = {(key, one.uid) for record in survey.stored_records for key, one in record.objects.items()}
     ours = {record.uid for record in survey.stored_records}

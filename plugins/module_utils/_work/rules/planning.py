@@ -1,4 +1,4 @@
-"""From a survey to the plan of a round."""
+"""Plan one sync iteration from the live state."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def plan_round(
 
 
 def _awaits_its_api(survey: Survey, entry: Entry) -> bool:
-    """Whether its kind is one of an aggregated API that the works themselves deliver."""
+    """Tell whether an unknown kind belongs to an aggregated API that the works themselves deliver."""
     if not entry.has_unknown_kind or entry.hook:
         return False
     name = f"{entry.resource_meta['version']}.{entry.key.group}"
@@ -70,7 +70,7 @@ def _awaits_its_api(survey: Survey, entry: Entry) -> bool:
 
 
 def _needs_preflight(survey: Survey, parts: Sequence[Work]) -> bool:
-    """A part that has never been applied is a change too, if another part of its bundle has."""
+    """Tell whether a bundle has changed and asks for a preflight. A new part counts, if another has been applied."""
     applied = {part: survey.records[part.name].memory.applied for part in parts}
     return any(applied.values()) and any(
         part.asks_for(PREFLIGHT) and mark != generation_mark(part) for part, mark in applied.items()
@@ -78,7 +78,7 @@ def _needs_preflight(survey: Survey, parts: Sequence[Work]) -> bool:
 
 
 def _dependents_first(works: list[Work]) -> Iterator[tuple[Work, ...]]:
-    """On a cycle there is no first, so all go."""
+    """Group works for deletion, with dependents before their dependencies. The works of a cycle go together."""
     needs = removal_needs(works)
     while works:
         needed = {name for work in works for name in needs[work.bundle]}

@@ -1,4 +1,4 @@
-"""The marks that protect an object from deletion or eviction. Drift repair never removes one."""
+"""Recognise the markers that protect an object from deletion or eviction. Drift repair never removes one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The guards between an object that its work no longer lists and its deletion. Deleting is the last resort."""
+"""Decide whether an object that its work no longer lists may be deleted. Deleting is the last resort."""
 
 from __future__ import annotations
 
@@ -23,14 +23,18 @@ from .ownership import Ownership
 
 
 class Fate(Enum):
-    FORGET = auto()  # it leaves the record, untouched
-    HOLD = auto()  # it stays recorded and owned, for now
-    LET_GO = auto()  # it loses this owner, and runs on
-    AWAIT = auto()  # it is already going
+    """These are the actions that pruning can take on an object."""
+
+    FORGET = auto()  # it is untracked, and otherwise untouched
+    HOLD = auto()  # it stays tracked and owned, for now
+    LET_GO = auto()  # it is orphaned: it loses this owner, and runs on
+    AWAIT = auto()  # it is already being deleted
     DELETE = auto()
 
 
 class Decision(NamedTuple):
+    """A prune decision is an action with its reason."""
+
     fate: Fate
     reason: str = ""
     is_built_in: bool = False
@@ -39,11 +43,11 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Holder:
-    """A record that is giving objects up."""
+    """This is an AppliedManifestWork whose objects are being pruned, with its work."""
 
     record: Record
     work: Work | None  # whose options hold; None if it has vanished
-    is_final: bool  # the record goes too
+    is_final: bool  # the AppliedManifestWork is deleted too
 
     @cached_property
     def uids(self) -> dict[ObjectKey, str]:
@@ -51,6 +55,8 @@ class Holder:
 
 
 class PruneGuards:
+    """This applies the prune guards in order, to decide what happens to each object."""
+
     def __init__(self, survey: Survey, ownership: Ownership) -> None:
         self._survey = survey
         self._ownership = ownership
@@ -84,7 +90,7 @@ class PruneGuards:
         return Decision(Fate.DELETE, "its work was deleted" if holder.is_final else "no longer listed")
 
     def _heirs(self, key: ObjectKey, obj: Object) -> Sequence[Entry]:
-        """What the works on the hub still list, in any of the ways that one object can be spelt."""
+        """Return the manifests on the hub that still list an object, however they spell it."""
         if exact := self._survey.claims.get(key):
             return exact
         # A manifest that we could not resolve, such as one with a mistyped apiVersion, may well mean this object.
@@ -99,7 +105,10 @@ class PruneGuards:
         return [likely] if likely else []
 
     def _lacks_heir(self, holder: Holder, key: ObjectKey, obj: Object, heirs: Sequence[Entry]) -> bool:
-        """Held until the work that wants it can take it, so that it never ends up with no owner."""
+        """Tell whether a work that wants the object cannot own it yet.
+
+        It is then kept, so that it never has no owner.
+        """
         wanting = [one for one in heirs if _would_own(one) and not one.work.orphans(key)]
         return bool(wanting) and not owner_uids(self._ownership.wanted(key, obj)) - {holder.record.uid}
 
@@ -123,14 +132,17 @@ class PruneGuards:
         return ""
 
     def _sparing_options(self, holder: Holder) -> frozenset[str]:
-        """As in Argo CD, one is for pruning and the other for a work's removal. Where it is neither, both spare."""
+        """Return the sync options that prevent deletion.
+
+        As in Argo CD, one is for pruning and the other for a work's removal. Where it is neither, both apply.
+        """
         work = holder.work
         if work and any(one.bundle == work.bundle and not one.deleting for one in self._survey.all_works.values()):
             return NO_PRUNE
         return NO_DELETE if work and not (work.taken_back or work.renamed_to) else NO_PRUNE | NO_DELETE
 
     def _dependent(self, key: ObjectKey) -> Entry | None:
-        """An entry whose object would go down with this Namespace or CRD."""
+        """Return a listed manifest whose object would be deleted along with this Namespace or CRD."""
         return next((entry for entry in self._entries if contains(key, entry.key)), None) if not key.namespace else None
 
     @cached_property
@@ -153,17 +165,17 @@ def _would_own(entry: Entry) -> bool:
 
 
 def contains(container: ObjectKey, key: ObjectKey) -> bool:
-    """Whether deleting a Namespace or CRD takes an object with it."""
+    """Tell whether deleting a Namespace or CRD also deletes an object."""
     if container[:2] == ("", "namespaces"):
         return key.namespace == container.name
     return container[:2] == (CRDS.group, CRDS.plural) and f"{key.plural}.{key.group}" == container.name
 
 
 def removal_ranks(objects: Mapping[ObjectKey, tuple[str, Object]]) -> dict[ObjectKey, tuple[int, int]]:
-    """Wave and tier, from each object's kind and metadata. The highest goes first.
+    """Rank objects for deletion by wave and kind. The highest goes first. The highest goes first.
 
-    A finalizer on a custom resource, an Ingress or a Service is a controller's, which may be among these objects
-    in any wave. So those go before all else.
+    A finalizer on a custom resource, an Ingress or a Service is a controller's, which may be among these objects in any
+    wave. So those go before all else.
     """
     ranks = {key: (wave(obj), tier(kind)) for key, (kind, obj) in objects.items()}
     above = max((number for number, _ in ranks.values()), default=0) + 1

@@ -1,4 +1,4 @@
-"""What deleting an object for `recreate` would take with it, and what its successor must inherit."""
+"""Work out what deleting an object for `recreate` would lose, and what its replacement must inherit."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SNAPSHOTS = [("snapshot.storage.k8s.io", kind) for kind in ("VolumeSnapshot", "
 
 
 def holds_data(live: Object, body: Object, ours: Fields) -> bool:
-    """Data that the manifest cannot bring back."""
+    """Tell whether an object holds data that its manifest cannot bring back."""
     kind = group_kind(body)
     if kind == SECRET:
         keys = (live.get("data") or {}).keys() - {key for key, value in (body.get("data") or {}).items() if value}
@@ -25,7 +25,7 @@ def holds_data(live: Object, body: Object, ours: Fields) -> bool:
 
 
 def adopts_pods(live: Object, body: Object) -> bool:
-    """Whether an object made from the body would find all the pods of the live one."""
+    """Tell whether a workload created from the body would adopt all the pods of the live one."""
     if group_kind(body) not in ADOPTING_KINDS:
         return False
     selector, status = dig(body, "spec", "selector"), live.get("status") or {}
@@ -49,7 +49,7 @@ def selects(selector: Any, labels: Object) -> bool:
 
 
 def predecessor(body: Object, candidates: Sequence[Object]) -> Object:
-    """The replicas and last restart of a deleted workload, as far as the pods or ReplicaSets that it left tell."""
+    """Infer the replicas and last restart of a deleted workload from the pods or ReplicaSets that it left."""
     orphans = [
         one
         for one in sorted(candidates, key=lambda one: one["metadata"]["creationTimestamp"])

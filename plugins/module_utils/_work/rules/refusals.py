@@ -1,4 +1,4 @@
-"""Reading a server's refusal of an update: what can never change, and what old field is in the way."""
+"""Interpret a server's rejection of an update: which field is immutable, and which old field is in the way."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _ONE_OF = re.compile(r"may not specify more than 1|may not be specified when `va
 
 
 def is_immutability(error: ApiError) -> bool:
-    """Never just any refusal: with `recreate` this answer deletes the object."""
+    """Tell whether an error is about an immutable field. It must be exact: with `recreate`, True deletes the object."""
     return error.code == 422 and any(_IMMUTABLE.search(cause.message) for cause in error.causes)
 
 
@@ -31,7 +31,7 @@ def is_lost_race(error: ApiError) -> bool:
 
 
 def is_version_clash(error: ApiError, live: Object) -> bool:
-    """An apply converts the object to each manager's version, which may be gone, or lack a new field."""
+    """Tell whether an apply failed to convert the object to a manager's API version, which may be outdated."""
     has_other_version = any(entry["apiVersion"] != live["apiVersion"] for entry in managed_entries(live))
     return has_other_version and error.code == 500 and _UNCONVERTIBLE.search(str(error)) is not None
 
@@ -41,10 +41,10 @@ def _parse(field: str) -> Path:
 
 
 def without_obstacles(error: ApiError, live: Object, body: Object) -> Object | None:
-    """The live object, rid of old fields that the manifest's own choices exclude. None if there are none.
+    """Return the live object without the old fields that the manifest's choices exclude. None if there are none.
 
-    An apply cannot remove a field that the server defaulted, such as rollingUpdate on a switch to Recreate.
-    The choice and the removal must be one write, or the default comes back.
+    An apply cannot remove a field that the server defaulted, such as rollingUpdate on a switch to Recreate. The choice
+    and the removal must be one write, or the default comes back.
     """
     cleared = copy.deepcopy(live)
     for cause in error.causes if error.code == 422 else ():
@@ -63,7 +63,7 @@ def without_obstacles(error: ApiError, live: Object, body: Object) -> Object | N
 
 
 def overlaid(base: Any, top: Any) -> Any:
-    """Close to what an apply of `top` makes of `base`, for the changes that one dry run cannot show."""
+    """Approximate the result of applying `top` to `base`, for the changes that one dry run cannot show."""
     if isinstance(base, dict) and isinstance(top, dict):
         return {**base, **{key: overlaid(base.get(key), value) for key, value in top.items()}}
     if not (isinstance(base, list) and isinstance(top, list)):

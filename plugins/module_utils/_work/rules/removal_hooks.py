@@ -1,4 +1,4 @@
-"""Which hooks of a removal have anything to clean up after."""
+"""Decide which deletion hooks have anything to clean up after."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def is_complete_install(group: str, parts: Sequence[Work], survey: Survey) -> bo
 
 
 def has_begun_install(group: str, parts: Sequence[Work], entries: Sequence[Entry], survey: Survey) -> bool:
-    """Tell whether any object of a group was made. Once those are gone, the note of their removal tells."""
+    """Tell whether any object of a hook group was created. Once those are gone, the stored deletion trigger tells."""
     is_noted = any(note.action == Action.DELETE for note in notes_of(group, parts, survey.records))
     ours = {survey.records[part.name].uid for part in parts if part.name in survey.records}
     owners = (owner_uids(record_owners(survey.objects.get(one.key))) for one in _objects_of(group, entries))
@@ -43,7 +43,7 @@ def lacks_what_it_needs(hook: Entry, entries: Sequence[Entry], survey: Survey) -
 
 
 def _objects_of(group: str, entries: Sequence[Entry]) -> list[Entry]:
-    """Namespaces, CRDs and claims may be there ahead of an install, and tell nothing."""
+    """Return a hook group's ordinary manifests, without Namespaces, CRDs and claims, which may predate an install."""
     return [one for one in entries if not (one.hook or holds_data(one.key)) and group in (ARGO, group_of(one))]
 
 

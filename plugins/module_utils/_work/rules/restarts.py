@@ -1,4 +1,4 @@
-"""`restart_on_change`: a workload's pod template gets a keyed digest of the Secrets and ConfigMaps that it reads."""
+"""Implement `restart_on_change`: a pod template gets a keyed digest of the Secrets and ConfigMaps that it reads."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _PLURALS = {"Secret": "secrets", "ConfigMap": "configmaps"}
 
 
 def _configurations(spec: Object) -> dict[Identity, str]:
-    """For each workload that reads any of the work's, a plain digest of those. It must never be stored."""
+    """Map each workload to an unkeyed digest of the work's Secrets and ConfigMaps that it reads. Never store it."""
     work = Work({"metadata": {"name": "", "uid": "", "generation": 0}, "spec": spec})
     contents = {
         identity: content_of(manifest)
@@ -42,7 +42,7 @@ def _configurations(spec: Object) -> dict[Identity, str]:
 
 
 def configuration_of(spec: Object) -> str:
-    """Of all its workloads."""
+    """Return one digest of the configuration that all of a work's workloads read."""
     return _digest(sorted(_configurations(spec).values()))
 
 
@@ -56,7 +56,7 @@ def marks_of(spec: Object, key: str) -> dict[Identity, str]:
 
 
 def marked(manifests: Sequence[Object], marks: dict[Identity, str]) -> list[Object]:
-    """With these marks, and no others."""
+    """Return the manifests with exactly these digests in their pod templates."""
     return [
         _with_mark(one, marks.get(identify(one), "")) if identify(one)[:2] in _WORKLOADS else one for one in manifests
     ]

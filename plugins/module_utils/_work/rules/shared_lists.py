@@ -1,7 +1,7 @@
-"""Lists that we and a controller both add to, and that an apply can only replace whole.
+"""Merge lists that we and a controller both add to, and that an apply can only replace whole.
 
-A server tracks no owner for their items, so an annotation does: a hash of each item that the manifest had, and, after
-a plus sign, of each that was kept for someone else.
+A server tracks no owner for their items, so an annotation does: a hash of each item that the manifest had, and, after a
+plus sign, of each that was kept for someone else.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class _Place(NamedTuple):
 
 
 def _places(obj: Object) -> Iterator[tuple[Tokens, _Place]]:
-    """Each with the field that managedFields has for it."""
+    """Yield each shared list of an object, with the path that managedFields has for it."""
     kind = group_kind(obj)
     pod_spec = POD_SPECS.get(kind)
     if path := (*pod_spec, "tolerations") if pod_spec else _LISTS.get(kind):
@@ -43,7 +43,7 @@ def _places(obj: Object) -> Iterator[tuple[Tokens, _Place]]:
 
 
 def with_shared_items(body: Object, live: Object | None, takeover: Takeover | None) -> Object:
-    """The body, with the items that others added to its lists, and with the annotation."""
+    """Return the body with the items that others added to its lists, and with the annotation that tracks them."""
     if not any(_places(body)):
         return body
     body, found = copy.deepcopy(body), dict(_places(live or {}))
@@ -73,13 +73,13 @@ def with_shared_items(body: Object, live: Object | None, takeover: Takeover | No
 
 
 def fields_with_kept_items(body: Object, obj: Object) -> list[Tokens]:
-    """From the object's metadata alone."""
+    """Return the paths of the lists that may hold others' items, judging by the object's metadata alone."""
     has_kept_items = _KEPT in text_at(obj, "metadata", "annotations", LIST_ITEMS)
     return [field for field, _ in _places(body)] if has_kept_items else []
 
 
 def _has_field(field: Tokens, place: _Place) -> bool:
-    """A selector is replaced whole too, with or without expressions."""
+    """Tell whether the object sets the field that holds a list. A selector counts with or without expressions."""
     name = field[-1].removeprefix("f:")
     holder = dig(place.holder, *place.path[: place.path.index(name)])
     return isinstance(holder, dict) and name in holder

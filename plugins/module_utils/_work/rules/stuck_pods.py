@@ -1,4 +1,4 @@
-"""The pods that block a StatefulSet's rollout.
+"""Find the pods that block a StatefulSet's rollout.
 
 Its controller waits for each pod to get ready before it replaces any, even a pod whose revision is no longer wanted.
 """
@@ -47,7 +47,7 @@ def stuck_pods(stateful_set: Object, pods: Iterable[Object]) -> list[Object]:
 
 
 def _is_broken(pod: Object) -> bool:
-    """A pod that has served and is unready for now may be recovering its data, so it is left alone."""
+    """Tell whether a pod crashes or has never been ready. One that has served may be recovering data, so is not."""
     status = pod.get("status")
     if is_true(status, "Ready"):
         return False

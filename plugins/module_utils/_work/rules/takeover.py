@@ -1,4 +1,4 @@
-"""Folding the fields of people and earlier deployers into ours, so that an apply can undo them."""
+"""Migrate the fields of people and earlier deployers to our field manager, so that an apply can undo them."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def spared_paths(identity: Identity, obj: Object) -> list[Tokens]:
 
 
 class Takeover:
-    """What folding does to the managedFields of one object."""
+    """This computes the field manager migration for the managedFields of one object."""
 
     def __init__(self, obj: Object, identity: Identity, named: Named, *, succeeds_helm: bool = False) -> None:
         self._succeeds_helm = succeeds_helm
@@ -121,26 +121,26 @@ class Takeover:
 
     @property
     def our_fields(self) -> Fields:
-        """Once folded."""
+        """Return the fields that we own after the migration."""
         return union([self._ours, self.fields])
 
     @property
     def other_fields(self) -> Fields:
-        """Once folded. The two roots are nobody's to remove."""
+        """Return the fields that others own after the migration, plus `metadata` and `spec`, which always stay."""
         return union([{"f:metadata": {}, "f:spec": {}}, *map(fields_of, self._others)])
 
     @property
     def edits(self) -> list[Fields]:
-        """What people have changed."""
+        """Return the fields that people have changed."""
         return [fields for role, fields in self._taken if role is not Role.DEPLOYER]
 
     @property
     def pod_edits(self) -> list[Fields]:
-        """Those edits that the first release left, and whose undoing restarts pods."""
+        """Return the manual edits that the first release left, and whose undoing restarts pods."""
         return [one for role, one in self._taken if role is Role.CONSOLE and dig(one, "f:spec", "f:template")]
 
     def keepers(self, path: Tokens) -> set[Role]:
-        """Who else holds a field, once folded."""
+        """Return the roles of the other managers that own a field after the migration."""
         if not managed_entries(self._obj):  # a server tracks no object that was created empty
             return {Role.EDITOR} if split({path[0]: {}}, spared_paths(self._identity, self._obj))[1] else set()
         holders = (entry for entry in self._others if dig(fields_of(entry), *path) is not None)

@@ -1,4 +1,4 @@
-"""Whether a failure takes a release back, and to which one."""
+"""Decide whether a failure rolls a release back, and to which one."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from .releases import Live
 def automatic_target(
     stack: Stack, live: Live, level: Level, failed: Collection[str], expected: Mapping[str, str] | None
 ) -> Release | str:
-    """Or why there is none. `failed` names the works at fault, "" the cluster. The run published `expected`."""
+    """Return the release to roll back to, or the reason why there is none.
+
+    `failed` names the works at fault, with "" for the cluster. `expected` is what the run published.
+    """
     top, level = stack.top, max(level, Level.APPLIED)
     if top is None:
         return "the hub records no release"

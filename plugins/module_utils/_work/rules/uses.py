@@ -1,4 +1,4 @@
-"""What the pods of an unfinished rollout still need."""
+"""Find the objects that the pods of an unfinished rollout still need."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _mentions(value: object, name: str) -> bool:
 
 
 def _workloads_of(pod: Object, entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A ReplicaSet is named after its Deployment or Rollout, and a Job after its CronJob."""
+    """Yield a pod's workloads. A ReplicaSet is named after its Deployment or Rollout, and a Job after its CronJob."""
     for owner in dig(pod, "metadata", "ownerReferences") or ():
         for entry in entries:
             is_parent = owner["kind"] in ("ReplicaSet", "Job") and owner["name"].rpartition("-")[0] == entry.key.name
@@ -29,7 +29,7 @@ def _workloads_of(pod: Object, entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def old_user(kind: str, name: str, pods: Iterable[Object], entries: list[Entry]) -> Entry | None:
-    """A listed workload that has stopped referring to an object, while one of its pods still does."""
+    """Return a listed workload that has stopped referring to an object, while one of its pods still does."""
     for pod in pods:
         is_live = not (is_terminating(pod) or has_finished(pod))
         if is_live and any((one.kind, one.name) == (kind, name) for one in pod_references(pod.get("spec"))):
@@ -47,7 +47,7 @@ def refers_to(manifest: Object, kind: str, name: str) -> bool:
 
 
 def has_old_pods(workload: Object) -> bool:
-    """From a Deployment's, StatefulSet's or DaemonSet's own status, for an account that may not list pods."""
+    """Tell from a workload's own status whether old pods still run, for an account that may not list pods."""
     running = status_count(workload, "replicas") or status_count(workload, "currentNumberScheduled")
     updated = status_count(workload, "updatedReplicas") or status_count(workload, "updatedNumberScheduled")
     is_unseen = status_count(workload, "observedGeneration") < workload["metadata"].get("generation", 0)

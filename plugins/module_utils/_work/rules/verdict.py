@@ -1,4 +1,4 @@
-"""Judging a work by its status alone, whoever wrote that: our pass or a klusterlet."""
+"""Judge a work's readiness by its status alone, whether our sync or a klusterlet wrote that."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ APPLY_FAILED = "Failed to apply manifest: "
 
 @dataclass
 class Verdict:
+    """This lists what works are still waiting for, and what has failed."""
+
     waiting: list[Failure] = field(default_factory=list)  # failures, should the time run out
     failed: list[Failure] = field(default_factory=list)
 
@@ -51,7 +53,7 @@ def current_condition(work: Work, kind: str) -> Object:
 
 
 def judge(work: Work, level: Level) -> Verdict:
-    """What keeps the work from a level, at its current generation."""
+    """Return what keeps a work from the given level of readiness, at its current generation."""
     if level is Level.NONE:
         return Verdict()
     if work.fault:
@@ -107,7 +109,7 @@ def incomplete(parts: Sequence[Work]) -> list[Failure]:
 
 
 def apart(verdict: Verdict, works: Iterable[Work]) -> Verdict:
-    """A work that has failed is waited for no longer, nor is one that waits behind it. All others are."""
+    """Stop waiting for the works that have failed, and for those that depend on them. All others are still awaited."""
     needs = {
         work.bundle: [work.renamed_to] if work.deleting else work.depends_on
         for work in works
