@@ -55,3 +55,14 @@ def require_known_format(obj: Object | None) -> None:
         raise HubspokeError(
             f"{identify(obj)} has format {found}, and this release reads format {CURRENT_FORMAT}. Upgrade hubspoke.k8s."
         )
+
+
+def with_defaults(stored: object, defaults: Object) -> Object | None:
+    """Fill in the keys that a stored JSON object lacks, or return None if a value is not of its default's type.
+
+    Unknown keys are dropped, since a later release may have added them.
+    """
+    if not isinstance(stored, dict):
+        return None
+    filled = {key: stored.get(key, default) for key, default in defaults.items()}
+    return filled if all(type(filled[key]) is type(default) for key, default in defaults.items()) else None

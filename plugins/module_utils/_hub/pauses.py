@@ -24,6 +24,19 @@ class Pause(NamedTuple):
     since: str
     until: str  # empty if only `resume` ends it
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> Pause:
+        return cls(
+            work=str(stored["work"]),
+            by=str(stored["by"]),
+            reason=str(stored["reason"]),
+            since=str(stored["since"]),
+            until=str(stored["until"]),
+        )
+
+    def as_stored(self) -> Object:
+        return {"work": self.work, "by": self.by, "reason": self.reason, "since": self.since, "until": self.until}
+
     @property
     def is_over(self) -> bool:
         return bool(self.until) and seconds_since(self.until) >= 0
@@ -47,7 +60,7 @@ def pauses_of(registration: Object | None) -> list[Pause]:
         stored = json.loads(found["message"])
         if stored["format"] != CURRENT_FORMAT:
             raise HubspokeError(f"{place} has a later format than {CURRENT_FORMAT}. Upgrade hubspoke.k8s.")
-        pauses = [Pause(*(str(one[field]) for field in Pause._fields)) for one in stored["pauses"]]
+        pauses = [Pause.from_stored(one) for one in stored["pauses"]]
         return [pause for pause in pauses if not pause.is_over]
     except (ValueError, TypeError, LookupError, RecursionError):
         raise UnreadablePausesError(f"{place} is damaged. Run resume for the whole cluster.") from None
@@ -57,7 +70,7 @@ def conditions_with(registration: Object, pauses: Sequence[Pause]) -> list[Objec
     others = [one for one in dig(registration, "status", "conditions") or () if one["type"] != _CONDITION]
     if not pauses:
         return others
-    message = json.dumps({"format": CURRENT_FORMAT, "pauses": [one._asdict() for one in pauses]}, ensure_ascii=False)
+    message = json.dumps({"format": CURRENT_FORMAT, "pauses": [one.as_stored() for one in pauses]}, ensure_ascii=False)
     if len(message.encode()) > _LONGEST_MESSAGE:
         raise InputError(f"{len(pauses)} pauses do not fit on the hub. Shorten the reason, or pause the whole cluster.")
     return merged(others, [{**condition(_CONDITION, True, "Paused", ""), "message": message}])

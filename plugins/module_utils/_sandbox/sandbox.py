@@ -8,10 +8,11 @@ import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._kube.errors import HubspokeError, InputError
+from .._kube.resources import Object
 from . import access, binaries, loopback
 from .files import holds, locked, write_private
 from .process import Process
@@ -38,6 +39,27 @@ class _State:
     programs: dict[str, str] = field(default_factory=dict)
     etcd_ports: list[int] = field(default_factory=list)
     ports: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def from_stored(cls, stored: Object) -> _State:
+        return cls(
+            made_directory=stored["made_directory"],
+            controllers=stored["controllers"],
+            audit=stored["audit"],
+            programs=stored["programs"],
+            etcd_ports=stored["etcd_ports"],
+            ports=stored["ports"],
+        )
+
+    def as_stored(self) -> Object:
+        return {
+            "made_directory": self.made_directory,
+            "controllers": self.controllers,
+            "audit": self.audit,
+            "programs": self.programs,
+            "etcd_ports": self.etcd_ports,
+            "ports": self.ports,
+        }
 
     def free_port(self) -> int:
         return loopback.free_port([*self.etcd_ports, *self.ports.values()])
@@ -137,15 +159,15 @@ class Sandbox:
         if self._private.stat().st_uid != os.getuid():
             raise InputError(f"The sandbox in {self.directory} belongs to another user. Choose another directory.")
         try:
-            return _State(**json.loads(self._state_file.read_bytes()))
-        except (ValueError, TypeError) as error:
+            return _State.from_stored(json.loads(self._state_file.read_bytes()))
+        except (ValueError, TypeError, KeyError) as error:
             raise HubspokeError(
                 f"{self._state_file} is damaged. End the processes named in {self._private}/*/*.process "
                 "and delete the sandbox's files."
             ) from error
 
     def _save(self, state: _State) -> None:
-        write_private(self._state_file, json.dumps(asdict(state)))
+        write_private(self._state_file, json.dumps(state.as_stored()))
 
     def _configured(self, settings: Settings, programs: dict[str, Path]) -> _State:
         state = self._load()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from .._hub.api import CURRENT_FORMAT, annotation
 from .._kube.resources import Object
@@ -21,7 +21,8 @@ class State:
     status: str
 
     def as_text(self, watcher: Object) -> str:
-        return json.dumps({"format": CURRENT_FORMAT, **_subject(watcher), **asdict(self)}, separators=(",", ":"))
+        progress = {"started": self.started, "met": self.met, "status": self.status}
+        return json.dumps({"format": CURRENT_FORMAT, **_subject(watcher), **progress}, separators=(",", ":"))
 
 
 def _subject(watcher: Object) -> Object:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from ..._hub.api import CURRENT_FORMAT, FORMAT, RECORD_FINALIZER, RECORDS, annotation, label
+from ..._hub.api import CURRENT_FORMAT, FORMAT, RECORD_FINALIZER, RECORDS, annotation, label, with_defaults
 from ..._kube.resources import Object
 from ..._manifest.identity import ObjectKey, dig, text_at
 from ..._memo import cached_property
@@ -34,6 +34,13 @@ class Memory:
     fingerprints: list[str] = field(default_factory=list)
     jobs: dict[str, Object] = field(default_factory=dict)
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> Memory:
+        return cls(applied=stored["applied"], fingerprints=stored["fingerprints"], jobs=stored["jobs"])
+
+    def as_stored(self) -> Object:
+        return {"applied": self.applied, "fingerprints": self.fingerprints, "jobs": self.jobs}
+
     @property
     def is_sound(self) -> bool:
         return all(isinstance(one, str) for one in self.fingerprints) and all(
@@ -51,6 +58,25 @@ class Seen:
     revision: int = 0  # the last that got past its preflight
     adopted: dict[str, int] = field(default_factory=dict)  # the release that found each uid already there
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> Seen:
+        return cls(
+            hub=stored["hub"],
+            release=stored["release"],
+            latest=stored["latest"],
+            revision=stored["revision"],
+            adopted=stored["adopted"],
+        )
+
+    def as_stored(self) -> Object:
+        return {
+            "hub": self.hub,
+            "release": self.release,
+            "latest": self.latest,
+            "revision": self.revision,
+            "adopted": self.adopted,
+        }
+
     @property
     def is_sound(self) -> bool:
         return all(isinstance(number, int) for number in self.adopted.values())
@@ -64,14 +90,28 @@ class HookGroup:
     action: str = ""
     runs: dict[str, Object] = field(default_factory=dict)
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> HookGroup:
+        return cls(occasion=stored["occasion"], action=stored["action"], runs=stored["runs"])
+
+    def as_stored(self) -> Object:
+        return {"occasion": self.occasion, "action": self.action, "runs": self.runs}
+
 
 @dataclass(frozen=True)
 class Hooks:
     groups: dict[str, Object] = field(default_factory=dict)
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> Hooks:
+        return cls(groups=stored["groups"])
+
+    def as_stored(self) -> Object:
+        return {"groups": self.groups}
+
     def group(self, name: str) -> HookGroup:
         stored = self.groups.get(name)
-        return HookGroup(stored["occasion"], stored["action"], stored["runs"]) if stored else HookGroup()
+        return HookGroup.from_stored(stored) if stored else HookGroup()
 
     @property
     def is_sound(self) -> bool:
@@ -88,14 +128,12 @@ _Note = TypeVar("_Note", Memory, Seen, Hooks)
 
 
 def _parsed(kind: type[_Note], text: str) -> _Note | None:
-    """None if it is malformed. Unknown keys are a later release's additions."""
-    blank, names = kind(), [one.name for one in fields(kind)]
+    """Parse an annotation of the AppliedManifestWork, or return None if it is malformed."""
     try:
-        note = kind(**{key: value for key, value in json.loads(text or "{}").items() if key in names})
-    except (ValueError, AttributeError, RecursionError):
+        stored = with_defaults(json.loads(text or "{}"), kind().as_stored())
+    except (ValueError, RecursionError):
         return None
-    is_typed = all(type(getattr(note, name)) is type(getattr(blank, name)) for name in names)
-    return note if is_typed and note.is_sound else None
+    return note if stored and (note := kind.from_stored(stored)).is_sound else None
 
 
 class Record:
@@ -127,7 +165,7 @@ class Record:
 
     def succeeding(self, earlier: Record, applied: str) -> Record:
         """This planned record, with the notes of the one that its work had under an earlier name."""
-        memory = json.dumps(asdict(Memory(applied, [], earlier.memory.jobs)))
+        memory = json.dumps(Memory(applied, [], earlier.memory.jobs).as_stored())
         notes = {**earlier.body["metadata"].get("annotations", {}), MEMORY: memory}
         return Record({**self.body, "metadata": {**self.body["metadata"], "annotations": notes}})
 

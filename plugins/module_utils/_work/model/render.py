@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
-from ..._hub.api import annotation
+from ..._hub.api import annotation, with_defaults
 from ..._kube.resources import Object
 from ..._manifest.identity import identify
 
@@ -31,6 +31,45 @@ class Render:
     revision: int = 0  # what the chart saw as .Release.Revision; 0 in an older record, whose chart saw 1
     work_revision: int = 0  # the work's own revision when the chart was rendered
     is_new_release: bool = False  # it is an install, although the work has objects, such as another release's
+
+    @classmethod
+    def from_stored(cls, stored: Object) -> Render:
+        return cls(
+            chart=stored["chart"],
+            id=stored["id"],
+            input=stored["input"],
+            patches=stored["patches"],
+            is_upgrade=stored["is_upgrade"],
+            members=stored["members"],
+            crd_count=stored["crd_count"],
+            unconfirmed=stored["unconfirmed"],
+            succeeds_helm=stored["succeeds_helm"],
+            leftovers=stored["leftovers"],
+            forgets_helm=stored["forgets_helm"],
+            storage_namespace=stored["storage_namespace"],
+            revision=stored["revision"],
+            work_revision=stored["work_revision"],
+            is_new_release=stored["is_new_release"],
+        )
+
+    def as_stored(self) -> Object:
+        return {
+            "chart": self.chart,
+            "id": self.id,
+            "input": self.input,
+            "patches": self.patches,
+            "is_upgrade": self.is_upgrade,
+            "members": self.members,
+            "crd_count": self.crd_count,
+            "unconfirmed": self.unconfirmed,
+            "succeeds_helm": self.succeeds_helm,
+            "leftovers": self.leftovers,
+            "forgets_helm": self.forgets_helm,
+            "storage_namespace": self.storage_namespace,
+            "revision": self.revision,
+            "work_revision": self.work_revision,
+            "is_new_release": self.is_new_release,
+        }
 
     @property
     def namespace(self) -> str:
@@ -59,16 +98,14 @@ def member_mark(manifest: Object) -> str:
 
 
 def renders_as_text(renders: Iterable[Render]) -> str:
-    return json.dumps([{key: one for key, one in asdict(render).items() if one} for render in renders])
+    return json.dumps([{key: one for key, one in render.as_stored().items() if one} for render in renders])
 
 
 def renders_in(text: str) -> list[Render] | None:
-    """None if it is malformed. Unknown keys are a later release's additions."""
-    blank = asdict(Render())
+    """Parse the annotation that lists a work's renders, or return None if it is malformed."""
     try:
-        rows = [{key: row.get(key, default) for key, default in blank.items()} for row in json.loads(text or "[]")]
-    except (ValueError, TypeError, AttributeError, RecursionError):
+        rows = [with_defaults(row, Render().as_stored()) for row in json.loads(text or "[]")]
+    except (ValueError, TypeError, RecursionError):
         return None
-    is_typed = all(type(row[key]) is type(default) for row in rows for key, default in blank.items())
-    renders = [Render(**row) for row in rows]
-    return renders if is_typed and all(render.is_sound for render in renders) else None
+    renders = [Render.from_stored(row) for row in rows if row]
+    return renders if all(rows) and all(render.is_sound for render in renders) else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hmac
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from ..._hub.api import CURRENT_FORMAT, FORMAT, SEALED_FORMAT, VALUES, annotation
 from ..._kube.resources import Object
@@ -73,9 +73,18 @@ class Values:
             key, {_keyed(key, part): part for part in parts}, annotations, annotation(work, PUBLISHED).partition(":")[0]
         )
 
+    @classmethod
+    def from_stored(cls, stored: Object) -> Values:
+        return cls(
+            key=stored["key"], secrets=stored["secrets"], annotations=stored["annotations"], digest=stored["digest"]
+        )
+
+    def as_stored(self) -> Object:
+        return {"key": self.key, "secrets": self.secrets, "annotations": self.annotations, "digest": self.digest}
+
     @cached_property
     def text(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True, ensure_ascii=False)
+        return json.dumps(self.as_stored(), sort_keys=True, ensure_ascii=False)
 
     @property
     def name(self) -> str:

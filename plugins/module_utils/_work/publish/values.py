@@ -31,7 +31,7 @@ def values_of(cluster: Cluster, work: Object) -> Values | None:
     if secret is None or unknown_format(secret) or unknown_format(work):
         return None
     try:
-        values = Values(**json.loads(base64.b64decode(secret["data"][_KEY])))
+        values = Values.from_stored(json.loads(base64.b64decode(secret["data"][_KEY])))
         return values if values.name == name else None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None

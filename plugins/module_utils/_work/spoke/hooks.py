@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ..._kube.errors import ApiError, HubspokeError
 from ..._kube.resources import Object
@@ -78,7 +78,7 @@ class HookRunner:
             runs |= {turn.name: self._run_of(turn) for turn in turns if turn.entry.work.name == name}
             note = HookGroup(occasion.id, occasion.action.value, {key: run for key, run in runs.items() if run})
             if note != stored:
-                groups = Hooks({**record.hooks.groups, occasion.group: asdict(note)})
+                groups = Hooks({**record.hooks.groups, occasion.group: note.as_stored()})
                 self._writes.make(store_hooks, self._live.spoke, record, groups)
 
     def _run_of(self, turn: Turn) -> Object:

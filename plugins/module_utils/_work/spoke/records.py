@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from ..._hub.api import CURRENT_FORMAT, FORMAT, RECORD_FINALIZER, RECORDS
 from ..._hub.install import create_custom, list_if_served
@@ -34,13 +33,13 @@ def store_objects(spoke: Client, record: Record, objects: Mapping[ObjectKey, Rec
 
 
 def store_notes(spoke: Client, record: Record, memory: Memory, seen: Seen) -> None:
-    notes = {key: json.dumps(asdict(note), separators=(",", ":")) for key, note in ((MEMORY, memory), (SEEN, seen))}
+    notes = {key: json.dumps(note.as_stored(), separators=(",", ":")) for key, note in ((MEMORY, memory), (SEEN, seen))}
     _patch(spoke, record, {"metadata": {"annotations": {**notes, FORMAT: CURRENT_FORMAT}}})
     record.memory, record.seen = memory, seen
 
 
 def store_hooks(spoke: Client, record: Record, hooks: Hooks) -> None:
-    _patch(spoke, record, {"metadata": {"annotations": {HOOKS: json.dumps(asdict(hooks), separators=(",", ":"))}}})
+    _patch(spoke, record, {"metadata": {"annotations": {HOOKS: json.dumps(hooks.as_stored(), separators=(",", ":"))}}})
     record.hooks = hooks
 
 
