@@ -1,1 +1,1 @@
-"""ManifestWorks: compiling, publishing, applying, pruning and status."""
+"""Compile, publish, apply and prune ManifestWorks, and report their status."""

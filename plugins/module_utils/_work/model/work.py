@@ -176,9 +176,7 @@ class Work:
         return number_in(self.body, RESEALED) == self.generation > 0
 
     def take_metadata(self, stored: Object) -> None:
-        """Update the metadata from the hub's answer to a write, keeping the annotations restored from the values
-        Secret.
-        """
+        """Update the metadata from the hub's answer to a write, keeping the annotations that were externalized."""
         own, self.body["metadata"] = self.body["metadata"].get("annotations", {}), stored["metadata"]
         if own.get(VALUES) and own[VALUES] == annotation(stored, VALUES):
             self.body["metadata"]["annotations"] |= {key: own[key] for key in SEALED_ANNOTATIONS if key in own}

@@ -1,1 +1,1 @@
-"""Compiling, splitting, recording and writing works on the hub."""
+"""Compile and split works, record them as releases, and write them to the hub."""

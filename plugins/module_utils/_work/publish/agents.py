@@ -1,4 +1,4 @@
-"""What cannot be asked of a cluster that a klusterlet serves."""
+"""Refuse the features that a cluster served by a klusterlet cannot honour."""
 
 from __future__ import annotations
 

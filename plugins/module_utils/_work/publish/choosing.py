@@ -1,4 +1,4 @@
-"""Deciding which works to write to a cluster's namespace on the hub, and in what order. Writes nothing."""
+"""Decide which works to write to a cluster's namespace on the hub, and in what order. Writes nothing."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ from ..rules.dependencies import dependency_faults
 
 @dataclass
 class Step:
+    """A step is one write of a work, with the objects that are moving from it to another work."""
+
     wanted: WantedWork
     handing_over: list[Identity] = field(default_factory=list)
 
@@ -41,7 +43,7 @@ def is_current(wanted: WantedWork, work: Work | None) -> bool:
 
 
 def is_published(wanted: WantedWork, work: Work | None) -> bool:
-    """Told from metadata alone: the generation shows that nobody has edited the spec since we wrote it."""
+    """Tell from metadata alone whether the hub has this content, and nobody has edited the spec since."""
     if work is None or work.deleting:
         return False
     metadata = work.body["metadata"]
@@ -103,7 +105,7 @@ def removals(publication: Publication, existing: Mapping[str, Work]) -> list[Wor
 
 
 def steps(changed: list[WantedWork], existing: Mapping[str, Work]) -> Iterator[Step]:
-    """An order in which an object that moves between works is claimed by one of them at every moment."""
+    """Order the writes so that an object which moves between works is listed by one of them at every moment."""
     listed = {
         wanted.name: set(map(identify, work.manifests)).union(work.handing_over)
         if (work := existing.get(wanted.name))
@@ -117,7 +119,7 @@ def steps(changed: list[WantedWork], existing: Mapping[str, Work]) -> Iterator[S
     unfinished = []
     for wanted in ordered:
         awaited -= wanted.identities
-        # Works that swap objects each go first, so one of them has to vouch for what it lets go.
+        # Of two works that swap objects one is written first, so it must mark what it drops as being transferred.
         in_transit = sorted(losses[wanted.name] & awaited)
         yield Step(wanted, in_transit)
         if in_transit:
@@ -139,7 +141,7 @@ def require_sound_dependencies(publication: Publication, existing: Mapping[str, 
 
 
 def work_body(step: Step, cluster: str, current: Work | None, notes: Mapping[str, str]) -> Object:
-    """The object to store. Finalizers and other people's labels and annotations stay."""
+    """Build the ManifestWork to store. Finalizers and other people's labels and annotations stay."""
     wanted = step.wanted
     metadata = {"name": wanted.name, "namespace": cluster, **(current.body["metadata"] if current else {})}
     generation = 1
@@ -183,7 +185,7 @@ def undoing_notes(publication: Publication) -> dict[str, str]:
 
 
 def imagined(step: Step, cluster: str, current: Work | None, notes: Mapping[str, str]) -> Work:
-    """The work as the hub would store it."""
+    """Return the work as the hub would store it, without writing it."""
     current = None if current and current.deleting else current
     body = work_body(step, cluster, current, notes)
     body["metadata"].setdefault("uid", str(uuid.uuid4()))

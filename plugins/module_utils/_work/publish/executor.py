@@ -1,4 +1,4 @@
-"""Who may name an executor."""
+"""Check that the hub's user may name a work's executor."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..model.executor import executor_of
 
 
 def require_execute_as(hub: Client, cluster: str, wanted: Object, current: Object | None) -> None:
-    """Of two specs. Naming an executor takes a right of its own, which is checked when the executor changes."""
+    """Raise if the spec changes the executor and the hub's user lacks the `execute-as` right for the new one."""
     account = executor_of(wanted)
     if account is None or account == executor_of(current):
         return

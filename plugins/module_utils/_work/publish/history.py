@@ -1,4 +1,4 @@
-"""A project's history on one cluster: its stack of releases, and the revisions that those name."""
+"""Manage a project's history on one cluster: its releases, and the revisions that those refer to."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from .stacks import Stacks
 
 
 class History:
+    """Read and change one project's release history together with its stored revisions."""
+
     def __init__(self, cluster: Cluster, stacks: Stacks, project: str) -> None:
         self._stacks = stacks
         self._project = project
@@ -25,7 +27,7 @@ class History:
         return self._stacks.of(self._project) or self._from_revisions(works)
 
     def _from_revisions(self, works: Mapping[str, Work]) -> Stack:
-        """Format 1 stored no releases."""
+        """Rebuild the release history from the revisions, since format 1 stored no releases."""
         live = Live.of(works, self._project)
         if not live.pins:
             return Stack()
@@ -33,7 +35,7 @@ class History:
         return reconstructed(live, list(self.revisions.replacements(bundles)))
 
     def record(self, stack: Stack, change: Callable[[Stack], Recording]) -> Recording:
-        """`stack` stands in while the hub has none."""
+        """Apply a change to the stored release history, starting from `stack` if the hub has none yet."""
         made: list[Recording] = []
 
         def changed(stored: Stack | None) -> Stack:
@@ -55,7 +57,7 @@ class History:
                 )
 
     def trim(self, stack: Stack, history: int, works: Iterable[Work]) -> None:
-        """A revision stays while a release names it, or a spoke runs it in place of a later one."""
+        """Delete old revisions, except those that a release refers to or that a spoke still runs."""
         needed = {Revision(name, pin.revision) for release in stack.standing for name, pin in release.works.items()}
         names = {revision.work for revision in needed}
         needed.update(Revision(work.bundle, work.earlier_revision) for work in works if work.bundle in names)
@@ -77,6 +79,6 @@ class History:
         self.revisions.remove(names)
 
     def erase(self) -> None:
-        """The stack goes last, so that a rerun after a kill finds that there is something left to erase."""
+        """Delete the revisions and then the release history, so that a rerun after a kill finds what is left."""
         self.revisions.keep_only((), 0, ())
         self._stacks.erase(self._project)

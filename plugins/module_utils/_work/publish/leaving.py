@@ -1,4 +1,4 @@
-"""Objects that leave a work for one that the run does not publish, because that is paused or was not named."""
+"""Track objects that move to a work which this run does not publish, because it is paused or was not named."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def leaving(publication: Publication, work: Work | None) -> tuple[Identity, ...]
 
 
 def vouching(publication: Publication, existing: Mapping[str, Work]) -> Publication:
-    """Each work says what leaves it, so that no pass prunes that."""
+    """Mark objects that are moving to a work which this run does not publish, so that they are not pruned meanwhile."""
 
     def noted(wanted: WantedWork) -> WantedWork:
         if not (identities := leaving(publication, existing.get(wanted.name))):

@@ -1,4 +1,4 @@
-"""Reading a cluster's works from the hub."""
+"""Read a cluster's works from the hub."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _ATTEMPTS = 4
 
 
 def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Work]:
-    """Opened. Another run may replace a work and remove its values between two listings, so a gap is checked again."""
+    """List a cluster's works with their Secret values restored.
+
+    Another run may replace a work and remove its values between two listings, so missing values are looked for again.
+    """
     seen = None
     for _ in range(_ATTEMPTS):
         found = list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=metadata_only)

@@ -1,4 +1,4 @@
-"""Compiling with no hub at hand, which must then find the faults that a hub or a pass would."""
+"""Compile works without a hub, and find the faults that a hub or a sync would."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _API_VERSION = re.compile(r"([^/]+/)?[^/]+")
 
 
 def compile_offline(prepared: Object, cluster: str) -> Compiled:
-    """Compile the works of a cluster, and raise one error that lists what a hub or a pass would refuse."""
+    """Compile the works of a cluster, and raise one error that lists what a hub or a sync would refuse."""
     if not is_dns_label(cluster):
         raise InputError(f"{cluster!r} cannot name a cluster. Use at most 63 lower-case letters, digits and hyphens.")
     compiled = compile_prepared(prepared, cluster)

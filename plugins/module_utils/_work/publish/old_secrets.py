@@ -1,4 +1,4 @@
-"""What a rollback does to Secrets: it may bring back a password that was revoked."""
+"""Decide what a rollback does to Secrets, since it could bring back a password that was revoked."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from ..model.work import Work
 
 
 def with_current_secrets(wanted: WantedWork, bundles: Mapping[str, Sequence[Work]]) -> WantedWork:
-    """If either revision asks for that. The option then stays, so that the next rollback keeps them too."""
+    """Keep the current Secret values in a rollback, if either revision asks for that.
+
+    The option then stays, so that the next rollback keeps them too.
+    """
     asked = [part.asks_for(KEEPS_SECRETS) for part in bundles.get(wanted.name, ())]
     if not (any(asked) or wanted.annotations.get(KEEPS_SECRETS) == "true"):
         return wanted
@@ -44,7 +47,7 @@ def with_current_secrets(wanted: WantedWork, bundles: Mapping[str, Sequence[Work
 
 
 def revived_secrets(wanted: WantedWork, bundles: Mapping[str, Sequence[Work]]) -> list[str]:
-    """Those that get a value which they do not have now."""
+    """List the Secrets that a rollback gives a value which they do not have now."""
     current = _secrets(bundles)
     return [
         str(identify(one))

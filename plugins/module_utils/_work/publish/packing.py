@@ -1,4 +1,4 @@
-"""JSON in a Secret on the hub, which is what the accounts that deploy may store there."""
+"""Store compressed JSON in a Secret, which is the kind that deploying accounts may write on the hub."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def fits(text: str) -> bool:
 
 
 def unpacked(secret: Object, key: str) -> Any:
-    """Raises ValueError if it is damaged."""
+    """Decode the compressed JSON under one key of a Secret. Raise ValueError if it is damaged."""
     require_known_format(secret)
     try:
         return json.loads(gzip.decompress(base64.b64decode(secret["data"][key])))

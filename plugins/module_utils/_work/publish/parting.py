@@ -1,4 +1,4 @@
-"""Before a work is deleted with orphaning asked for, its spec says so: deletion itself carries no option."""
+"""Set a work's deletion policy before it is deleted with orphaning, since a deletion carries no option itself."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def stored_option(work: Work) -> Object:
 
 
 def new_option(publication: Publication, work: Work) -> Object | None:
-    """The deleteOption that a work which is removed must get first, if it lacks it."""
+    """Return the deleteOption that a work must get before it is removed, or None if it has that already."""
     option = widened(stored_option(work), publication.works.parting_option(work))
     return None if option == stored_option(work) else option
 
@@ -37,7 +37,10 @@ def require_not_too_late(cluster: str, publication: Publication, removed: Iterab
 
 
 def await_klusterlet(cluster: Cluster, request: ClusterRequest, works: Iterable[Work]) -> None:
-    """A klusterlet lets objects go as it applies a work. When one is deleted, it takes all that it still owns."""
+    """Wait until a klusterlet has applied the works' orphaning.
+
+    It orphans objects as it applies a work. When one is deleted, it deletes all that the work still owns.
+    """
     touched = [work for work in works if not work.deleting and (work.status or work.body["metadata"].get("finalizers"))]
 
     def is_behind(work: Work) -> bool:

@@ -1,4 +1,4 @@
-"""What follows when a term of `clusters` matches no host: a slip must neither remove a work nor misplace one."""
+"""Handle a term of `clusters` that matches no host, so that a typo neither removes a work nor misplaces one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .compiling import compile_apart, compile_prepared
 
 
 class Registered:
-    """An AWX slice sees only its own hosts, so the hub gets a say before a term counts as a slip."""
+    """Look a term up among the hub's registered clusters, since an AWX slice sees only its own hosts."""
 
     def __init__(self, hub: Client) -> None:
         self._hub = hub
@@ -39,7 +39,7 @@ class Registered:
 
 
 def placed(prepared: Object, cluster: str, hub_knows: Callable[[Unmatched], bool], report: Report) -> Publication:
-    """From the JSON that an action plugin makes of the sources."""
+    """Build a cluster's desired state from the JSON that an action plugin makes of the sources."""
     compiled, unlisted = compile_prepared(prepared, cluster), Unlisted(prepared["unlisted"])
     doubts: dict[str | None, str] = {None: prepared["incomplete"]} if prepared.get("incomplete") else {}
     doubts |= dict(prepared.get("unread", ()))
@@ -74,7 +74,7 @@ def placed(prepared: Object, cluster: str, hub_knows: Callable[[Unmatched], bool
 
 
 def compared(prepared: Object, cluster: str, report: Report) -> Publication:
-    """Sources that are only compared with the hub. A fault leaves its own work in doubt, and no other."""
+    """Build a desired state that is only compared with the hub. A fault leaves its own work in doubt, and no other."""
     compiled, faults = compile_apart(prepared, cluster)
     doubts: dict[str | None, str] = dict([*prepared["unread"], *faults.items()])
     for name, fault in (*prepared["faulty"], *faults.items()):

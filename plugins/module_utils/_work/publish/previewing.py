@@ -1,4 +1,4 @@
-"""A cluster's works beside a publication: what they would become, and whether they are that already."""
+"""Compare a cluster's works with the desired state: what they would become, and whether they match already."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .splitting import in_parts, split
 
 
 def previewed(declared: Publication, cluster: str, existing: Mapping[str, Work]) -> dict[str, Work]:
-    """The cluster's works as they would be once this is published."""
+    """Return the cluster's works as they would be once the desired state is published."""
     existing = Renaming(declared, existing, cluster).previewed
     works, publication, notes = dict(existing), vouching(split(declared, existing), existing), undoing_notes(declared)
     for wanted in outdated(publication, existing):
@@ -36,7 +36,7 @@ def previewed(declared: Publication, cluster: str, existing: Mapping[str, Work])
 
 
 def synced(sources: Publication, existing: Mapping[str, Work]) -> dict[str, bool]:
-    """By work, those that the hub lacks included. One of which that cannot be told is left out."""
+    """Tell for each work, also one that the hub lacks, whether it matches its sources. Works in doubt are left out."""
     found = {
         name: False
         for name, (first, *_) in staying(existing).items()

@@ -1,4 +1,4 @@
-"""Publishing a project's works for one cluster: record the release, then write its works."""
+"""Publish a project's works for one cluster: record the release, then write its works."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ _OF_A_RELEASE = (REVISION, RELEASE, VERSION, RESTORES, HOOKS_DONE, FINISHED_JOBS
 
 
 class Publisher:
-    """Of one publication, over the works as they were listed."""
+    """Validate and publish one desired state, starting from the works as they were listed."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Publisher:
         self._live = Live.of(works, publication.project, {wanted.bundle for wanted in publication.works.present})
         self._keeps_history = bool(request.history or publication.takes_back)
         self.works = dict(works)
-        self.is_recorded = False  # so that a failure from here on can be taken back
+        self.is_recorded = False  # so that a failure from here on can be rolled back
 
     def validate(self, report: Report) -> None:
         cluster, publication = self._cluster, self._publication
@@ -117,7 +117,7 @@ class Publisher:
             report.warn(f"{self._cluster.name} has works that are no longer declared for it: {listed}. {remedy}")
 
     def _warn_of_idle_rules(self, report: Report) -> None:
-        """A rule may also name an object that this very change drops."""
+        """Warn of orphaning rules that match no object, counting those that this very change drops."""
         works = self._declared.works
         for wanted in works.present:
             if option := wanted.spec.get("deleteOption"):
@@ -132,7 +132,7 @@ class Publisher:
 
     @property
     def has_changes(self) -> bool:
-        """Told from metadata alone."""
+        """Tell from metadata alone whether publishing would write anything."""
         if self._outdated or self._publication.takes_back or any(not work.deleting for work in self._removed):
             return True
         if any(new_option(self._publication, work) for work in self._removed):
@@ -144,7 +144,7 @@ class Publisher:
 
     @property
     def is_new_release(self) -> bool:
-        """Otherwise there is nothing to write, or only the rest of a release that was cut short."""
+        """Tell whether publishing starts a new release, and does not just finish one that was interrupted."""
         top = self._top
         return self.has_changes and not (top and top.state is State.OPEN and digests_of(top.works) == self.digests)
 
@@ -154,10 +154,10 @@ class Publisher:
         return stack.top if stack else None
 
     def confirm(self, report: Report) -> Published:
-        """That all is published already, which continues the top release."""
+        """Report that everything is published already, and continue the current release."""
         top, request = self._top, self._request
         release = top if top and self._live.is_of(top) else None
-        if not self._cluster.check and request.pass_kind is None:  # another task runs the pass, and asks the hub
+        if not self._cluster.check and request.pass_kind is None:  # another task runs the sync, and asks the hub
             for work in self._removed:
                 WorkWriter(self._cluster, self._sealer, lambda: None, is_served_next=False).remove(
                     work, self._parting_notes
@@ -176,7 +176,10 @@ class Publisher:
         return self._published(self._replaced(), self._top.number if self._top else 0)
 
     def publish(self, guard: Callable[[], None], seen: int, report: Report, chosen: Stack | None = None) -> Published:
-        """`seen` is the highest release that the spoke knows of, and `chosen` the stack that a rollback leaves."""
+        """Record the release and write its works.
+
+        `seen` is the highest release that the spoke knows of, and `chosen` the release history that a rollback leaves.
+        """
         self.require_possible()
         if len(self._outdated) > 1:
             for wanted in self._outdated:  # so that a refusal of the last leaves the first unpublished
@@ -201,7 +204,7 @@ class Publisher:
         return self._published(replaced, top.number if top else 0)
 
     def _record(self, intent: Intent, chosen: Stack | None, report: Report) -> Recording:
-        """First what it replaces, so that every release on the stack can be returned to."""
+        """Store the revisions being replaced and then the release, so that every release can be rolled back to."""
         stack, bundles = chosen or self._history.stack(self._before), staying(self._before)
         self._history.keep((bundles[name] for name, revision in self._replaced().items() if revision), report)
 
@@ -219,7 +222,7 @@ class Publisher:
 
     @property
     def digests(self) -> dict[str, str]:
-        """Of the project's whole set, once this is published."""
+        """Return the digest of each of the project's works, as they will be once published."""
         wanted: dict[str, list[str]] = defaultdict(list)
         for one in self._publication.works.present:
             wanted[one.bundle].append(one.digest)
@@ -285,7 +288,7 @@ class Publisher:
             raise FaultsError(f"Nothing was published for {name}:", [f"nothing is published: {excess}", *listed])
 
     def _notes(self, wanted: WantedWork, recording: Recording) -> dict[str, str]:
-        """Bookkeeping alone is no release of a work, or its hooks would run again."""
+        """Return a work's release annotations. A bookkeeping change keeps the old ones, or hooks would run again."""
         current, revision = self._before.get(wanted.name), recording.revisions[wanted.bundle]
         if current and current.release and is_published(wanted, current) and not self._publication.takes_back:
             return {key: text for key in _OF_A_RELEASE if (text := annotation(current.body, key))}
@@ -325,7 +328,7 @@ class Publisher:
         report.changes += self._changes(done)
 
     def _orphan(self, writer: WorkWriter, done: dict[str, Change]) -> None:
-        """Every part before any is deleted, so that a run which dies in between loses nothing."""
+        """Set orphaning on every part before any is deleted, so that a run which dies in between loses nothing."""
         parting = [work for work in self._removed if self._publication.works.parting_option(work)]
         for work in parting:
             if option := new_option(self._publication, work):

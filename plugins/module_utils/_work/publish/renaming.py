@@ -1,4 +1,4 @@
-"""Moving a work and its history to a new name on the hub. A pass then moves its objects."""
+"""Move a work and its history to a new name on the hub. A sync then moves its objects."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .writing import WorkWriter
 
 
 class Renaming:
-    """Only names change here. New content is published afterwards, as for any other work."""
+    """Rename works without changing their content, which is published afterwards as for any other work."""
 
     def __init__(self, publication: Publication, existing: Mapping[str, Work], cluster: str) -> None:
         self._publication, self._existing, self._cluster = publication, existing, cluster
@@ -54,7 +54,7 @@ class Renaming:
 
     @cached_property
     def _copies(self) -> dict[str, Work]:
-        """The renamed works, and those that depend on them, as they are to be stored."""
+        """Return the renamed works, and those that depend on them, as they are to be stored."""
         touched = (
             part
             for name, parts in self._bundles.items()
@@ -109,7 +109,7 @@ class Renaming:
         return {**self._existing, **self._copies, **leaving}
 
     def carry_out(self, writer: WorkWriter, history: History | None) -> None:
-        """All but deleting the old works. For as long as those stay, a rerun does this again."""
+        """Do all of the renaming except deleting the old works. While those remain, a rerun repeats this."""
         if history:
             history.prepare_renaming(self._existing, self.names)
         for part in self.old_parts:

@@ -1,4 +1,4 @@
-"""Marking a work's workloads as it is written, with a key that the work keeps from one revision to the next."""
+"""Add restart digests to a work's workloads as it is written, with a key that lasts across revisions."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from ..rules.restarts import marked, marks_of
 
 
 def with_restarts(wanted: WantedWork, stored: Sequence[Work]) -> WantedWork:
-    """Its digest stays. What runs when the option is turned on gets no mark, so that this alone restarts nothing."""
+    """Return the work with restart digests in its pod templates, and its own digest unchanged.
+
+    What runs when the option is turned on gets none, so that this alone restarts nothing.
+    """
     if wanted.annotations.get(RESTART_ON_CHANGE) != "true":
         return wanted
     note = next(filter(None, (well_formed(part.body, RESTARTS).strip() for part in stored)), "")

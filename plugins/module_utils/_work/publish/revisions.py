@@ -1,4 +1,4 @@
-"""Earlier revisions of works, kept in Secrets in the cluster's namespace on the hub, since they may hold some."""
+"""Keep earlier revisions of works in the cluster's namespace on the hub, in Secrets since they may contain some."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _KEY = "work.json.gz"
 
 
 class Revision(NamedTuple):
+    """A revision is identified by its work's name and its number."""
+
     work: str
     number: int
 
@@ -34,13 +36,15 @@ class Revision(NamedTuple):
 
 
 class Revisions:
+    """Store, load and delete the revisions of one project's works for one cluster."""
+
     def __init__(self, cluster: Cluster, project: str) -> None:
         self._cluster = cluster
         self._project = project
 
     @cached_property
     def _stored(self) -> dict[Revision, Object]:
-        """With the metadata of each."""
+        """Return the metadata of each stored revision."""
         selector = f"{HISTORY},{PROJECT}={self._project}"
         try:
             found = self._cluster.hub.list(
@@ -55,7 +59,7 @@ class Revisions:
         return sorted(one.number for one in self._stored if one.work == work)
 
     def store(self, parts: list[Work]) -> bool:
-        """Keep a work as it is now, before it is replaced. False if it is too large."""
+        """Store a work as it is now, before it is replaced. Return False if it is too large."""
         return self._store(Revision(parts[0].bundle, revision_of(parts)), packed(_joined(parts)))
 
     def _store(self, revision: Revision, content: str) -> bool:
@@ -73,12 +77,12 @@ class Revisions:
         return True
 
     def keep_only(self, works: Iterable[str], history: int, needed: Iterable[Revision]) -> None:
-        """The last `history` of each of these works, and those that are needed."""
+        """Delete all revisions but the last `history` of each of these works, and those that are needed."""
         kept = {Revision(work, number) for work in works for number in self.numbers(work)[-history:]}.union(needed)
         parallel_map(self._cluster.hub.delete, map(self._path, self._stored.keys() - kept))
 
     def copy(self, names: Mapping[str, str]) -> None:
-        """To new names, in place of any that those had. Revisions that depend on an old name follow."""
+        """Copy revisions to new work names, replacing any there. Dependencies on an old name are updated too."""
         self.remove(names.values())
         for revision in list(self._stored) if names else ():
             with suppress(DamagedError):
@@ -102,7 +106,7 @@ class Revisions:
         return wanted
 
     def replacements(self, bundles: Mapping[str, list[Work]]) -> Iterator[Replacement]:
-        """The revisions that led to these works, less those that were taken back."""
+        """Yield the revisions that led to these works, without those that were rolled back."""
         for name, parts in bundles.items():
             is_restored = any(annotation(part.body, RESTORES) for part in parts)
             origin, release = origin_of(parts), 0 if is_restored else max(part.release for part in parts)

@@ -1,4 +1,7 @@
-"""A work too large for one ManifestWork is a bundle of parts. An object keeps its part for as long as it fits."""
+"""Split a work that is too large for one ManifestWork into a bundle of parts.
+
+An object keeps its part for as long as it fits.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ _FILL = 0.9
 
 
 def split(publication: Publication, existing: Mapping[str, Work]) -> Publication:
-    """With large works in parts, and parts that have emptied to be removed."""
+    """Return the desired state with large works split, and with emptied parts listed for removal."""
     works = publication.works
     whole = (with_restarts(wanted, _staying_parts(wanted.name, existing)) for wanted in works.present)
     parts = [part for wanted in whole for part in in_parts(wanted, existing)]
@@ -38,7 +41,10 @@ def split(publication: Publication, existing: Mapping[str, Work]) -> Publication
 
 
 def in_parts(wanted: WantedWork, existing: Mapping[str, Work]) -> list[WantedWork]:
-    """`existing` may be metadata alone: parts name their members in an annotation."""
+    """Split one work into parts, if it needs that.
+
+    `existing` may be metadata alone, which names each part's members.
+    """
     if not wanted.size_limit:
         return [wanted]
     current = _staying_parts(wanted.name, existing)

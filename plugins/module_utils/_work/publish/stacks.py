@@ -1,4 +1,4 @@
-"""Each project's stack of releases, as one Secret in the cluster's namespace on the hub, so that a change is atomic."""
+"""Store each project's release history as one Secret in the cluster's hub namespace, so that a change is atomic."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ATTEMPTS = 5
 
 
 class Stacks:
-    """Read once, and again whenever a write finds that another run has been quicker."""
+    """Read a cluster's release histories once, and again whenever a write conflicts with another run's."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -71,7 +71,10 @@ class Stacks:
         return stack
 
     def update(self, project: str, change: Callable[[Stack | None], Stack | None]) -> None:
-        """`change` may be called again, also on its own result if a reply was lost."""
+        """Apply a change to a project's history, retrying on conflict.
+
+        `change` may be called again, also on its own result if a reply was lost.
+        """
         for _ in range(_ATTEMPTS):
             before = self.of(project)
             after = change(before)
@@ -97,7 +100,7 @@ class Stacks:
         secret = own_object(SECRETS, namespace, name, type=_RELEASES, data={_KEY: packed(_stored(stack))})
         secret["metadata"]["labels"] |= {_RELEASES: "true", PROJECT: project}
         if project in self._versions:
-            # Not an apply, which would bring back a stack that `undeploy` has just erased.
+            # Not an apply, which would bring back a history that `undeploy` has just erased.
             patch = {"metadata": {"resourceVersion": self._versions[project]}, "data": secret["data"]}
             stored = self._cluster.hub.merge_patch(SECRETS.path(namespace, name), patch, metadata_only=True)
         else:
@@ -106,7 +109,7 @@ class Stacks:
 
 
 def _name(project: str) -> str:
-    """A project's name may have capitals and underscores, and a Secret's may not."""
+    """Name a project's Secret by a hash, since a project's name may have capitals and underscores."""
     return f"hubspoke-releases-{hashlib.sha256(project.encode()).hexdigest()[:12]}"
 
 
@@ -177,7 +180,7 @@ def _rollback_from(stored: Object) -> RollbackRecord:
 
 
 def _stored_run(run: Run) -> Object:
-    """Earlier releases refuse an unknown key under `run`, so what they lack stands beside it."""
+    """Serialize a run. Earlier versions refuse an unknown key under `run`, so newer fields go under `lineage`."""
     return {
         "run": {
             "id": run.id,

@@ -1,4 +1,4 @@
-"""Writing a cluster's works to the hub, or dry-running that."""
+"""Write a cluster's works to the hub, or dry-run that."""
 
 from __future__ import annotations
 
@@ -18,10 +18,12 @@ _ATTEMPTS = 5
 
 
 class WorkWriter:
+    """Create, update and delete a cluster's works on the hub."""
+
     is_dry_run = False
 
     def __init__(self, cluster: Cluster, sealer: Sealer, guard: Callable[[], None], *, is_served_next: bool) -> None:
-        """`guard` raises once the run may no longer write."""
+        """Set up a writer whose `guard` raises once the run may no longer write."""
         self._cluster = cluster
         self._sealer = sealer
         self._guard = guard
@@ -59,7 +61,7 @@ class WorkWriter:
         self._put({**work.body, "metadata": metadata}, None)
 
     def rewrite(self, work: Work, notes: Mapping[str, str]) -> Work:
-        """The same content, with its values where they belong."""
+        """Write a work again with the same content, moving its Secret values to where they belong."""
         for _ in range(_ATTEMPTS):
             metadata = {key: value for key, value in work.body["metadata"].items() if key != "managedFields"}
             metadata["annotations"] = {**metadata["annotations"], **notes}
@@ -82,7 +84,7 @@ class WorkWriter:
                     raise
 
     def remove(self, work: Work, notes: Mapping[str, str]) -> None:
-        """`notes` are for the pass that removes its objects."""
+        """Delete a work, after adding `notes` as annotations for the sync that removes its objects."""
         self.annotate(work, notes)
         if not work.deleting:
             self._guard()
@@ -94,7 +96,7 @@ class WorkWriter:
             self._call_off_deletion(current)
             current = None
         body = work_body(step, self._cluster.name, current, notes)
-        if current is None and self._is_served_next:  # which saves the pass a write of the whole work
+        if current is None and self._is_served_next:  # which saves the sync a write of the whole work
             body["metadata"]["finalizers"] = [WORK_FINALIZER]
         return self._put(body, current, is_stamped=True)
 
@@ -109,11 +111,14 @@ class WorkWriter:
         if is_stamped and annotation(stored.body, PUBLISHED) != actual:  # the spec turned out to be the same
             version = stored.body["metadata"]["resourceVersion"]
             self._patch_metadata(stored, {"resourceVersion": version, "annotations": {PUBLISHED: actual}})
-            stored.body["metadata"]["annotations"][PUBLISHED] = actual  # a sealed work keeps its own over the hub's
+            stored.body["metadata"]["annotations"][PUBLISHED] = actual  # externalized values keep their digest
         return Work(values.opened(stored.body)) if values else stored
 
     def _call_off_deletion(self, work: Work) -> None:
-        """A work declared again before a pass removed it. Its record stays, so the new work inherits the objects."""
+        """Release a work that is declared again before a sync removed it.
+
+        Its AppliedManifestWork stays, so the new work inherits the objects.
+        """
         if self._cluster.has_agent or work.body["metadata"].get("finalizers") != [WORK_FINALIZER]:
             raise HubspokeError(
                 f"Work {work.name} of {self._cluster.name} is still being deleted. Run again when it is gone."
@@ -130,13 +135,15 @@ class WorkWriter:
 
 
 class DryWorkWriter(WorkWriter):
+    """Dry-run the writes of a cluster's works, for check mode and validation."""
+
     is_dry_run = True
 
     def __init__(self, cluster: Cluster, sealer: Sealer) -> None:
         super().__init__(cluster, sealer, lambda: None, is_served_next=False)
 
     def remove(self, work: Work, notes: Mapping[str, str]) -> None:
-        """There is nothing to find out."""
+        """Do nothing, since a dry run of a deletion would reveal nothing."""
 
     def _store_over(self, step: Step, current: Work | None, notes: Mapping[str, str]) -> Work:
         try:
@@ -149,4 +156,4 @@ class DryWorkWriter(WorkWriter):
             raise
 
     def _patch_metadata(self, work: Work, metadata: Object) -> None:
-        """Bookkeeping."""
+        """Do nothing, since bookkeeping needs no dry run."""

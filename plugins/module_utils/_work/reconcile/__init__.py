@@ -1,1 +1,1 @@
-"""The round, the pass, and `serve`, which every module goes through."""
+"""Reconcile one cluster: publish its works, then sync its spoke in iterations."""

@@ -1,4 +1,4 @@
-"""The revision that runs while preflight refuses a later one. It is still held to its manifests."""
+"""Repair drift against the revision that still runs while preflight refuses a later one."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ from .session import Session
 def survey_earlier(
     session: Session, surveyed: Surveyed, stored: Mapping[str, Work], revisions: Mapping[str, int], kind: PassKind
 ) -> Surveyed | None:
-    """With these revisions in place of the hub's. `stored` are the hub's works, less what is only planned."""
+    """Read the live state with these revisions in place of the hub's works, or return None if none can be loaded.
+
+    `stored` holds the hub's works, without those that are only planned.
+    """
     survey = surveyed.survey
     stand_ins: dict[str, Work] = {}
     for bundle, number in revisions.items():
@@ -52,7 +55,7 @@ def _content(session: Session, parts: list[Work], number: int) -> WantedWork | N
 
 
 def _stand_ins(survey: Survey, wanted: WantedWork) -> dict[str, Work]:
-    """Each manifest goes to the part whose record holds its object."""
+    """Build stand-in works for a revision. Each manifest goes to the part whose AppliedManifestWork has its object."""
     parts = [part for part in parts_of(wanted.name, survey.all_works) if part.name in survey.records]
     homes = {(key.group, key.namespace, key.name): part for part in parts for key in survey.records[part.name].objects}
     members: dict[Work, list[Object]] = defaultdict(list)
@@ -63,7 +66,7 @@ def _stand_ins(survey: Survey, wanted: WantedWork) -> dict[str, Work]:
 
 
 def _stand_in(part: Work, wanted: WantedWork, manifests: list[Object]) -> Work:
-    """A repair recreates nothing, runs no hook, and waits for no other work."""
+    """Build a stand-in for one part that recreates nothing, runs no hook, and waits for no other work."""
     metadata = {key: value for key, value in part.body["metadata"].items() if key != "deletionTimestamp"}
     annotations = {**metadata.get("annotations", {}), PREFLIGHT: "false", RECREATE: "false", DEPENDS_ON: ""}
     annotations |= {key: wanted.annotations.get(key, "") for key in (DELETE_DATA, CHARTS)}

@@ -1,4 +1,4 @@
-"""The events of a release, and of a removal, at which a round runs hooks."""
+"""Run hooks at the events of a release or a removal."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from ..spoke.writes import Writes
 
 @dataclass(frozen=True)
 class Schedule:
-    """What one group of a work's hooks has to do for its occasion."""
+    """A schedule lists the hook runs of one group of a work's hooks, for one trigger."""
 
     parts: list[Work]
     occasion: Occasion
@@ -46,6 +46,8 @@ def _grouped(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 class Events:
+    """Schedule and start the hooks of one sync iteration."""
+
     def __init__(self, surveyed: Surveyed, writes: Writes, *, retries: bool) -> None:
         self._survey, self._live = surveyed.survey, surveyed.live
         self._writes = writes
@@ -66,12 +68,12 @@ class Events:
         self.awaited: list[Failure] = []  # hooks that run although their work has failed
 
     def prepare(self, schedule: Schedule) -> None:
-        """Before the round's manifests."""
+        """Record the hooks' state and clean up finished Helm hooks, before the manifests are applied."""
         self.runner.remember(schedule.occasion, schedule.hooks, [*schedule.turns, *schedule.after_failure])
         self.runner.clean_up([turn for turn in schedule.turns if turn.event.is_helms])
 
     def deliver(self, schedule: Schedule, plan: Plan, delivery: Delivery) -> None:
-        """After the round's manifests, so that a hook finds its namespace."""
+        """Start the hooks that are due. This follows the manifests, so that a hook finds its namespace."""
         turns, parts = schedule.turns, schedule.parts
         holds = {turn: hold for turn in turns if (hold := self._hold_before_start(turn, parts, plan, delivery))}
         due = [turn for turn in turns if turn.progress is Progress.DUE and turn not in holds]
@@ -80,7 +82,7 @@ class Events:
             holds |= dict.fromkeys(behind, Hold(Why.WAITING, f"waiting for the hook {refused.entry.identity}"))
             due = [turn for turn in due if turn not in behind]
         holds |= self.runner.start(due)
-        for turn in reversed(turns):  # an entry is held by the first of its turns
+        for turn in reversed(turns):  # a hook is reported by the first of its runs that is unfinished
             if turn in holds or (turn in due and self._writes.happen):
                 self.holds[turn.entry] = holds.get(turn) or hold_of(turn)
         self.runner.clean_up([turn for turn in turns if not turn.event.is_helms])
@@ -112,7 +114,7 @@ class Events:
                 self.awaited.append(Failure(text))
 
     def at_removal(self, parts: Sequence[Work], events: Sequence[Event]) -> dict[Turn, Hold]:
-        """What keeps a deleted work from going further."""
+        """Advance a deleted work's hooks for these events, and return the runs that block its removal."""
         holds: dict[Turn, Hold] = {}
         for group, all_hooks in self._removal_hooks(parts).items():
             hooks = [one for one in all_hooks if one.hook and not set(events).isdisjoint(one.hook.events)]
@@ -157,7 +159,7 @@ class Events:
         return groups
 
     def _advance(self, turns: Sequence[Turn]) -> dict[Turn, Hold]:
-        """Start the next of one event's hooks. Returns those that have not succeeded; a dry run waits for none."""
+        """Start the next of one event's hooks. Return those that have not succeeded; a dry run waits for none."""
         due = [turn for turn in turns if turn.progress is Progress.DUE]
         if due and self._writes.happen:
             is_helms = due[0].event.is_helms

@@ -1,4 +1,4 @@
-"""Removing Helm's records of a release that a work has taken over."""
+"""Remove Helm's records of a release that a work has taken over."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..spoke.helm_releases import UnreadableRecordError, helm_records
 
 
 def forget_helm(cluster: Cluster, works: Iterable[Work], level: Level, failed: Collection[str]) -> Iterator[Change]:
-    """Only once the work has succeeded: until then, `helm rollback` is a way back."""
+    """Delete Helm's release records once the work has succeeded. Until then, `helm rollback` is a way back."""
     for bundle, parts in bundled(work for work in works if not work.deleting).items():
         renders = [one for one in parts[0].renders if one.succeeds_helm and one.forgets_helm]
         if not renders or bundle in failed or not (cluster.check or level_reached(parts) >= max(level, Level.APPLIED)):

@@ -1,4 +1,4 @@
-"""A round's bookkeeping: finalizers and status on the hub, and the records on the spoke."""
+"""Write a sync's bookkeeping: finalizers and status on the hub, and AppliedManifestWorks on the spoke."""
 
 from __future__ import annotations
 
@@ -28,10 +28,12 @@ from .session import Session
 
 
 class StaleSurveyError(Exception):
-    """What the round read no longer holds, so it must start over."""
+    """The live state has changed since it was read, so the iteration must start over."""
 
 
 class Keeper:
+    """Write the finalizers, statuses and AppliedManifestWorks of one sync iteration."""
+
     def __init__(self, session: Session, surveyed: Surveyed, scope: Scope, report: Report) -> None:
         self._session = session
         self._survey, self._live = surveyed.survey, surveyed.live
@@ -74,7 +76,7 @@ class Keeper:
             self.writes.make(records.store_objects, self._live.spoke, record, objects)
 
     def open_record(self, work: Work) -> None:
-        """Before any object exists, the work has its finalizer and its record."""
+        """Give a work its finalizer and its AppliedManifestWork, before any of its objects exists."""
         record, spoke, agent_id = self._survey.records[work.name], self._live.spoke, self._session.verified().agent_id
         finalizers = work.body["metadata"].get("finalizers", [])
         if WORK_FINALIZER not in finalizers:
@@ -94,7 +96,7 @@ class Keeper:
         self._survey.stored_records.append(record)
 
     def announce(self, work: Work, delivery: Delivery, adoptions: Mapping[str, int]) -> None:
-        """The record names each object before it is written, and knows which were there before."""
+        """List each object in the AppliedManifestWork before it is written, and note which ones are adopted."""
         record = self._survey.records[work.name]
         self._note(record, record.memory, replace(record.seen, adopted={**record.seen.adopted, **adoptions}))
         objects = record.objects
@@ -105,7 +107,7 @@ class Keeper:
         self.store_objects(record, objects)
 
     def remember(self, work: Work, delivery: Delivery, remaining: set[ObjectKey], *, is_repair: bool = False) -> None:
-        """What the round has left on the spoke. `remaining` are no longer listed, but not given up yet."""
+        """Record what the iteration has left on the spoke. `remaining` are no longer listed, but not pruned yet."""
         record = self._survey.records[work.name]
         recorded = record.objects
         objects = {key: recorded[key] for key in remaining}
@@ -129,7 +131,7 @@ class Keeper:
         self._note(record, memory, seen)
 
     def witness_removals(self, removed: list[Work]) -> None:
-        """A release that only removes works leaves its number on a record that stays."""
+        """Note the number of a release that only removes works on an AppliedManifestWork that stays."""
         for project in {work.project for work in removed}:
             staying = [work for work in self._survey.active if work.project == project and not work.asks_for(PROMOTED)]
             for work in staying[:1]:

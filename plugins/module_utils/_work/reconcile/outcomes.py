@@ -1,4 +1,4 @@
-"""The changes of a pass, from those of its rounds."""
+"""Merge the changes of a sync's iterations into one list."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from ..._manifest.changes import Change, Code, Outcome
 
 
 class Outcomes:
-    """What has become of each object over the rounds: its first write, unless it has failed since."""
+    """Track each object's outcome over the iterations: its first write, unless it has failed since."""
 
     def __init__(self) -> None:
         self._written: dict[tuple[str, ...], Change] = {}
         self._latest: dict[tuple[str, ...], Change] = {}
         self._steps: set[tuple[str, ...]] = set()
-        self.has_news = False  # whether the last round wrote an object, or ran a hook, for the first time
+        self.has_news = False  # whether the last iteration wrote an object or ran a hook for the first time
 
     def absorb(self, changes: Sequence[Change]) -> None:
         failed, known = set(), len(self._steps)

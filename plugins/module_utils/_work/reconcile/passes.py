@@ -1,4 +1,4 @@
-"""A pass over one cluster: rounds until its works are as far along as was asked."""
+"""Sync one cluster: iterate until its works are as ready as was asked."""
 
 from __future__ import annotations
 
@@ -46,15 +46,17 @@ _T = TypeVar("_T")
 
 
 class Pass:
+    """Apply or observe one cluster's works, and wait until they reach the requested level."""
+
     def __init__(self, session: Session, published: Published | None, planned: Sequence[Publication]) -> None:
-        """`planned` is what check mode has not published."""
+        """Set up a sync. `planned` holds the desired states that check mode has not published."""
         self._session = session
         self._cluster, self._request, self._report = session.cluster, session.request, session.report
         self._planned = planned
         self._tracker = Tracker(session)
         self._published = published
         self._outcomes = Outcomes()
-        self._retries = published is not None  # failed hooks, in the first round
+        self._retries = published is not None  # failed hooks, in the first iteration
         self._last_seen: tuple[dict[str, Work], Survey | None] = {}, None
         self._stillness = Stillness(self._cluster, self._request.timeout)
         self.works: list[Object] | None = None
@@ -110,7 +112,7 @@ class Pass:
         return diagnosed(self._cluster.spoke, survey, failures)
 
     def _works(self, awaited: Awaited) -> tuple[dict[str, Work], dict[str, Work]]:
-        """As the hub has them, and as they are to be served."""
+        """Return the works as the hub has them, and as they are to be synced."""
         self.stored = works = stored = self._session.take_works()
         for publication in self._planned:
             works = previewed(publication.avoiding(self._session.paused), self._cluster.name, works)
@@ -143,7 +145,10 @@ class Pass:
         return stored, surveyed
 
     def _apply(self, awaited: Awaited) -> Verdict:
-        """The Lease is free between looks, so that a long wait keeps no other run out."""
+        """Iterate until nothing more can be applied, and return the works' readiness.
+
+        The Lease is released between polls, so that a long wait keeps no other run out.
+        """
         spoke, lease = self._cluster.spoke, self._session.lease
         spoke.before_write = lease.require_valid
         try:
@@ -151,13 +156,13 @@ class Pass:
                 while True:
                     done, report = _restarting(lambda: self._round(awaited))
                     waiting = [one for one in done.survey.active_entries if is_waiting(done.holds, one)]
-                    # A round that has written something new may have opened a gate.
+                    # An iteration that has written something new may have unblocked a later wave.
                     if not ((waiting or done.removal.deleting) and self._outcomes.has_news):
                         break
                 verdict = self._judge(done, report, awaited)
                 is_holding = any(change.code is Code.IN_USE for change in report.changes)
                 if is_holding and verdict.is_met and self._request.level is Level.HEALTHY:
-                    # The rollout may have ended between the round's pruning and its look at health.
+                    # The rollout may have ended between the iteration's pruning and its health check.
                     verdict = self._judge(*_restarting(lambda: self._round(awaited)), awaited)
                 if not verdict.waiting:
                     self._forget_helm(done.survey, verdict)
@@ -256,7 +261,7 @@ class Pass:
 
 
 def _drifted(surveyed: Surveyed, works: Sequence[Work]) -> dict[str, list[str]]:
-    """What a round would write for these works."""
+    """List, by work, the objects that a sync would write."""
     drifted, names = defaultdict(list), {work.name for work in works}
     for entry in plan_round(surveyed.survey, surveyed.drift, lambda _: HEALTHY).outdated:
         if entry.work.name in names:
@@ -265,7 +270,7 @@ def _drifted(surveyed: Surveyed, works: Sequence[Work]) -> dict[str, list[str]]:
 
 
 def _restarting(attempt: Callable[[], _T]) -> _T:
-    """Start over from fresh reads when something that was read has changed."""
+    """Call a function, and start over from fresh reads when something that it read has changed."""
     for _ in range(_RESTARTS):
         try:
             return attempt()

@@ -1,4 +1,4 @@
-"""What a round takes away: dropped objects, deleted works, and the records of works that have vanished."""
+"""Remove dropped objects, deleted works, and the AppliedManifestWorks of works that have vanished."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ from .keeping import Keeper
 
 
 class Removal:
+    """Carry out the pruning and the work deletions of one sync iteration."""
+
     def __init__(self, keeper: Keeper, delivery: Delivery, events: Events) -> None:
         self._keeper = keeper
         self._survey, self._live = keeper.surveyed.survey, keeper.surveyed.live
@@ -37,7 +39,7 @@ class Removal:
     def prune_dropped(
         self, parts: Sequence[Work], dropped: Mapping[str, Sequence[ObjectKey]]
     ) -> dict[str, set[ObjectKey]]:
-        """Of one bundle. Returns, by part, those that must stay recorded."""
+        """Prune what one bundle no longer lists. Return, by part, the objects that must stay tracked."""
         due: dict[str, Sequence[ObjectKey]] = {part.name: dropped[part.name] for part in parts}
         if self._delivery.holds_back(parts[0].bundle):
             entries = () if parts[0].bundle in self._delivery.withheld else self._survey.entries_of(parts)
@@ -51,13 +53,17 @@ class Removal:
         pruned = self._delivery.pruner.prune(targets, may_empty)
         is_former = any(holder.record in self._survey.former for holder, _ in targets[:1])
         is_renamed = any(holder.work and holder.work.renamed_to for holder, _ in targets[:1])
-        # What such a record lets stay is told under its present work.
+        # What such an AppliedManifestWork leaves in place is reported under its present work.
         is_told = is_former or is_renamed
         self._report.changes += [one for one in pruned.changes if not (is_told and one.outcome is Outcome.KEPT)]
         return pruned
 
     def _drain(self, holders: Sequence[Holder], after: Callable[[], list[str]] = list) -> list[str]:
-        """Give up all that these records hold and remove them. Returns what is in the way, as `after` does."""
+        """Prune all objects of these AppliedManifestWorks and delete them.
+
+        Return what is in the way. `after` runs before Namespaces and CRDs are deleted, and returns obstacles of its
+        own.
+        """
         obstacles: list[str] = []
 
         def may_empty() -> bool:
@@ -82,7 +88,7 @@ class Removal:
         return []
 
     def delete_bundle(self, parts: Sequence[Work], first: str) -> None:
-        """`first` is a work that needs this one in order to go, and is still going."""
+        """Remove a deleted bundle's objects and finalizers, unless `first`, a work that needs it, is still going."""
         bundle, records = parts[0].bundle, self._survey.records
         holders = [Holder(records[part.name], part, is_final=True) for part in parts if part.name in records]
         # Neither a part that has emptied nor a rename is a removal of the work.
@@ -112,7 +118,7 @@ class Removal:
                 self._keeper.set_finalizers(part, [one for one in finalizers if one != WORK_FINALIZER])
 
     def _why_refused(self, parts: Sequence[Work], holders: Sequence[Holder]) -> str:
-        """Say why a deletion would break what stays. It goes ahead in the first pass after that has changed."""
+        """Say why a deletion would break what stays. It goes ahead in the first sync after that has changed."""
         if rest := staying(self._survey.all_works).get(parts[0].bundle):
             if not (lacking := [part.name for part in parts if part.name in missing_parts(rest)]):
                 return ""
@@ -145,14 +151,14 @@ class Removal:
         return is_served and not (is_held or self._delivery.holds_back(bundle))
 
     def _told(self, holds: Mapping[Turn, Hold]) -> list[str]:
-        """A hook of a removal that has failed fails the work."""
+        """Describe the deletion hooks that block a removal, and report those that have failed."""
         self._report.changes += [
             turn.entry.change(Outcome.FAILED, hold.cause) for turn, hold in holds.items() if hold.is_final
         ]
         return [f"{turn.entry.identity}: {hold.cause}" for turn, hold in holds.items()]
 
     def succeed_former_records(self, work: Work) -> list[str]:
-        """A work that is in place, or going, answers for what it had under an earlier hub."""
+        """Prune the AppliedManifestWorks that a work had under an earlier hub, once it is applied or being deleted."""
         entries = (entry for entry in self._survey.active_entries if entry.work.bundle == work.bundle)
         records = [record for record in self._survey.former if _is_predecessor(record, work)]
         if not records or any(entry in self._delivery.holds for entry in entries):
@@ -170,7 +176,7 @@ class Removal:
                 self._evict(record, grace)
 
     def _is_spent(self, record: Record) -> bool:
-        """Whether all that it owned is gone, or has a new owner."""
+        """Tell whether everything that an AppliedManifestWork owned is gone, or has a new owner."""
         current = {one.uid for one in self._survey.records.values()}
         owners = (owner_uids(self._delivery.ownership.wanted(key, self._live.get(key))) for key in record.objects)
         is_known = not any(map(self._live.why_unknown, record.objects))

@@ -1,4 +1,4 @@
-"""One round of a pass: plan, then record, apply, prune, remember and report. Each step is safe to be the last."""
+"""Run one sync iteration: plan, track, apply, prune, record and report. It is safe to stop after any step."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ _REPLICA_SET = "work.open-cluster-management.io/manifestworkreplicaset"
 
 
 class Round:
+    """Plan one sync iteration from the live state, and carry that plan out."""
+
     def __init__(
         self, session: Session, surveyed: Surveyed, scope: Scope, report: Report, *, retries: bool = False
     ) -> None:
@@ -60,7 +62,7 @@ class Round:
         self.failures = [Failure(f"work {name}: {fault}", name) for name, fault in self.survey.unreadable.items()]
 
     def run(self, stored: Mapping[str, Work]) -> None:
-        """`stored` are the hub's works, less what is only planned."""
+        """Carry out the plan. `stored` holds the hub's works, without those that are only planned."""
         survey, plan = self.survey, self.plan
         self.delivery.preflight()
         earlier = self._earlier_revisions(stored)
@@ -90,7 +92,7 @@ class Round:
         self._report_status(earlier)
 
     def _earlier_revisions(self, stored: Mapping[str, Work]) -> dict[str, int]:
-        """Of the bundles that preflight has withheld, those that have not begun to replace the revision before."""
+        """Return the revision that still runs for each bundle that preflight refused and left untouched."""
         found = {}
         for bundle in self.delivery.withheld:
             if parts := parts_of(bundle, stored):
@@ -101,7 +103,7 @@ class Round:
 
     @contextmanager
     def _apart(self, work: Work) -> Iterator[None]:
-        """A refusal of one work's bookkeeping stops no other work."""
+        """Confine a refused bookkeeping write to its own work, so that the others go on."""
         try:
             yield
         except ApiError as error:
@@ -159,7 +161,7 @@ class Round:
                     self.removal.delete_bundle(parts, next((one for one in pending if bundle in needs[one]), ""))
 
     def repair(self, revisions: Mapping[str, int]) -> None:
-        """Of a survey of earlier revisions: undo drift, and no more."""
+        """Undo drift from earlier revisions, whose live state this iteration was given, and do nothing else."""
         for work in self.survey.active:
             self._keeper.announce(work, self.delivery, self.plan.adoptions[work.name])
         self.delivery.apply()
@@ -174,7 +176,7 @@ class Round:
             self._keeper.remember(work, self.delivery, set(self.plan.dropped[work.name]), is_repair=True)
 
     def _outcome(self, entry: Entry) -> Change:
-        """Of an entry that was not written."""
+        """Describe the outcome of a manifest that was not written."""
         if entry.complete:
             return entry.change(Outcome.KEPT, "complete, so no longer applied")
         if hold := self.holds.get(entry):
@@ -206,7 +208,7 @@ class Round:
             raise StaleSurveyError
 
     def _store_status(self, work: Work, earlier_revision: int) -> bool:
-        """True if something that was skipped as Complete turns out not to be."""
+        """Write a work's status. Return True if something that was skipped as Complete turns out not to be."""
         entries, is_active = self.survey.entries[work.name], self.survey.is_active(work)
         status = applied_status(work, entries, self.holds, earlier_revision) if is_active else work.status
         observes = self._session.request.pass_kind is PassKind.APPLY_AND_OBSERVE

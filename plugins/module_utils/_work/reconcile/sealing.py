@@ -1,4 +1,4 @@
-"""Keeping the values of Secrets where they belong on the hub, and nowhere else."""
+"""Keep Secret values where they belong on the hub, and nowhere else."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from .session import Session
 def misplaced(
     session: Session, publication: Publication, works: Mapping[str, Work], published: Published
 ) -> list[Work]:
-    """A whole project's list also answers for its promoted works. `works` may be metadata alone."""
+    """List the works whose Secret values must be externalized or inlined.
+
+    A whole project's desired state also covers its promoted works. `works` may be metadata alone.
+    """
     declared = {wanted.name: wanted for wanted in publication.works.present}
     scope = publication.avoiding(session.paused).scope
 
@@ -42,7 +45,10 @@ def misplaced(
 
 
 def remove_unnamed_values(session: Session, staying: Iterable[Work]) -> None:
-    """Under the Lease, because a run that publishes stores values before the work that names them."""
+    """Delete values Secrets that no work refers to.
+
+    This takes the Lease, because a run that publishes stores values before the work that names them.
+    """
     cluster = session.cluster
 
     def unnamed() -> list[str]:

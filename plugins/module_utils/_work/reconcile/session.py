@@ -1,4 +1,4 @@
-"""What the steps of one `serve` share: the Lease, the binding, and listings that still hold."""
+"""Hold what the steps of one cluster's reconcile share: the Lease, the binding, and listings that are still valid."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ from ..spoke.records import list_records
 
 
 class Session:
+    """A session holds the connections, Lease, report and cached reads of one reconcile of one cluster."""
+
     def __init__(self, cluster: Cluster, request: ClusterRequest) -> None:
         self.cluster = cluster
         self.request = request
@@ -52,12 +54,15 @@ class Session:
 
     @property
     def scope(self) -> Scope:
-        """What may be written. A run that only looks sees what is paused too."""
+        """Return the works that the run may write. A run that only observes includes paused works."""
         scope = self.request.scope
         return scope if self.request.pass_kind is PassKind.OBSERVE else replace(scope, paused=self.paused)
 
     def hold_lease(self) -> bool:
-        """True if this call took it. A pause is written under the Lease, so none can begin after this."""
+        """Hold the Lease, and return True if this call took it.
+
+        No pause can begin meanwhile, as that needs the Lease.
+        """
         if is_taken := self.lease.hold():
             self.cluster.read_again()
             self.cluster.hub.read_ahead(CLUSTERS.path(name=self.cluster.name))
@@ -67,7 +72,10 @@ class Session:
         return WorkWriter(self.cluster, self.sealer, self.lease.require_valid, is_served_next=False)
 
     def read_ahead(self) -> None:
-        """While the binding is checked. One after the other, because a second connection costs more than it saves."""
+        """Read the works and release histories in the background, while the binding is checked.
+
+        They are read one after the other, because a second connection costs more than it saves.
+        """
 
         def read() -> dict[str, Work]:
             works = list_works(self.cluster)
@@ -101,7 +109,7 @@ class Session:
         return list_records(self.cluster.spoke) if records is None else records
 
     def discover_ahead(self) -> None:
-        """While the hub is written, or the records are listed."""
+        """Start the spoke's API discovery in the background, while the hub is written or the spoke listed."""
         self._discovery = self.take_discovery()
         in_background(self._discovery.resources)
 
@@ -110,7 +118,7 @@ class Session:
         return discovery or Discovery(self.cluster.spoke)
 
     def verified(self) -> Binding:
-        """That the spoke is the one which the hub knows by this name."""
+        """Return the cluster binding, after checking that the spoke is the one which the hub knows by this name."""
         if self.binding is None:
             with self.cluster.noting_outage():
                 self.binding = read_binding(self.cluster, reclaim=self._is_reclaimed)

@@ -1,4 +1,4 @@
-"""Telling from metadata that a wait has nothing new to look at, which costs a tenth of a round."""
+"""Detect from metadata whether anything has changed during a wait, at a tenth of the cost of a sync iteration."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class _Seen(NamedTuple):
 
 
 class Stillness:
-    """Of one wait. Between two rounds it polls, or watches if nothing has moved for a while and the account may."""
+    """Detect changes during one wait: by polling, or by watches once all is quiet and the account may watch."""
 
     def __init__(self, cluster: Cluster, timeout: float) -> None:
         self._cluster = cluster
@@ -43,7 +43,7 @@ class Stillness:
         self._seen: _Seen | None = None
 
     def note(self, surveyed: Surveyed, works: Mapping[str, Work], waiting: Sequence[Failure]) -> None:
-        """After a round. It holds only if all that is awaited is objects that exist, and that controllers change."""
+        """Remember what an iteration saw, provided that it awaits only existing objects which controllers change."""
         entries = {(entry.work.bundle, str(entry.identity)): entry for entry in surveyed.survey.active_entries}
         awaited = [entries.get((cause.work, cause.subject)) for cause in waiting]
         known = [one for one in awaited if one and surveyed.live.get(one.key) and _changes_by_itself(one)]
@@ -55,7 +55,7 @@ class Stillness:
         seen, self._seen, now = self._seen, None, time.monotonic()
         if seen is None or now > seen.moment + _LONGEST_SECONDS:
             return False
-        # The last looks decide the run, so they ask.
+        # The last polls decide the run, so they do not rely on watches.
         watches = self._moved + _QUIET_SECONDS < now < self._deadline - _LONGEST_SECONDS
         if self._objects_stand(seen, watches=watches) and self._works_stand(seen, watches=watches):
             self._seen = seen
@@ -92,6 +92,6 @@ def _versions(live: LiveObjects, entries: Sequence[Entry]) -> dict[ObjectKey, st
 
 
 def _changes_by_itself(entry: Entry) -> bool:
-    """A pass evaluates a Watcher, and finds in discovery whether a kind is served."""
+    """Tell whether an object's readiness changes without us, unlike that of a hook, Watcher, CRD or APIService."""
     is_discovered = entry.key.group in ("apiextensions.k8s.io", "apiregistration.k8s.io")
     return not (entry.hook or entry.resource is None or is_discovered or entry.key.group == WATCHERS.group)

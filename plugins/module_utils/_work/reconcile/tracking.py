@@ -1,4 +1,4 @@
-"""What a pass records of the releases that it carries out."""
+"""Record how the releases that a sync carries out have fared."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from .session import Session
 
 
 class Tracker:
+    """Update the release histories with what a sync observes."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._request = session.request
@@ -28,12 +30,12 @@ class Tracker:
         return self._session.stacks.readable if self._request.history and not self._session.cluster.check else {}
 
     def own_releases(self) -> dict[str, Release]:
-        """By project, the last that this run has published or continued."""
+        """Return, by project, the last release that this run has published or continued."""
         run = self._request.run
         return {project: one for project, stack in self._stacks.items() for one in stack.releases if one.is_of(run)}
 
     def before_changes(self, surveyed: Surveyed) -> None:
-        """The last look at the release that is being replaced: its Jobs may have completed, its pods become ready."""
+        """Record the final state of the release being replaced: its Jobs may have completed, its pods become ready."""
         for project, stack in list(self._stacks.items()):
             if stack.top and not is_settled(stack.top, Level.APPLIED):
                 records = (record for record in surveyed.survey.records.values() if record.project == project)
@@ -41,7 +43,7 @@ class Tracker:
                 self._update(project, partial(_learnt, finished, self._healthy_predecessor(surveyed, stack)))
 
     def _healthy_predecessor(self, surveyed: Surveyed, stack: Stack) -> Release | None:
-        """The release below the top, if it is still what runs, and has become healthy since a pass last looked."""
+        """Return the previous release if it still runs and has become healthy since the last sync."""
         survey, (*lower, top) = surveyed.survey, stack.standing
         if not lower or top.takes_back or self._request.pass_kind is not PassKind.APPLY_AND_OBSERVE:
             return None
@@ -55,7 +57,7 @@ class Tracker:
         return below if all(health.state == "Healthy" for health in healths) else None
 
     def conclude(self, works: Mapping[str, Work], survey: Survey | None, failures: Sequence[Failure]) -> None:
-        """How each top release has ended, as far as this pass has served it."""
+        """Record how each project's current release has ended, as far as this sync has covered it."""
         failed, scope, level = {failure.work for failure in failures}, self._session.scope, self._request.level
         for project, stack in list(self._stacks.items()):
             top = stack.top
@@ -67,7 +69,7 @@ class Tracker:
             has_failed = not failed.isdisjoint((*top.works, *top.changed))
             is_applied = not scope.is_whole_project and _has_applied(scope, top, works)
             if not (has_failed or is_applied or top.is_underway or live.reached >= max(level, Level.APPLIED)):
-                continue  # what it lacks is outside this pass
+                continue  # what it lacks is outside this sync
             ended = concluded(
                 top, live.reached, has_failed=has_failed, is_applied=is_applied, adopted=_adopted(survey, project, top)
             )
@@ -83,7 +85,7 @@ class Tracker:
 
 
 def _has_applied(scope: Scope, release: Release, works: Mapping[str, Work]) -> bool:
-    """All that the release changed."""
+    """Tell whether all the works that a release changed are in scope and applied."""
     changed = [work for work in works.values() if work.bundle in release.changed and not work.deleting]
     return all(map(scope.admits, release.changed)) and level_reached(changed) >= Level.APPLIED
 
@@ -94,7 +96,7 @@ def _learnt(finished_jobs: list[str], healthy: Release | None, stack: Stack) -> 
 
 
 def _ended(before: Release, after: Release, stack: Stack) -> Stack:
-    """Unless another run has moved on."""
+    """Store a release's outcome in the history, unless another run has changed the current release."""
     return stack.having(after) if stack.top == before else stack
 
 

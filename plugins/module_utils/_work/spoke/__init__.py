@@ -1,1 +1,1 @@
-"""Reading, applying and pruning the objects of a spoke."""
+"""Read, apply and prune the objects of a spoke."""

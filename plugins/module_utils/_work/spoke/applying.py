@@ -1,4 +1,4 @@
-"""Bringing one object in line with its manifest, for real or as a dry run that predicts the same result."""
+"""Bring one object in line with its manifest, for real or as a dry run that predicts the same result."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _ATTEMPTS = 8
 
 
 class Applier:
-    """Writes the object."""
+    """Create, update or recreate the object of one manifest."""
 
     is_dry_run = False
 
@@ -49,7 +49,7 @@ class Applier:
         self._entry = entry
         self._kind = entry.identity[:2]
         self._folds = entry.strategy.type == "Update"
-        # Mended here, since the entry's own body feeds the marks that records hold.
+        # Fixed here, since the resource's own body feeds the stored fingerprints.
         has_ports = self._kind in POD_SPECS or self._kind == ("", "Service")
         self._wanted = leniency.without_blank_protocols(entry.body) if has_ports else entry.body
         self._kept = ""  # why the object cannot match its manifest in full
@@ -142,7 +142,7 @@ class Applier:
         return self._takeover(live).our_fields if self._folds else applied_fields(live, self._entry.strategy.manager)
 
     def _stays_headless(self, live: Object) -> bool:
-        """Unless that is a controller's choice, or the manifest is only a part of the object."""
+        """Tell whether a Service would wrongly stay headless. A controller's choice or a partial manifest is fine."""
         field = ("f:spec", "f:clusterIP")
         if not (self._entry.strategy.updates and would_stay_headless(self._wanted, live)):
             return False
@@ -191,7 +191,7 @@ class Applier:
             return None
 
     def _sparing_others(self, body: Object, live: Object) -> Object:
-        """Leave out what would blank a key that someone has filled, or undo a mark that protects the object."""
+        """Leave out what would blank a key that someone has filled, or remove a marker that protects the object."""
         for place in filled_keys(body, live, self._our_fields(live)):
             body = without_value(body, place)
         for place in self._takeover(live).foreign_marks:
@@ -205,7 +205,7 @@ class Applier:
         return dig(self._entry.body, "spec", "replicas") is None or self._drift.is_autoscaled(self._entry, live)
 
     def _with_live_replicas(self, body: Object, live: Object) -> Object:
-        """Replicas that an autoscaler sets, or that the manifest no longer does, stay as they are."""
+        """Keep the live replica count where an autoscaler sets it, or the manifest no longer does."""
         if not (self._folds and isinstance(body.get("spec"), dict) and self._leaves_replicas_open(live)):
             return body
         spec = {key: value for key, value in body["spec"].items() if key != "replicas"}
@@ -215,7 +215,7 @@ class Applier:
         return {**body, "metadata": dict(body["metadata"]), "spec": spec}
 
     def _apply(self, live: Object | None) -> Object:
-        """The manifest, mended for as long as a refusal shows how."""
+        """Apply the manifest, fixing it and retrying for as long as the server's errors show how."""
         while True:
             try:
                 return self._send(self._body(live))
@@ -287,7 +287,7 @@ class Applier:
         return without_obstacles(error, live, self._wanted) if self._entry.strategy.force else None
 
     def _rewrite(self, live: Object) -> Object:
-        """One plain write that does what folding and applying would."""
+        """Do in one plain write what the field manager migration and an apply would."""
         if not managed_entries(live):  # only an apply makes a server begin to track fields
             name = {"name": self._entry.key.name}
             live = self._send({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": name})
@@ -332,7 +332,7 @@ class Applier:
         )
 
     def _inherit(self, predecessor: Object) -> None:
-        """Without its predecessor's count and last restart, a workload would scale down or restart what it adopts."""
+        """Carry over a recreated workload's replicas and last restart, or it would scale down or restart its pods."""
         if self._kind not in ADOPTING_KINDS or not predecessor:
             return
         replicas, restart = dig(predecessor, "spec", "replicas"), dig(predecessor, *RESTART)
@@ -360,12 +360,15 @@ class Applier:
 
 
 class Predictor(Applier):
-    """Tells what `Applier` would do, from dry runs."""
+    """Predict by dry runs what `Applier` would do."""
 
     is_dry_run = True
 
     def _converge(self, live: Object) -> Object:
-        """A dry run cannot build on another, so the effect of folding is worked out here and sent back for checking."""
+        """Predict an update.
+
+        Dry runs cannot be chained, so the field manager migration is simulated and then checked.
+        """
         takeover = self._takeover(live)
         try:
             applied = self._apply(live)
@@ -392,10 +395,10 @@ class Predictor(Applier):
         return obj
 
     def _note(self, obj: Object | None) -> None:
-        """The spoke is as it was."""
+        """Do nothing, since a dry run leaves the spoke as it was."""
 
     def _make_anew(self, live: Object, *, orphans: bool) -> None:
-        """The dry run of its creation is all that can be tried."""
+        """Do nothing, since the creation has been dry-run already and no more can be tried."""
 
     def _delete(self, live: Object, *, orphans: bool) -> None:
-        """Nothing that follows depends on it."""
+        """Do nothing, since no later step of a dry run depends on the deletion."""

@@ -1,4 +1,4 @@
-"""Which workloads have their replicas set by a HorizontalPodAutoscaler."""
+"""Find the workloads whose replicas a HorizontalPodAutoscaler sets."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def scale_target(autoscaler: Object) -> tuple[str, ...]:
 
 
 class Autoscalers:
-    """As they will be after this pass: those that works list count already, those to be pruned no longer."""
+    """Look up autoscalers as they will be after this sync: listed ones count already, pruned ones no longer."""
 
     def __init__(self, spoke: Client, claims: Mapping[ObjectKey, Sequence[Entry]], records: Iterable[Record]) -> None:
         self._spoke = spoke

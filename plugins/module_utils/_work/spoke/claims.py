@@ -1,4 +1,4 @@
-"""Finding the claim whose data a Secret may open, so that the Secret is not deleted while the data stays."""
+"""Find the PersistentVolumeClaim whose data a Secret may unlock, so that the Secret is not pruned while it stays."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ CLAIM_RESOURCE = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeC
 
 
 class Claims:
+    """Check whether a Secret that could be pruned is needed by a PersistentVolumeClaim that stays."""
+
     def __init__(self, survey: Survey, live: LiveObjects, guards: PruneGuards) -> None:
         self._survey, self._live, self._guards = survey, live, guards
         self._listed: dict[str, list[Object]] = {}
 
     def why_needed(self, holder: Holder, secret: ObjectKey) -> str:
-        """Name a claim that stays, of a workload that reads this Secret. It is empty if there is none."""
+        """Name a claim that stays, of a workload that reads this Secret. Return "" if there is none."""
         workloads = [one for one in self._workloads(holder, secret.namespace) if has_claims(one)]
         readers = [one for one in workloads if secret.name in names_used(one, "Secret")]
         leaving = {
@@ -50,7 +52,7 @@ class Claims:
         return ""
 
     def _workloads(self, holder: Holder, namespace: str) -> Iterator[Object]:
-        """Yield those that any work lists, deleted works included, and those that works have just dropped."""
+        """Yield the workloads that any work lists, deleted works included, and those that works have just dropped."""
         for work in self._survey.all_works.values():
             yield from (one for one in work.manifests if pod_spec(one) and identify(one).namespace == namespace)
         for record in {holder.record, *self._survey.records.values()}:

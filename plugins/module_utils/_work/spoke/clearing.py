@@ -1,4 +1,4 @@
-"""Finding what a release must change or remove first, because it is in the way of another of its objects."""
+"""Find the blocking resources that a release must change or remove before another of its objects can be written."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from .pruning import Pruner
 
 
 class Clearing:
+    """Find the resources that block a rejected write, and prune those that are due to go anyway."""
+
     def __init__(self, survey: Survey, plan: Plan, pruner: Pruner) -> None:
         self._survey = survey
         self._plan = plan
@@ -64,7 +66,7 @@ class Clearing:
         return True
 
     def remove(self, keys: Collection[ObjectKey], withheld: Collection[str]) -> list[Change]:
-        """Prune those that are leaving, ahead of their time, unless their work's own change is withheld."""
+        """Prune early those of these objects that are no longer listed, unless their work failed its preflight."""
         holders = ((self._leaving[key], key) for key in keys if key in self._leaving and key not in self._survey.claims)
         return self._pruner.prune(
             [(one, key) for one, key in holders if one.work and one.work.bundle not in withheld]

@@ -1,4 +1,4 @@
-"""Finding the dropped workloads whose pods keep those of their successors from starting."""
+"""Find the dropped workloads whose pods keep those of their successors from starting."""
 
 from __future__ import annotations
 

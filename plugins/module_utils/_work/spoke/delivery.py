@@ -1,4 +1,4 @@
-"""Applying a plan's manifests in order, after a dry run where the work asks for one."""
+"""Apply a plan's manifests in order, after a dry run where the work asks for one."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ _MISSING = re.compile(r'"([^"]+)" not found|no PriorityClass with name (\S+)')
 
 
 class Delivery:
+    """Preflight and apply the manifests of one sync iteration, and collect the changes and failures."""
+
     def __init__(self, surveyed: Surveyed, plan: Plan, writes: Writes, *, shows_content: bool) -> None:
         self._survey = survey = surveyed.survey
         self._live, self._drift = surveyed.live, surveyed.drift
@@ -63,7 +65,7 @@ class Delivery:
         return [entry for entry in self._plan.outdated if entry not in self.holds]
 
     def settled(self, entry: Entry) -> Object | None:
-        """The object as it was when last known to match this entry."""
+        """Return the object as it was when it was last known to match this manifest."""
         return self._results.get((entry.key, entry.strategy.manager), self._plan.found.get(entry.key))
 
     def preflight(self) -> None:
@@ -88,7 +90,7 @@ class Delivery:
                 self.holds.update((entry, hold) for entry in changes if not self._is_stopped(entry))
 
     def holds_back(self, bundle: str) -> bool:
-        """Until its new version is in place, a work keeps what it has."""
+        """Tell whether a bundle's pruning must wait, because its new version is not in place yet."""
         parts = [work for work in self._survey.active if work.bundle == bundle]
         entries = self._survey.entries_of(parts)
         is_late = any(is_waiting(self.holds, one) or (one in self.holds and one in self._plan.gated) for one in entries)
@@ -117,7 +119,7 @@ class Delivery:
         parallel_map(lambda some: self._deliver(some, is_patient=is_patient), sharing.values(), workers)
 
     def _make_way(self, refused: list[Entry]) -> None:
-        """Change or prune, ahead of its time, what is behind these refusals, and try again."""
+        """Change or prune early the resources that block these manifests, and try them again."""
         handled: set[ObjectKey] = set()
         while True:
             obstacles = {one: set(self._clearing.obstacles(one, self._refusals[one])) - handled for one in refused}
@@ -136,7 +138,10 @@ class Delivery:
         return is_stopped(self.holds, entry)
 
     def _deliver(self, sharing: list[Entry], *, is_patient: bool) -> None:
-        """The entries of one object. Works that apply it as one field manager have the same content: one write."""
+        """Apply the manifests that list one object.
+
+        Those with the same field manager agree, so they share one write.
+        """
         done: dict[str, Entry] = {}
         for entry in sorted(sharing, key=lambda entry: not entry.strategy.updates):
             twin = done.get(entry.strategy.manager) if entry.strategy.updates else None
@@ -151,7 +156,7 @@ class Delivery:
                     self._results[entry.key, entry.strategy.manager] = self._live.get(entry.key)
 
     def _in_context(self, entry: Entry, change: Change) -> Change:
-        """Judged against the object as the round found it, so that the order of sharing works does not show."""
+        """Restate a change against the object as first found, so that the order of sharing works does not show."""
         found = self._plan.found.get(entry.key)
         if found is None:
             return entry.change(Outcome.CREATED, "was missing").showing(None, entry.body)
@@ -169,7 +174,7 @@ class Delivery:
         return replace(change, reason=f"adopted, and {change.reason}", code=Code.ADOPTED) if is_adoption else change
 
     def _attempt(self, entry: Entry, applier: type[Applier], *, is_patient: bool = False) -> Change | None:
-        """None if it failed; the entry's hold then says why."""
+        """Write or dry-run one manifest. Return None if that failed, and note why it is skipped."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while True:
             try:
@@ -196,7 +201,7 @@ class Delivery:
         return applier(self._live, self.ownership, self._drift, entry).write()
 
     def _predict(self, entry: Entry) -> Change:
-        """A dry run cannot see what this round would have written before it."""
+        """Dry-run one manifest, allowing for the earlier writes of this iteration that a dry run cannot see."""
         if self._live.is_coming(entry) and self._is_on_its_way(_definition_of(entry)):
             return self._unverified(entry)
         try:
@@ -221,7 +226,7 @@ class Delivery:
         )
 
     def _validate_elsewhere(self, entry: Entry) -> None:
-        """An object whose namespace does not exist yet is as valid, or invalid, in one that does."""
+        """Validate an object whose namespace does not exist yet by a dry run in the namespace `default`."""
         body = {**entry.body, "metadata": {**entry.body["metadata"], "namespace": "default"}}
         try:
             self._live.spoke.create(entry.served.path("default"), body, dry_run=True)
@@ -234,7 +239,7 @@ class Delivery:
         return key in self._provided or any(one.key == key and not self._is_stopped(one) for one in self._plan.outdated)
 
     def _is_too_early(self, entry: Entry, error: HubspokeError) -> bool:
-        """Whether a refusal may be down to something else that this round writes."""
+        """Tell whether an error may only mean that something else which this iteration writes is not there yet."""
         if not isinstance(error, ApiError):
             return False
         missing = {name for names in _MISSING.findall(str(error)) for name in names if name}

@@ -1,4 +1,4 @@
-"""Adding to a failure what keeps the pods behind it from running. Only a pass that fails looks at pods and events."""
+"""Add to a failure what keeps the pods behind it from running. Only a sync that fails reads pods and events."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ _MOST_PODS = 3  # of one workload
 
 
 def diagnosed(spoke: Client, survey: Survey, failures: Sequence[Failure]) -> list[Failure]:
-    """A cause is told once for each work: with the workload's own failure, or else with the first that it holds up."""
+    """Return the failures with their pods' causes added.
+
+    A cause appears once for each work: with the workload's own failure, or else with the first that it holds up.
+    """
     subjects = {(failure.work, failure.subject) for failure in failures}
     entries = {(one.work.bundle, str(one.identity)): one for listed in survey.entries.values() for one in listed}
     suspects: list[list[Entry]] = []
@@ -78,14 +81,14 @@ def _is_applied(survey: Survey, entry: Entry) -> bool:
 
 
 def _is_workload(survey: Survey, entry: Entry) -> bool:
-    """One that runs as it was asked for, and is not known to be healthy."""
+    """Tell whether a manifest is a workload that is applied, and not known to be healthy."""
     if entry.identity[:2] not in _WORKLOADS or entry.resource is None:
         return False
     return _is_applied(survey, entry) and not is_true(_status_of(survey, entry), "Healthy")
 
 
 def _ahead_of(survey: Survey, entry: Entry) -> list[Entry]:
-    """The earlier waves of its work, and all works that it depends on."""
+    """Return the manifests that this one waits for: its work's earlier waves, and all works that it depends on."""
     bundles, needed = staying(survey.all_works), list(entry.work.depends_on)
     for name in needed:
         needed += (one for part in bundles.get(name, ())[:1] for one in part.depends_on if one not in needed)
@@ -110,7 +113,7 @@ def _causes_by_entry(spoke: Client, survey: Survey, entries: Sequence[Entry]) ->
 
 
 class _Neighbours:
-    """Workloads of one namespace that select their pods by the same label, so that one listing finds them all."""
+    """Diagnose with one pod listing the workloads of a namespace that select their pods by the same label."""
 
     def __init__(self, spoke: Client, namespace: str, label: str, workloads: Mapping[Entry, Object]) -> None:
         self._spoke, self._namespace, self._label, self._workloads = spoke, namespace, label, workloads
@@ -124,7 +127,7 @@ class _Neighbours:
         return ""
 
     def _candidates(self, workload: Object) -> Iterator[str]:
-        """The surest first. Each costs requests only if those before it are empty."""
+        """Yield possible causes, the surest first. Each costs requests only if those before it are empty."""
         if workload["kind"] == "Pod":
             yield _of_pod(self._spoke, workload)
             return

@@ -1,4 +1,4 @@
-"""The health of what a work lists: from the object, the work's own rules, a script, or what is remembered of a Job."""
+"""Assess the health of a work's objects: from their status, the work's rules, a script, or a Job's stored outcome."""
 
 from __future__ import annotations
 
@@ -32,12 +32,14 @@ _ENDINGS = {
 
 
 def is_scripted(live: LiveObjects, scripts: Mapping[str, str], key: ObjectKey) -> bool:
-    """Whether a script needs the whole object. A CRD is too large to fetch for that alone."""
+    """Tell whether a health script needs the whole object. A CRD is too large to fetch for that alone."""
     resource = live.discovery.by_plural(key.group, key.plural) if scripts and key[:2] != _DEFINITIONS else None
     return resource is not None and bool(script_for(scripts, resource.group, resource.kind))
 
 
 class Examiner:
+    """Assess the health of objects on a spoke, reading related objects where their own status does not tell."""
+
     def __init__(self, live: LiveObjects, jobs: JobHistory, request: ClusterRequest) -> None:
         self._read: dict[str, Object | None] = {}
         self._pods: dict[str, list[Object]] = {}
@@ -47,7 +49,7 @@ class Examiner:
         self.jobs = jobs
 
     def health_of_entry(self, entry: Entry) -> Health:
-        """For a gate."""
+        """Assess a manifest's object for a later wave, hook or work that waits for it."""
         return self.health(entry.work, entry.key, entry, is_gate=True)
 
     def health(self, work: Work, key: ObjectKey, entry: Entry | None = None, *, is_gate: bool = False) -> Health:
@@ -73,14 +75,14 @@ class Examiner:
             return Health("Healthy", "The claim will be bound when a pod needs it")
         if not ruled and health == HEALTHY and "status" not in obj and self._promises_status(key):
             return progressing("no controller has given it a status yet; check that its operator runs")
-        # Where nothing waits, the verdict would only change with time, and make the next unchanged pass write.
+        # Where nothing waits, the health would only change with time, and make the next unchanged sync write.
         is_awaited = (is_gate or self._awaits_health) and not ruled and health == HEALTHY
         if is_awaited and self.live.resource(key).has_status and awaits_first_status(obj):
             return progressing("no controller has given it a status yet")
         return health
 
     def _get(self, path: str) -> Object | None:
-        """Read an object once in a round. Return None if it is absent or the account may not read it."""
+        """Read an object once per iteration. Return None if it is absent or the account may not read it."""
         if path not in self._read:
             self._read[path] = None
             with suppress(ApiError):
@@ -115,7 +117,7 @@ class Examiner:
         return []
 
     def job_outcome(self, entry: Entry) -> str:
-        """Of a Job that has run and is gone."""
+        """Return how a Job that has run and is gone ended, or "" if that is unknown."""
         run = self.jobs.run_of(entry)
         if not run["outcome"]:
             confirmed = "Complete" if self.jobs.is_confirmed(entry) else ""
@@ -123,7 +125,7 @@ class Examiner:
         return str(self.jobs.run_of(entry)["outcome"])
 
     def finished_jobs(self, records: Iterable[Record]) -> Iterator[str]:
-        """The marks of the remembered Jobs that have completed, also since a pass last looked."""
+        """Yield the hashes of the tracked Jobs that have completed, also since the last sync."""
         for record in records:
             keys = {one.uid: key for key, one in record.objects.items() if key[:2] == JOBS}
             for mark, run in record.memory.jobs.items():
@@ -136,11 +138,11 @@ class Examiner:
                     yield mark
 
     def ending(self, namespace: str, uid: str) -> str:
-        """If no pass saw a Job end, its events may tell, for the hour that they are kept."""
+        """Tell from its events, which are kept for an hour, how a Job ended that no sync saw end."""
         return next(filter(None, map(_ENDINGS.get, self._event_reasons(namespace, uid))), "")
 
     def _is_served(self, definition: str) -> bool:
-        """Discovery tells that a CRD is established, without fetching its large schema."""
+        """Tell from discovery whether a CRD is established, without fetching its large schema."""
         plural, _, group = definition.partition(".")
         return self.live.discovery.by_plural(group, plural) is not None
 

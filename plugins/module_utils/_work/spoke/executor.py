@@ -1,4 +1,4 @@
-"""Holding a work to the rights of its executor."""
+"""Limit a work to the rights of its executor."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _RBAC = "rbac.authorization.k8s.io"
 
 
 def forbidden(spoke: Client, entries: Iterable[Entry]) -> dict[Entry, str]:
-    """Checked on every pass, so that a revoked right shows even when nothing needs a write."""
+    """Return why the executor may not apply each manifest. Every sync checks, so that a revoked right shows at once."""
 
     @cache
     def may(account: Account, verb: str, group: str, plural: str, namespace: str, name: str) -> bool:
@@ -49,7 +49,10 @@ def forbidden(spoke: Client, entries: Iterable[Entry]) -> dict[Entry, str]:
 
 
 def _escalates(spoke: Client, entry: Entry, account: Account) -> bool:
-    """Only the server knows whether a role grants more than the account has. It checks that before the name."""
+    """Ask the server, by a dry run as the account, whether a role grants more than the account has.
+
+    The server checks that before it checks whether the name is taken.
+    """
     try:
         spoke.request(
             "POST",

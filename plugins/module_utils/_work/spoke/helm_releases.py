@@ -1,4 +1,4 @@
-"""The records that Helm keeps of a release, in Secrets in its namespace or, as under Flux, in another."""
+"""Read the records that Helm keeps of a release, in Secrets in its namespace or, as under Flux, in another."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 @dataclass(frozen=True)
 class HelmRelease:
-    """A live release. `manifests` are what it has delivered, without its hooks."""
+    """This describes an installed Helm release. `manifests` are what it has delivered, without its hooks."""
 
     manifests: list[Object]
     chart: str = ""

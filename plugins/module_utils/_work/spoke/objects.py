@@ -1,4 +1,7 @@
-"""What a spoke holds now. An object is present, absent or unknown, and unknown is never taken for absent."""
+"""Read the objects that a spoke holds now.
+
+An object is present, absent or unknown, and unknown is never taken for absent.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,8 @@ def is_custom(key: ObjectKey) -> bool:
 
 
 class LiveObjects:
+    """Load and cache a spoke's objects for one sync iteration."""
+
     def __init__(self, spoke: Client, discovery: Discovery) -> None:
         self.spoke = spoke
         self.discovery = discovery
@@ -32,7 +37,7 @@ class LiveObjects:
         self._resources: dict[ObjectKey, Resource] = {}
 
     def load(self, versions: Mapping[ObjectKey, str], whole: Collection[ObjectKey]) -> None:
-        """One request per kind and namespace, for metadata alone unless a key of that group is in `whole`."""
+        """Load objects with one request per kind and namespace: metadata alone, unless one of them is in `whole`."""
         groups: dict[tuple[str, str, str], list[ObjectKey]] = defaultdict(list)
         for key in versions:
             groups[key.group, key.plural, key.namespace].append(key)
@@ -42,27 +47,27 @@ class LiveObjects:
         )
 
     def get(self, key: ObjectKey) -> Object | None:
-        """At least the object's metadata. Ask `why_unknown` before reading None as absent."""
+        """Return at least the object's metadata. Ask `why_unknown` before reading None as absent."""
         return self.present.get(key)
 
     def why_unknown(self, key: ObjectKey) -> str:
         return self._unknown.get(key, "")
 
     def resource(self, key: ObjectKey) -> Resource:
-        """Of an object that is present."""
+        """Return the API resource through which a present object was read."""
         return self._resources[key]
 
     def is_coming(self, entry: Entry) -> bool:
-        """Whether the entry's kind is not served yet, but defined by a CRD in this pass."""
+        """Tell whether a manifest's kind is not served yet, but defined by a CRD in this sync."""
         return self.discovery.by_kind(entry.served.api_version, entry.served.kind) is None
 
     def tells_health(self, key: ObjectKey) -> bool:
-        """Whether there is more to an object's health than its metadata."""
+        """Tell whether an object's health depends on more than its metadata."""
         resource = self.discovery.by_plural(key.group, key.plural)
         return resource is not None and resource.kind not in STATIC_KINDS and (resource.has_status or is_custom(key))
 
     def whole(self, key: ObjectKey, resource: Resource | None = None) -> Object | None:
-        """The complete object, in the version of `resource` if that is served."""
+        """Return the complete object, in the version of `resource` if that is served."""
         if key not in self.present:
             return None
         served = resource and self.discovery.by_kind(resource.api_version, resource.kind)
@@ -114,7 +119,7 @@ class LiveObjects:
                 self.note(key, resource, found, whole=whole)
 
     def _why_unserved(self, group: str, plural: str, version: str) -> str:
-        """Empty only when no object of this resource can exist: no CRD defines it and no backend stands behind it."""
+        """Say why objects of an undiscovered resource may still exist, or return "" if no CRD or APIService has it."""
         if self.discovery.is_stale(group):
             return f"the server's {group} API does not answer; check its APIService"
         try:

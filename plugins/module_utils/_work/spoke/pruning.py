@@ -1,4 +1,4 @@
-"""Giving up the objects that records hold and their works no longer list, in reverse order."""
+"""Prune the objects that AppliedManifestWorks own and their works no longer list, in reverse order."""
 
 from __future__ import annotations
 
@@ -29,8 +29,10 @@ Target = tuple[Holder, ObjectKey]
 
 @dataclass
 class Pruned:
+    """This holds the result of pruning: the changes, and the objects that are not gone yet."""
+
     changes: list[Change] = field(default_factory=list)
-    remaining: set[Target] = field(default_factory=set)  # stay in their records
+    remaining: set[Target] = field(default_factory=set)  # stay tracked
     terminating: dict[ObjectKey, str] = field(default_factory=dict)
 
     def left_to(self, holder: Holder) -> set[ObjectKey]:
@@ -39,6 +41,8 @@ class Pruned:
 
 @dataclass(frozen=True)
 class Pruner:
+    """Decide what happens to each object that is no longer listed, and delete or orphan it."""
+
     live: LiveObjects
     guards: PruneGuards
     uses: Uses
@@ -47,7 +51,7 @@ class Pruner:
     shows_content: bool  # of what is deleted, which takes a request each
 
     def prune(self, targets: Sequence[Target], may_empty: Callable[[], bool] = lambda: True) -> Pruned:
-        """`may_empty` is asked once all is gone but Namespaces and CRDs, and says whether those may go too."""
+        """Prune the targets. `may_empty` is asked once only Namespaces and CRDs are left, and says if those may go."""
         result = Pruned()
         for target in targets:
             if doubt := self.live.why_unknown(target[1]):
@@ -62,7 +66,7 @@ class Pruner:
         def give_up(some: Sequence[Target]) -> None:
             parallel_map(lambda target: self._give_up(result, target, decisions[target]), some)
 
-        # First, or a later round would not know why a Namespace stays.
+        # First, or a later iteration would not know why a Namespace stays.
         staying = [target for target in present if decisions[target].fate not in _GOING]
         give_up([target for target in staying if _is_container(target[1])])
         give_up([target for target in staying if not _is_container(target[1])])
@@ -77,7 +81,7 @@ class Pruner:
         return result
 
     def decide(self, targets: Sequence[Target]) -> list[Decision]:
-        """Of objects that exist: by the guards, and then by what still uses each."""
+        """Decide the prune action for existing objects: by the guards, and then by what still uses each."""
         decisions = {target: self._by_guards(target) for target in targets}
         kinds = {target: self.live.resource(target[1]).kind for target in targets}
         for target, kind in kinds.items():
@@ -103,7 +107,7 @@ class Pruner:
         return Claims(self.uses.survey, self.live, self.guards)
 
     def _of_secret(self, target: Target) -> Decision | None:
-        """Spare a Secret with the data that it may open."""
+        """Orphan a Secret instead of deleting it, if a claim whose data it may unlock stays."""
         reason = self._claims.why_needed(*target)
         return Decision(Fate.LET_GO, reason) if reason else None
 
@@ -112,7 +116,7 @@ class Pruner:
         return self.guards.decide(holder, key, self.live.resource(key).kind, self.live.present[key], holder.uids[key])
 
     def _of_container(self, target: Target, decisions: dict[Target, Decision]) -> Decision:
-        """A Namespace or CRD takes all that it holds with it."""
+        """Keep a Namespace or CRD whose deletion would also delete an object that stays."""
         for inner, decision in decisions.items():
             if (
                 decision.fate in (Fate.LET_GO, Fate.FORGET)
@@ -132,7 +136,7 @@ class Pruner:
         return decisions[target]
 
     def _in_order(self, targets: list[Target], give_up: Callable[[Sequence[Target]], None], result: Pruned) -> None:
-        """An earlier wave waits for a later one to be gone."""
+        """Prune in reverse sync order. An earlier wave waits for a later one to be gone."""
         ranks = removal_ranks({key: (self.live.resource(key).kind, self.live.present[key]) for _, key in targets})
         targets.sort(key=lambda target: ranks[target[1]], reverse=True)
         for (number, _), group in groupby(targets, key=lambda target: ranks[target[1]]):

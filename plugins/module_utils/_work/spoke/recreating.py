@@ -1,4 +1,4 @@
-"""Deleting an object for `recreate` so that its data and its pods outlive it."""
+"""Delete an object for `recreate` in such a way that its data and its pods outlive it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _REPLICA_SETS = Resource("apps", "v1", "replicasets", "ReplicaSet", namespaced=T
 
 
 def require_creatable(spoke: Client, entry: Entry, body: Object) -> None:
-    """A server validates before it looks for the name, so AlreadyExists means that all else is well."""
+    """Raise unless a dry run could create the object. AlreadyExists passes, since a server validates first."""
     try:
         spoke.create(entry.served.path(entry.key.namespace), body, dry_run=True)
     except ApiError as error:
@@ -47,7 +47,7 @@ def delete_and_await(spoke: Client, entry: Entry, live: Object, *, orphans: bool
 
 
 def vanished_predecessor(spoke: Client, entry: Entry) -> Object:
-    """For a run that follows one which was killed between deleting and creating."""
+    """Infer the state of a workload that a killed run deleted for `recreate` and did not create again."""
     if entry.identity[:2] not in ADOPTING_KINDS or not entry.may_recreate:
         return {}
     resource = _REPLICA_SETS if entry.identity.kind == "Deployment" else PODS
@@ -65,7 +65,10 @@ def vanished_predecessor(spoke: Client, entry: Entry) -> Object:
 
 
 def _release_claims(spoke: Client, entry: Entry, live: Object) -> None:
-    """The set's own controller takes its references off the claims, and would put back any that we removed."""
+    """Remove a StatefulSet's ownership of its claims, so that they survive its deletion.
+
+    Its controller must do that first, since it would put back any reference that we removed.
+    """
     if dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         spoke.merge_patch(entry.path, patch, manager=entry.strategy.manager)

@@ -1,4 +1,4 @@
-"""Resolving a work's manifests against the kinds that a spoke serves."""
+"""Resolve a work's manifests against the kinds that a spoke serves."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _NO_VALUES = (
 
 
 def resolved(work: Work, discovery: Discovery, coming: Mapping[tuple[str, str], Resource]) -> Iterator[Entry]:
-    """`coming` holds the kinds that CRDs in this very pass define."""
+    """Yield each manifest of a work as a managed resource. `coming` holds the kinds that this sync's CRDs define."""
     complete = {key_of(one["resourceMeta"]) for one in work.manifest_statuses if is_true(one, "Complete")}
     seen = set()
     origins = {

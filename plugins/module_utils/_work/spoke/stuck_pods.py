@@ -1,4 +1,4 @@
-"""Deleting the pods that block a StatefulSet's rollout, as Kubernetes' manual tells an administrator to."""
+"""Delete the pods that block a StatefulSet's rollout, as Kubernetes' manual tells an administrator to."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ def replace_stuck_pods(entries: Iterable[Entry], live: LiveObjects, writes: Writ
                 report.changed = True
                 report.warn(f"{subject}: pod {name} is deleted, as it is outdated, unready and blocks the rollout.")
         except ApiError as error:
-            if error.code == 409:  # the round starts over
+            if error.code == 409:  # the iteration starts over
                 raise
             report.warn(f"{subject}: if an outdated pod never gets ready, delete it by hand. This run cannot: {error}")
 
 
 def _stuck_pods_of(entry: Entry, stateful_set: Object, live: LiveObjects, deadline: float) -> list[Object]:
-    """Only the controller can tell which revision is wanted, so a set that was just written is waited for."""
+    """Return a StatefulSet's stuck pods, after waiting for its controller to say which revision is wanted."""
     while not is_observed(stateful_set) and time.monotonic() < deadline:
         time.sleep(0.1)
         stateful_set = live.spoke.get(entry.path) or stateful_set

@@ -1,4 +1,4 @@
-"""Reading all that a round needs, with one request per kind and namespace."""
+"""Read the live state for a sync iteration, with one request per kind and namespace."""
 
 from __future__ import annotations
 
@@ -32,16 +32,18 @@ from .resolving import resolved
 
 @dataclass(frozen=True)
 class Surveyed:
-    """A survey, and the means to ask the spoke what only few rounds need."""
+    """This pairs the live state with the means to ask the spoke for what only few iterations need."""
 
     survey: Survey
     live: LiveObjects
     drift: Drift
     examiner: Examiner
-    adds_watcher_crd: bool  # no work installs it, so the pass must
+    adds_watcher_crd: bool  # no work installs it, so the sync must
 
 
 class Surveyor:
+    """Resolve a cluster's works against its spoke, and read their objects."""
+
     def __init__(
         self,
         spoke: Client,
@@ -130,7 +132,7 @@ class Surveyor:
         return record
 
     def _load(self, survey: Survey, *, observes: bool) -> None:
-        """The objects that the works list, record or report on."""
+        """Load the objects that the works list, track or report on."""
         entries = survey.entries_of(survey.works)
         versions: dict[ObjectKey, str] = {}
         for entry in entries:
@@ -156,7 +158,7 @@ class Surveyor:
                 record.inherited[key] = Recorded(resource.version, obj["metadata"]["uid"])
 
     def _leftovers(self, survey: Survey) -> Iterator[tuple[Record, Render, ObjectKey, Resource]]:
-        """What the Helm releases that works have taken over had, and no work lists."""
+        """Yield the objects of Helm releases that works have taken over, which no work lists."""
         for first, *_ in bundled(work for work in survey.works if work.renders).values():
             for render in first.renders if first.name in survey.records else ():
                 for group, kind, namespace, name in render.leftovers:
@@ -168,7 +170,7 @@ class Surveyor:
 
 
 def _with_roles(survey: Survey, scope: Scope) -> Survey:
-    """What an entry is depends on the others that claim its object, and on who has made that."""
+    """Flag the manifests whose object is also another's: a foreign CRD, a hook's twin, or a paused work's object."""
     changed = {entry: replace(entry, is_borrowed=True) for entry in borrowed_crds(survey)}
     for claims in survey.claims.values():
         if len(claims) > 1 and not all(entry.hook for entry in claims):

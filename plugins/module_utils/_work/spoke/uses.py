@@ -1,4 +1,4 @@
-"""Asking the spoke whether an object that could be pruned is still in use."""
+"""Ask the spoke whether an object that could be pruned is still in use."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from .objects import LiveObjects
 
 
 class Uses:
+    """Find the old pods and the custom resources that still need an object."""
+
     def __init__(self, survey: Survey, live: LiveObjects) -> None:
         self._entries = [entry for entries in survey.entries.values() for entry in entries if "spec" in entry.manifest]
         self.survey, self._live = survey, live
@@ -22,7 +24,7 @@ class Uses:
         self._before: dict[ObjectKey, Object | None] = {}
 
     def note_before(self, changing: Iterable[Entry], dropped: Iterable[ObjectKey]) -> None:
-        """What these workloads refer to now is what their old pods will, should those prove unreadable."""
+        """Read workloads before they change, to know what their old pods refer to if pods cannot be listed."""
         namespaces = {key.namespace for key in dropped if not key.group}
         keys = [one.key for one in changing if one.key.group == "apps" and one.key.namespace in namespaces]
         self._before = dict(zip(keys, parallel_map(self._live.whole, keys), strict=True))
@@ -46,7 +48,7 @@ class Uses:
         return obj is not None and (has_old_pods(obj) or (is_changed and refers_to(obj, kind, name)))
 
     def foreign_instance(self, definition: ObjectKey, going: Collection[str]) -> str:
-        """One that would go down with this CRD, and is neither among the uids that are going nor owned by one."""
+        """Name a custom resource that this CRD's deletion would delete, and that is not in `going` or owned by one."""
         plural, _, group = definition.name.partition(".")
         resource = self._live.discovery.by_plural(group, plural)
         for instance in self._live.spoke.list(resource.path(), metadata_only=True) if resource else ():

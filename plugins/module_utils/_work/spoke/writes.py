@@ -1,4 +1,4 @@
-"""The two ways to go through a plan: carrying it out, and dry-running it. Nothing else in a round knows which."""
+"""Carry a plan out, or dry-run it, behind one interface. Nothing else in a sync iteration knows which."""
 
 from __future__ import annotations
 
@@ -23,11 +23,13 @@ _P = ParamSpec("_P")
 
 
 class Writes:
+    """Make a sync iteration's writes for real, under the cluster's Lease."""
+
     happen = True
     applier = Applier
 
     def __init__(self, live: LiveObjects, claim: Callable[[], None]) -> None:
-        """`claim` takes the cluster's Lease, and raises if what the round has read no longer holds."""
+        """Set up the writes. `claim` takes the cluster's Lease, and raises if the live state is out of date."""
         self._live = live
         self._claim = claim
 
@@ -35,17 +37,17 @@ class Writes:
         return plan
 
     def begin(self) -> bool:
-        """Before any write but that of a status. Whether writes happen."""
+        """Take the Lease, as every write but a status needs. Return whether writes really happen."""
         self._claim()
         return True
 
     def make(self, write: Callable[_P, object], *args: _P.args, **kwargs: _P.kwargs) -> None:
-        """A piece of bookkeeping, which has no dry run."""
+        """Make a bookkeeping write, which a dry run skips."""
         if self.begin():
             write(*args, **kwargs)
 
     def report(self, write: Callable[[], object]) -> None:
-        """A status, which needs no Lease: the work's version guards it."""
+        """Write a status. That needs no Lease, since the work's resourceVersion guards it."""
         write()
 
     def await_kinds(self, entries: Sequence[Entry]) -> None:
@@ -60,7 +62,7 @@ class Writes:
         self._live.note(key, resource, after)
 
     def delete(self, key: ObjectKey, obj: Object) -> Object | None:
-        """The object, if it is still there."""
+        """Delete an object, and return it if it is still terminating."""
         left = self._delete(key, obj, dry_run=False)
         self._live.note(key, self._live.resource(key), left)
         return left
@@ -89,6 +91,8 @@ class Writes:
 
 
 class DryRuns(Writes):
+    """Dry-run or skip a sync iteration's writes, for check mode."""
+
     happen = False
     applier = Predictor
 
@@ -99,10 +103,10 @@ class DryRuns(Writes):
         return False
 
     def report(self, write: Callable[[], object]) -> None:
-        """It is only compared."""
+        """Do nothing, since check mode only compares a status."""
 
     def await_kinds(self, entries: Sequence[Entry]) -> None:
-        """No CRD was written."""
+        """Return at once, since a dry run has written no CRD."""
 
     def set_owners(self, key: ObjectKey, obj: Object, owners: list[Object]) -> None:
         after = {**obj, "metadata": {**obj["metadata"], "ownerReferences": owners}}
@@ -112,7 +116,7 @@ class DryRuns(Writes):
         self._delete(key, obj, dry_run=True)
 
     def make_hook(self, entry: Entry, body: Object, *, exists: bool) -> None:
-        """Only a fault of the manifest itself counts: its namespace or account may not be there yet."""
+        """Dry-run a hook's creation. Only an invalid manifest counts, as its namespace or account may not exist yet."""
         try:
             self._make_hook(entry, body, exists=exists, dry_run=True)
         except ApiError as error:

@@ -1,1 +1,1 @@
-"""The conditions and feedback that a pass writes to a work."""
+"""Build the conditions and feedback that a sync writes to a work's status."""

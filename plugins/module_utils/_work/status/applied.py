@@ -1,4 +1,4 @@
-"""The first half of a work's status, in OCM's words: what was applied."""
+"""Build the first half of a work's status, in OCM's words: what was applied."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _place(meta: Object) -> tuple[ObjectKey, str]:
 
 
 def applied_status(work: Work, entries: Sequence[Entry], holds: Holds, earlier_revision: int = 0) -> Object:
-    """`earlier_revision` runs in place of this one, which preflight has refused."""
+    """Return a work's status with its Applied conditions. `earlier_revision` runs if preflight refused this one."""
     previous = {_place(one["resourceMeta"]): one for one in work.manifest_statuses}
     manifests = []
     for entry in entries:

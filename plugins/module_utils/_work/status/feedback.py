@@ -1,4 +1,4 @@
-"""Status feedback: values that a work asks to have copied from an object to the hub."""
+"""Collect status feedback: the values that a work asks to have copied from an object to the hub."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _WELL_KNOWN = {
 
 
 def feedback(rules: list[Object], obj: Object) -> tuple[list[Object], Object]:
-    """The values, and the StatusFeedbackSynced condition. A path that fails costs no other its value."""
+    """Return the feedback values and the StatusFeedbackSynced condition. A path that fails costs no other its value."""
     if not rules:
         return [], condition("StatusFeedbackSynced", True, "NoStatusFeedbackSynced", "")
     hidden = hide_secrets(obj)
@@ -85,7 +85,7 @@ def _paths_of(rule: Object, obj: Object) -> list[Object]:
 
 
 def _read(path: Object, obj: Object, hidden: Object) -> Object | None:
-    """Searches the hidden copy, so that no filter can test a guess at a Secret's value."""
+    """Read one feedback path. It searches the redacted copy, so that no filter can test a guess at a Secret's value."""
     name, expression = path["name"], path["path"]
     if path.get("version") and path["version"] != text_at(obj, "apiVersion").rpartition("/")[2]:
         raise ExpressionError(f"version set in the path {name} is not matched for the related resource")

@@ -1,4 +1,4 @@
-"""The second half of a work's status: what has become of its objects."""
+"""Build the second half of a work's status: the availability, health and feedback of its objects."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from .feedback import feedback
 
 
 def _replacing_rules(previous: list[Object], fresh: list[Object]) -> list[Object]:
-    """Conditions of rules that are gone go with them."""
+    """Merge in fresh conditions, and drop those of rules that no longer exist."""
     kinds = {one["type"] for one in fresh}
     return merged((one for one in previous if one["type"] in kinds or not is_from_rule(one)), fresh)
 
 
 class Observer:
+    """Add to one work's status what its objects on the spoke show."""
+
     def __init__(self, surveyed: Surveyed, work: Work) -> None:
         self._live = surveyed.live
         self._examiner = surveyed.examiner
@@ -105,7 +107,7 @@ class Observer:
         return condition("Available", status, reason, message, self._work.generation)
 
     def _work_healthy(self, status: Object, manifests: list[Object]) -> Object:
-        """It carries the generation that was applied, so that it cannot vouch for a newer one."""
+        """Build the work's Healthy condition at the applied generation, so that it cannot cover a newer one."""
         generation = find(status, "Applied").get("observedGeneration")
         unwell = [one for one in manifests if not is_true(one, "Healthy")]
         if not unwell:
@@ -118,7 +120,7 @@ class Observer:
 
 
 def _of_hook(status: Object, generation: int) -> Object:
-    """Its object comes and goes. Its Applied condition tells whether its runs have succeeded."""
+    """Build a hook's status from its Applied condition, which tells how its runs went, since its object may be gone."""
     applied = find(status, "Applied")
     reason = (
         "Healthy" if is_true(status, "Applied") else "Progressing" if applied.get("reason") == WAITING else "Failed"

@@ -1,4 +1,4 @@
-"""Writing a work's status to the hub."""
+"""Write a work's status to the hub."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..spoke.writes import Writes
 
 
 def store_status(hub: Client, writes: Writes, work: Work, status: Object) -> bool:
-    """Whether it differed. A 409 means that the work has changed meanwhile, so the status is already outdated."""
+    """Write a status if it differs, and return whether it did. A 409 means that the work has changed meanwhile."""
     if status == (work.body.get("status") or {}):
         return False
 

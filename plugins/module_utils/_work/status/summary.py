@@ -1,4 +1,4 @@
-"""A work in a module's result. It has no manifests, so no Secrets."""
+"""Summarize a work for a module's result. A summary has no manifests, and so no Secrets."""
 
 from __future__ import annotations
 
