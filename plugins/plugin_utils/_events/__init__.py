@@ -1,1 +1,1 @@
-"""The logic of the event sources in extensions/eda."""
+"""Implement the Event-Driven Ansible event sources in extensions/eda."""

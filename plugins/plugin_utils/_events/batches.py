@@ -20,7 +20,7 @@ Observer = Callable[[Callable[[str], None], threading.Event], None]
 
 
 def event(reason: str, hosts: Iterable[str]) -> dict[str, Any]:
-    """ansible-rulebook passes `meta.hosts` to the playbook as its limit."""
+    """Build an event for these hosts. ansible-rulebook passes `meta.hosts` to the playbook as its limit."""
     return {"hubspoke": {"reason": reason}, "meta": {"hosts": sorted(hosts)}}
 
 
@@ -31,7 +31,7 @@ def require_seconds(options: Mapping[str, Any], *names: str) -> None:
 
 
 async def batches(observers: Sequence[Observer], settle: float, resync: float) -> AsyncGenerator[set[str] | None, None]:
-    """What changed since the last batch, or None when everything is due: at the start, and every `resync` seconds."""
+    """Yield what changed since the last batch, or None for a full resync: at the start and every `resync` seconds."""
     notices: SimpleQueue[str | Exception] = SimpleQueue()
     stop = threading.Event()
 

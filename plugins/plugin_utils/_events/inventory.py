@@ -1,4 +1,4 @@
-"""The names of the inventory's spokes."""
+"""List the names of the inventory's spokes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Events for the clusters whose URLs have new content."""
+"""Emit events for the clusters whose URLs have new content."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def _pattern(entry: Mapping[str, Any]) -> str:
 
 
 def _limits(patterns: set[str]) -> list[set[str]]:
-    """In a shared limit, one URL's exclusion or intersection would take clusters from the others."""
+    """Group host patterns into limits. One with `!` or `&` gets its own, or it would take clusters from the others."""
     narrowing = {pattern for pattern in patterns if "!" in pattern or "&" in pattern}
     return [hosts for hosts in (patterns - narrowing, *({pattern} for pattern in sorted(narrowing))) if hosts]
 

@@ -1,4 +1,4 @@
-"""Events for the clusters whose works on the hub need a pass."""
+"""Emit events for the clusters whose works on the hub need a sync."""
 
 from __future__ import annotations
 
@@ -75,12 +75,12 @@ async def run(queue: asyncio.Queue[Any], arguments: Mapping[str, Any]) -> None:
 def _needs_pass(change: Change) -> bool:
     if change.before and change.after:
         return _intent(change.before) != _intent(change.after)
-    # A work that was terminating goes because a pass has finished with it.
+    # A work that was terminating goes because a sync has finished with it.
     return not (change.before and change.before.get("deletionTimestamp"))
 
 
 def _intent(metadata: Object) -> tuple[object, ...]:
-    """What a pass acts on and never writes."""
+    """Return the parts of a work's metadata that a sync acts on and never writes."""
     annotations = metadata.get("annotations") or {}
     permissions = annotations.get(RECREATE), annotations.get(DELETE_DATA)
     return metadata.get("generation"), metadata.get("deletionTimestamp"), permissions

@@ -1,1 +1,1 @@
-"""What a user gives: options, paths, selectors and templates."""
+"""Read and validate what a user gives: options, paths, selectors and templates."""

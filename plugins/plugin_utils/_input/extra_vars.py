@@ -1,4 +1,4 @@
-"""Handles what is special about extra variables, which come from `-e` or from an AWX survey."""
+"""Handle what is special about extra variables, which come from `-e` or from an AWX survey."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a directory of Lua health checks in Argo CD's layout."""
+"""Read a directory of Lua health checks in Argo CD's layout."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _LAYOUT = f"Scripts go in GROUP/KIND/{_SCRIPT}, or for the core group in KIND/{_
 
 
 def read_health_scripts(directory: str) -> dict[str, str]:
-    """By their directory below this one."""
+    """Return the text of each health script, keyed by its GROUP/KIND directory."""
     try:
         scripts = {place: _text(os.path.join(directory, place, _SCRIPT)) for place in _places(directory)}
     except OSError as error:

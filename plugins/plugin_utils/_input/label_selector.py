@@ -1,4 +1,4 @@
-"""Label selectors, spelt as for `kubectl --selector` or as a dictionary of labels."""
+"""Parse label selectors, spelt as for `kubectl --selector` or as a dictionary of labels."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _TERM = re.compile(
 
 
 class Requirement(NamedTuple):
+    """A requirement is one term of a label selector."""
+
     key: str
     values: tuple[str, ...] | None  # None: any value
     is_negated: bool = False

@@ -1,4 +1,4 @@
-"""Resolving a user's relative path: beside their own role or playbook, then in the launch directory."""
+"""Resolve a user's relative path: beside their own role or playbook, then in the launch directory."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ _OUR_DIRECTORIES = tuple(f"{Path(__file__).resolve().parents[3] / part}{os.sep}"
 
 
 def is_inside_collection(path: str) -> bool:
-    """Our own playbooks and roles. A checkout's examples and tests are users' files like any other."""
+    """Tell whether a path is in our own playbooks or roles. A checkout's examples and tests count as users' files."""
     return (os.path.realpath(path) + os.sep).startswith(_OUR_DIRECTORIES)
 
 
 class UserPaths:
+    """Look up a user's relative paths in their own role and playbook directories, then in the launch directory."""
+
     def __init__(self, directories: Iterable[str]) -> None:
         own = [
             os.path.abspath(directory) for directory in directories if directory and not is_inside_collection(directory)
@@ -24,7 +26,7 @@ class UserPaths:
         self.directories = list(dict.fromkeys([*own, os.getcwd()]))
 
     def find(self, path: str, subdirectory: str = "files") -> str:
-        """The first candidate that exists; failing that the first, so that an error names a place."""
+        """Return the first candidate path that exists, or else the very first, so that an error names a place."""
         path = os.path.expanduser(path)
         candidates = [
             os.path.join(directory, between, path) for directory in self.directories for between in ("", subdirectory)

@@ -1,4 +1,4 @@
-"""`hubspoke_serial`, which comes as a number, a list, or from `-e` and surveys as the text of either."""
+"""Parse `hubspoke_serial`, which comes as a number, a list, or from `-e` and surveys as the text of either."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _SIZE = re.compile(r"[0-9]+%?")
 
 
 def batch_sizes(serial: object) -> list[int | str]:
-    """Empty if all hosts go at once. What is no size stays as text, for `are_sizes` to refuse."""
+    """Return the batch sizes, or none if all hosts go at once.
+
+    An invalid size stays text, for `are_sizes` to refuse.
+    """
     parts = serial if isinstance(serial, list | tuple) else str(serial or "").strip().strip("[]").split(",")
     texts = [str(part).strip(" '\"") for part in parts]
     sizes = [int(text) if text.isdecimal() else text for text in texts]
@@ -25,7 +28,7 @@ def are_sizes(sizes: list[int | str]) -> bool:
 
 
 def in_batches(hosts: Sequence[str], sizes: Sequence[int | str]) -> Iterator[list[str]]:
-    """As Ansible makes them: the last size repeats, and a percentage is at least one host."""
+    """Split hosts into batches as Ansible does: the last size repeats, and a percentage is at least one host."""
     left = list(hosts)
     for size in chain(sizes, repeat(sizes[-1] if sizes else 0)):
         if not left:

@@ -1,4 +1,4 @@
-"""Templating errors made safe to print: Jinja and its filters quote the text and the values that they fail on."""
+"""Make templating errors safe to print, since Jinja and its filters quote the text and values that they fail on."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def templating_fault(error: Exception) -> str:
-    """Only names."""
+    """Describe a templating error by known phrases and names only, never by values."""
     findings = list(
         dict.fromkeys(match[0] for match in re.finditer(_SAFE_PHRASES, getattr(error, "message", None) or ""))
     )

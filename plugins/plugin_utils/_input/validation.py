@@ -1,4 +1,4 @@
-"""Checking options against an argument specification, as AnsibleModule would."""
+"""Check options against an argument specification, as AnsibleModule would."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ...module_utils._options import Spec
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """Without Ansible's tagged subclasses, which JSON and YAML libraries reject or treat apart."""
+    """Copy a value without Ansible's tagged subclasses, which JSON and YAML libraries reject or treat apart."""
     if depth > 2 * MAX_DEPTH:
         raise InputError(f"An option nests deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
     if isinstance(value, Mapping):
@@ -35,12 +35,12 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def _is_omitted(value: object) -> bool:
-    """How ansible-core 2.18 spells `omit`; later ones drop such values themselves."""
+    """Tell whether a value is `omit` as ansible-core 2.18 spells it. Later versions drop such values themselves."""
     return isinstance(value, str) and value.startswith("__omit_place_holder__")
 
 
 def _is_dictionary(value: object) -> bool:
-    """Ansible also reads one from JSON or key=value text. Its complaint about anything else quotes the value."""
+    """Tell whether Ansible would read a value as a dictionary. Its own error for anything else quotes the value."""
     return isinstance(value, dict) or (isinstance(value, str) and re.match(r"\s*(\{|[a-z_]+=[^=])", value) is not None)
 
 

@@ -1,4 +1,4 @@
-"""Refuses a variable whose name is nearly one of ours, because Ansible would ignore it without a word."""
+"""Refuse a variable whose name is nearly one of ours, because Ansible would silently ignore it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`hubspoke_windows`: the times at which a cluster may get a new release."""
+"""Evaluate `hubspoke_windows`: the times at which a cluster may get a new release."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _HORIZON, _MOST_STEPS = timedelta(days=366), 5000
 
 
 class Window(NamedTuple):
+    """A deploy window is a recurring period in which releases are allowed or denied."""
+
     allows: bool
     schedule: str
     duration: timedelta  # of elapsed time, whatever the clocks do meanwhile
@@ -37,7 +39,10 @@ class Window(NamedTuple):
         return next((start for start in self.starts(moment) if start > moment), None)
 
     def end(self, moment: datetime) -> datetime | None:
-        """None unless it is in force. In an hour that is repeated, the clock is behind starts that have passed."""
+        """Return when the window ends, or None if it is not open at this moment.
+
+        The search starts an hour ahead, because in a repeated hour the clock is behind starts that have passed.
+        """
         started = (
             start for start in self.starts(moment + timedelta(hours=1, seconds=1), reverse=True) if start <= moment
         )
@@ -83,7 +88,7 @@ def _window(options: dict[str, object]) -> Window:
 
 
 def next_opening(windows: list[Window], now: datetime) -> str:
-    """Empty if that is now. Otherwise in the first window's time zone, or NEVER if it is over a year away."""
+    """Return when a release is next allowed: "" for now, a time in the first window's zone, or NEVER within a year."""
     allowing, moment = [one for one in windows if one.allows], now
     for _ in range(_MOST_STEPS):
         if ends := [end for one in windows if not one.allows and (end := one.end(moment))]:

@@ -1,1 +1,1 @@
-"""The parts of the inventory plugin `clusters`."""
+"""Implement the inventory plugin `clusters`."""

@@ -1,4 +1,4 @@
-"""The connections in an inventory file. Hosts refer to the file for those that hold a credential."""
+"""Read the connections in an inventory file. Hosts refer to the file for those that hold a credential."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ _SPEC: Spec = {**HUB, "rancher": {"type": "dict", "options": _RANCHER}, "kubecon
 
 
 def load(loader: Any, path: str) -> Mapping[str, Any] | None:
-    """None unless the file is one of this plugin's."""
+    """Load an inventory file, or return None if it is not one of this plugin's."""
     trust = {"trusted_as_template": True} if hasattr(Templar, "evaluate_expression") else {}  # from ansible-core 2.19
     document = loader.load_from_file(path, cache="none", **trust)
     return document if isinstance(document, Mapping) and document.get("plugin") == PLUGIN else None
 
 
 def read(loader: Any, path: str, document: Mapping[str, Any], name: str) -> Object:
-    """`hub`, `rancher` or `kubeconfig` as connection options: decrypted, templated and with absolute paths."""
+    """Return `hub`, `rancher` or `kubeconfig` as connection options: decrypted, templated and with absolute paths."""
     directory = os.path.dirname(path)
     templar = Templar(loader=loader, variables={**load_extra_vars(loader), "ansible_search_path": [directory]})
     try:
@@ -49,7 +49,7 @@ def read(loader: Any, path: str, document: Mapping[str, Any], name: str) -> Obje
 
 
 def shown(options: Object, path: str) -> Object:
-    """What a host variable may hold of a connection."""
+    """Return a connection for a host variable: its options, or a reference to the file if they hold a credential."""
     is_secret = (
         options.keys() & {"api_key", "token", "password"}
         or not isinstance(options.get("kubeconfig", []), list)
@@ -60,7 +60,7 @@ def shown(options: Object, path: str) -> Object:
 
 
 def resolved(loader: Any, options: Mapping[str, Any]) -> Object:
-    """A task's options, with each reference replaced by the connection that it stands for."""
+    """Return a task's options with each reference replaced by the connection that it stands for."""
     result = dict(options)
     for name, value in options.items():
         if name in ("spoke", "entry") and isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Listing the clusters of each source. What is listed may be cached, so it holds no connection settings."""
+"""List the clusters of each inventory source. What is listed may be cached, so it holds no connection settings."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from ...module_utils._routes import capi, rancher
 
 
 class Found(TypedDict):
+    """This describes one cluster that an inventory source lists."""
+
     id: str
     name: str
     namespace: str

@@ -1,4 +1,4 @@
-"""Host names. A spoke's is also its namespace on the hub, so it must be a DNS label."""
+"""Derive host names from cluster names. A spoke's is also its namespace on the hub, so it must be a DNS label."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _TAKEN_BY_ANSIBLE = ("all", "ungrouped", "localhost", "spokes")
 
 
 def host_name(name: str) -> str:
-    """Depends on this name alone, so that no other cluster's arrival renames a host."""
+    """Make a valid host name from a cluster's name alone, so that no other cluster's arrival renames a host."""
     if is_dns_label(name) and name not in _TAKEN_BY_ANSIBLE:
         return name
     stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:54].rstrip("-") or "cluster"

@@ -1,1 +1,1 @@
-"""What a run tells: lines, the table, the page and the files."""
+"""Report on a run: as terminal lines, a table, an HTML page, or files."""

@@ -1,4 +1,4 @@
-"""What is wrong across the fleet, and what is paused: each thing once, with its clusters."""
+"""Group the fleet's failures and pauses, so that each is shown once with its clusters."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _NAMES = 3
 
 @dataclass
 class Shared:
+    """This pairs a message with the clusters that it applies to."""
+
     text: str
     work: str = ""
     is_failure: bool = False
@@ -21,7 +23,7 @@ class Shared:
 
 
 def shared(found: Iterable[tuple[str, Shared]]) -> list[Shared]:
-    """Of clusters and what each has. Texts that differ only in their cluster's name are one."""
+    """Group (cluster, message) pairs by message. Texts that differ only in their cluster's name count as one."""
     groups: dict[tuple[str, str], Shared] = {}
     for cluster, one in found:
         general = re.sub(rf"(?<![\w.-]){re.escape(cluster)}(?![\w-])", "CLUSTER", one.text)
@@ -34,7 +36,7 @@ def shared(found: Iterable[tuple[str, Shared]]) -> list[Shared]:
 
 
 def shared_causes(fleet: list[Cluster]) -> list[Shared]:
-    """Those of failed hosts first, so that a limit never hides a failure behind something merely slow."""
+    """Group the fleet's problems, failed hosts first, so that a limit never hides a failure behind something slow."""
     ordered = sorted(fleet, key=lambda one: one.state == "ok")
     return shared(
         (one.name, Shared(cause.text, cause.work, cause.is_failure)) for one in ordered for cause in one.causes
@@ -50,7 +52,7 @@ def shared_deferrals(fleet: list[Cluster]) -> list[Shared]:
 
 
 def bounded(causes: list[Shared], of_a_work: int = 4, of_clusters: int = 10) -> Iterator[Shared]:
-    """The first few of each work, and a count of the rest, which has no clusters."""
+    """Yield the first few problems of each work, and then a line without clusters that counts the rest."""
     for work in dict.fromkeys(one.work for one in causes):
         own, limit = [one for one in causes if one.work == work], of_a_work if work else of_clusters
         yield from own[:limit]

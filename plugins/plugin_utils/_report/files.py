@@ -1,4 +1,4 @@
-"""Writing the fleet's status, or its plan, to a file."""
+"""Write the fleet's status, or its plan, to a file."""
 
 from __future__ import annotations
 

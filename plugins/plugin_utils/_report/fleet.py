@@ -1,4 +1,4 @@
-"""The fleet's status: the one structure behind the table, the report files and AWX's artifacts."""
+"""Build the fleet's status: the one structure behind the table, the report files and AWX's artifacts."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _DNS_LABEL = re.compile(r"[a-z0-9-]+")
 
 @dataclass(frozen=True)
 class Cause:
+    """A cause is one problem of a cluster or of one of its works."""
+
     work: str  # empty for the cluster's own
     text: str
     is_failure: bool  # it failed the host, so the host's task has printed it
@@ -24,6 +26,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class Cluster:
+    """This holds one cluster's status as the reports show it."""
+
     name: str
     state: str
     checked: str
@@ -50,7 +54,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Unlisted:
-    """A cluster that the hub has, and the inventory does not."""
+    """This names a cluster that the hub has and the inventory does not, with its works."""
 
     name: str
     works: list[str]
@@ -90,7 +94,7 @@ def _cluster(name: str, outcome: Object, is_status: bool) -> Cluster:
 
 
 def _other_causes(work: Object, told: list[str], minds_health: bool) -> list[Cause]:
-    """What else is wrong with a work. Its status may repeat a failure of the pass."""
+    """List a work's problems that are not reported yet. Its status may repeat a failure of the sync."""
     untold = [problem for problem in work["problems"] if not any(problem in text for text in told)]
     if untold and work["applied"] and work["available"] and work.get("health") != "failed":
         is_wanted = minds_health and untold == work["problems"]
@@ -100,7 +104,7 @@ def _other_causes(work: Object, told: list[str], minds_health: bool) -> list[Cau
 
 
 def running_note(work: Object) -> str:
-    """Empty unless the spoke runs another revision than the one published."""
+    """Say which revision the spoke runs, or return "" if that is the one published."""
     running = work.get("running")
     return f"revision {running} runs" if running and running != work.get("revision") else ""
 
@@ -110,11 +114,13 @@ def waited_for(fleet: list[Cluster]) -> str:
 
 
 def stats_of(fleet: list[Cluster]) -> Object:
-    """As set_stats returns it. A key per cluster, because AWX's job slices overwrite each other's equal keys."""
+    """Return the fleet's status as set_stats does, with a key per cluster since AWX's job slices
+    overwrite equal keys.
+    """
     return {"data": {_variable(one.name): one.as_data() for one in fleet}, "per_host": False, "aggregate": False}
 
 
 def _variable(cluster: str) -> str:
-    """A valid variable name that no other cluster has."""
+    """Make a valid variable name that no other cluster has."""
     suffix = "" if _DNS_LABEL.fullmatch(cluster) else "_" + hashlib.sha256(cluster.encode()).hexdigest()[:8]
     return f"hubspoke_fleet_{re.sub(r'[^A-Za-z0-9]', '_', cluster)}{suffix}"

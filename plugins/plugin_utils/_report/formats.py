@@ -1,4 +1,4 @@
-"""The two files that a run can write, and the formats of each."""
+"""Describe the two files that a run can write, the report and the plan, and the formats of each."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from ...module_utils._kube.errors import InputError
 
 
 class Kind(NamedTuple):
+    """This describes one kind of output file: its name, its option, and the extensions that it allows."""
+
     name: str
     option: str  # of fleet_report
     extensions: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Lines for the person who watches a run."""
+"""Format lines for the person who watches a run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_FAILURES = 30
 
 
 def printable(text: str) -> str:
-    """Text from a cluster must not steer the terminal."""
+    """Replace unprintable characters with spaces, so that text from a cluster cannot steer the terminal."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
@@ -33,7 +33,7 @@ def failure_lines(place: str, result: Object) -> list[str]:
 
 
 def result_lines(place: str, result: Object) -> list[str]:
-    """A line for each object that did not simply stay as it was, and after a pass a summary."""
+    """Return a line for each object that did not stay as it was, and after a sync a summary."""
     told = {one["object"] for one in failures_of(result)}
     lines = [f"{place}: {text}" for one in result.get("objects", ()) if (text := _change(one, told))]
     if result.get("waiting_for") and not result.get("failed"):

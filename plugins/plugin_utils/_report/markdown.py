@@ -1,4 +1,4 @@
-"""Markdown in which text from users and clusters stays text: it neither formats, links nor mentions anyone."""
+"""Write Markdown in which text from users and clusters stays text: it neither formats, links nor mentions anyone."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The fleet's status in Prometheus's text format."""
+"""Write the fleet's status in Prometheus's text format."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ Sample = tuple[str, str, int]  # a metric, its labels and its value
 
 
 def metrics_of(now: int, fleet: list[Cluster], unlisted: Sequence[Unlisted], earlier: str) -> str:
-    """`earlier` is the file that this replaces. It remembers each last success, for which the hub gets no write."""
+    """Render the metrics.
+
+    Times of last success carry over from `earlier`, the replaced file, since the hub has none.
+    """
     successes = {series: int(moment) for series, moment in _LAST_SUCCESS.findall(earlier)}
     samples = [sample for cluster in fleet for sample in _samples(cluster, now, successes)]
     samples += [("hubspoke_cluster_unlisted", _labels(one.name), 1) for one in unlisted]

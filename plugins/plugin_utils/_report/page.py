@@ -1,4 +1,4 @@
-"""Self-contained pages: the fleet's status as a grid of clusters by works, the worst first, and a plan."""
+"""Render self-contained HTML pages: the fleet's status as a grid of clusters by works, worst first, and a plan."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def _rendered(name: str, **values: object) -> str:
 
 
 def _folded(rows: list[Object]) -> list[Object]:
-    """Each cluster numbers its own revisions, so those do not set a row apart."""
+    """Merge the rows that are equal but for their revisions, which each cluster numbers on its own."""
     groups: dict[object, Object] = {}
     for row in rows:
         cells = {name: cell | {"revision": 0} for name, cell in sorted(row["cells"].items())}
@@ -76,13 +76,13 @@ def _folded(rows: list[Object]) -> list[Object]:
 
 
 def _columns(rows: list[Object]) -> list[str]:
-    """Works in trouble come first, so that none is scrolled out of sight."""
+    """Order the works' columns with those in trouble first, so that none is scrolled out of sight."""
     ranked = sorted({(_RANK.index(cell["grade"]), name) for row in rows for name, cell in row["cells"].items()})
     return list(dict.fromkeys(name for _, name in ranked))
 
 
 def _order(row: Object) -> tuple[int, str]:
-    """By grade, then by name with cluster2 before cluster10."""
+    """Return a row's sort key: by grade, then by name with cluster2 before cluster10."""
     return _RANK.index(row["grade"]), re.sub(r"\d+", lambda digits: digits[0].zfill(12), row["names"][0])
 
 

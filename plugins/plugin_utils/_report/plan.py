@@ -1,4 +1,4 @@
-"""What a run would change across the fleet, with clusters that get the same change folded together."""
+"""Build the plan of what a run would change across the fleet, grouping clusters that get the same change."""
 
 from __future__ import annotations
 
@@ -47,7 +47,10 @@ def _as_data(texts: list[Shared]) -> list[Object]:
 
 
 def _folded(outcomes: Mapping[str, Object]) -> list[Object]:
-    """The lines around a change may differ between clusters, as an address does. The first one's are shown."""
+    """Group equal changes across clusters.
+
+    The context lines of a diff may differ, and the first cluster's are shown.
+    """
     groups: dict[object, Object] = {}
     for cluster, outcome in outcomes.items():
         for change in _reviewed(outcome.get("plan") or []):
@@ -60,7 +63,7 @@ def _folded(outcomes: Mapping[str, Object]) -> list[Object]:
 
 
 def _reviewed(changes: list[Object]) -> Iterator[Object]:
-    """A work on the hub counts only where none of its objects is shown, as on an agent cluster or after a rename."""
+    """Yield the changes to show. A ManifestWork counts only if none of its objects does, as on an agent cluster."""
     shown = {change["work"] for change in changes}
     for change in changes:
         if change["work"]:

@@ -1,4 +1,4 @@
-"""A plan as a comment on a pull request, within what a code host takes."""
+"""Format a plan as a pull request comment, within the size that a code host takes."""
 
 from __future__ import annotations
 
@@ -21,13 +21,15 @@ _VERBS = {"created": "Create", "configured": "Change"}
 
 
 class Block(NamedTuple):
+    """A block is one item in a section of the comment, with an optional diff."""
+
     section: str
     text: str
     diff: str = ""
 
 
 def markdown_plan(plan: Object) -> str:
-    """Every change is named before any diff gets room."""
+    """Render a plan as Markdown that fits a comment. Every change is named before any diff gets room."""
     blocks, cut = list(_blocks(plan)), Counter[str]()
     head = f"## Plan\n\n{headline(plan)}"
     room, kept = _MOST_BYTES - len(head), []

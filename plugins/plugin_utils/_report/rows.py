@@ -1,4 +1,4 @@
-"""The rows of the fleet's table. On a large fleet, equal ones are folded."""
+"""Build the rows of the fleet's table. On a large fleet, equal ones are merged."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _HEALTH = {"healthy": "yes", "failed": "FAILED", "progressing": "not yet"}
 
 
 class Row(NamedTuple):
+    """A row shows one work on one cluster, or on several that are alike."""
+
     cluster: str
     work: str
     applied: str = "-"
@@ -34,7 +36,7 @@ HEADINGS = Row(*map(str.upper, Row._fields))
 
 
 def rows_of(fleet: Sequence[Cluster], unlisted: Sequence[Unlisted]) -> list[Row | str]:
-    """A text is the heading of a stage."""
+    """Return the table's rows. A plain string among them is the heading of a stage."""
     rows: list[Row | str] = []
     is_large, groups = len(fleet) + len(unlisted) > CLUSTERS_IN_SIGHT, by_stage(fleet)
     strays = [Row(one.name, work, note="(not in the inventory)") for one in unlisted for work in one.works or ["-"]]
@@ -76,7 +78,7 @@ def _yes_or_no(fact: bool) -> str:
 
 
 def _folded(rows: list[Row]) -> Iterator[Row]:
-    """By work, the most common first. Each cluster numbers its own revisions, so those do not set a row apart."""
+    """Merge each work's equal rows, the most common first. Revisions may differ, since each cluster numbers its own."""
     groups: dict[str, dict[Row, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         is_bystander = row.note == "(failed)" and row.applied == row.available == "yes" and row.healthy == "yes"

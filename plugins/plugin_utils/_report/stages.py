@@ -1,4 +1,4 @@
-"""The fleet by stage, and where its rollout stands."""
+"""Group the fleet by stage, and say where its rollout stands."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from .fleet import Cluster
 
 
 class Group(NamedTuple):
+    """A group holds the clusters of one stage."""
+
     name: str  # empty for the clusters that are in no stage
     clusters: list[Cluster]
 
@@ -23,7 +25,7 @@ class Group(NamedTuple):
 
 
 def by_stage(fleet: Sequence[Cluster]) -> list[Group]:
-    """In their order. Empty without stages."""
+    """Group the clusters by stage, in rollout order. Return no groups if there are no stages."""
     groups: dict[str, list[Cluster]] = defaultdict(list)
     for cluster in sorted(fleet, key=lambda one: one.rollout.get("position", math.inf)):
         groups[cluster.rollout.get("stage", "")].append(cluster)
@@ -35,7 +37,7 @@ def stops(fleet: Sequence[Cluster]) -> list[str]:
 
 
 def phase_note(cluster: Cluster) -> str:
-    """What the cluster's other columns do not tell."""
+    """Return the cluster's rollout phase, unless the other columns tell it already."""
     phase = Phase.DEFERRED if cluster.deferred else cluster.rollout.get("phase")
     if phase == Phase.TAKEN_BACK and cluster.rolled_back:
         return ""

@@ -1,4 +1,4 @@
-"""The fleet's status as lines for a terminal."""
+"""Format the fleet's status as lines for a terminal."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def plan_lines(fleet: list[Cluster]) -> list[str]:
 
 
 def _cause_lines(fleet: list[Cluster]) -> list[str]:
-    """A failure of one cluster of a few is still in sight."""
+    """List the fleet's problems. On a small fleet, one cluster's failure is still on screen and is not repeated."""
     causes = shared_causes(fleet)
     told = [one for one in causes if one.is_failure and len(one.clusters) == 1 and len(fleet) <= CLUSTERS_IN_SIGHT]
     failed = list(dict.fromkeys(one.clusters[0] for one in told))

@@ -1,1 +1,1 @@
-"""Reading, fetching, rendering and patching a work's sources, on the controller."""
+"""Read, fetch, render and patch a work's sources, on the controller."""

@@ -1,4 +1,4 @@
-"""The `kustomize` source."""
+"""Build the `kustomize` source."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def kustomized(context: Context, directory: str, options: Object, origin: str) -
 
 
 def _censored(complaint: str) -> str:
-    """Kustomize quotes whole patches, objects and secretGenerator literals."""
+    """Redact kustomize's error, which quotes whole patches, objects and secretGenerator literals."""
     unquoted = re.sub(r'`[^`]*`|"(?:[^"\\]|\\.)*"', "(hidden)", complaint.strip())
     unquoted = re.sub(r"(?<=://)[^/\s]*@|\?[^\s']+", "", unquoted)
     start, *rest = re.split(r"[\[{\n]|(?<=literal source)|(?<=utf8 bytes)", unquoted, maxsplit=1)

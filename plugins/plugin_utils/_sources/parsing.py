@@ -1,4 +1,4 @@
-"""Parsing each distinct content once per run."""
+"""Parse each distinct content once per run."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `patches` option: merge, strategic merge and JSON patches over the sources. No fault quotes a value."""
+"""Apply the `patches` option: merge, strategic merge and JSON patches over the sources. No fault quotes a value."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _CHOICE = (
 
 
 class Patches:
-    """Those of one work. Each must match an object of one of its sources."""
+    """Apply one work's patches, and check that each matches an object of one of its sources."""
 
     def __init__(
         self, entries: Sequence[object], work: str, default_namespace: str, environ: Mapping[str, str] = os.environ
@@ -67,7 +67,9 @@ class Patches:
         return documents
 
     def excuse(self) -> None:
-        """Some of the work's objects come from the hub, with these very patches applied."""
+        """Count every patch as matched, because the work reuses objects from the hub that have
+        these patches applied.
+        """
         self._matched.update(range(1, len(self._entries) + 1))
 
     def faults(self) -> list[str]:
@@ -100,7 +102,7 @@ def _read(entry: object) -> tuple[Any, str | None, Object]:
 
 
 def _take_identity(patch: Object) -> Object:
-    """These fields say which object is meant, and must not rename it."""
+    """Remove from a patch the fields that name its object, so that they cannot rename it. Return them as a target."""
     identity = identify(patch)
     target = {"kind": patch.pop("kind"), "name": patch["metadata"].pop("name")}
     if patch.pop("apiVersion", None):
@@ -191,7 +193,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _merged(value: Any, patch: Any) -> Any:
-    """RFC 7386."""
+    """Apply a JSON merge patch (RFC 7386)."""
     if not isinstance(patch, dict):
         return deepcopy(patch)
     merged = dict(value) if isinstance(value, dict) else {}

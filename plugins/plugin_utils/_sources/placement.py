@@ -1,4 +1,4 @@
-"""Whether an inventory pattern selects a host, judged from that host alone, so that every AWX slice agrees."""
+"""Decide whether an inventory pattern selects a host from that host alone, so that every AWX slice agrees."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from ...module_utils._work.model.wanted import Unmatched
 
 
 class Placement:
+    """A placement is a work's `clusters` pattern, parsed into its terms."""
+
     def __init__(self, pattern: object) -> None:
         is_list = isinstance(pattern, list) and all(isinstance(part, str) for part in pattern)
         if not (is_list or isinstance(pattern, str)):
@@ -35,7 +37,7 @@ class Placement:
         return any(hits[""] or [True]) and all(hits["&"]) and not any(hits["!"])
 
     def unmatched(self, groups: Mapping[str, Sequence[str]]) -> Iterator[Unmatched]:
-        """The terms that match no host. `groups` is Ansible's variable; the caller fills in the work."""
+        """Yield the terms that match no host. `groups` is Ansible's variable; the caller fills in the work."""
         for operator, name in self._terms:
             pattern = _compiled(name)
             named = list(filter(pattern.match, groups))

@@ -1,4 +1,4 @@
-"""Finding and running helm and kustomize: no shell, a deadline, and no way to a cluster."""
+"""Find and run helm and kustomize, with no shell, a deadline, and no way to a cluster."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def run_program(
     *,
     complains_in_output: bool = False,
 ) -> str:
-    """Its output. `censor` makes its complaint safe to print. It inherits the open files in `descriptors`."""
+    """Run a program and return its output. `censor` makes its error safe to print. It inherits `descriptors`."""
     name = os.path.basename(command[0])
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise InputError(f"{origin}: `timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")

@@ -1,4 +1,4 @@
-"""Places for what a program reads and writes, which not even a killed run leaves behind."""
+"""Provide temporary files and directories for a program, which not even a killed run leaves behind."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _IN_MEMORY = "/dev/shm"
 
 @contextmanager
 def scratch_file() -> Iterator[tuple[IO[bytes], str]]:
-    """With the path by which a program that inherits it can open it."""
+    """Yield an anonymous file, with the path by which a program that inherits it can open it."""
     if hasattr(os, "memfd_create"):
         with open(os.memfd_create("hubspoke"), "w+b") as in_memory:
             yield in_memory, f"/proc/self/fd/{in_memory.fileno()}"
@@ -27,7 +27,7 @@ def scratch_file() -> Iterator[tuple[IO[bytes], str]]:
 
 @contextmanager
 def scratch_directory() -> Iterator[tuple[str, int]]:
-    """With a descriptor. A process of its own removes the directory once nobody holds that any more."""
+    """Yield a temporary directory and a descriptor. A separate process removes it once nobody holds the descriptor."""
     parent = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else _run_store.directory()
     path = tempfile.mkdtemp(prefix="hubspoke-", dir=parent)
     command = ["/bin/sh", "-c", 'trap "" TERM; read -r _; command -p rm -rf -- "$0"', path]

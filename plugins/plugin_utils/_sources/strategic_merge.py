@@ -1,4 +1,4 @@
-"""Applies a strategic merge patch by running Kustomize, which knows the key by which each list is merged."""
+"""Apply a strategic merge patch by running Kustomize, which knows the key by which each list is merged."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _NO_TEXT_TO_GO = re.compile(r"[yYnN]|[-+.0-9][-+._0-9a-fA-FxXoO]*")
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes only what it must, because Kustomize keeps a field's quotes: "25%" patched with 1 would become "1"."""
+    """Quote only what must be, because Kustomize keeps a field's quotes: "25%" patched with 1 would become "1"."""
 
     def ignore_aliases(self, data: object) -> bool:
         return True
@@ -90,7 +90,7 @@ def _build(files: Mapping[str, str], environ: Mapping[str, str]) -> list[Object]
 
 
 def _withheld(_complaint: str) -> str:
-    """Return advice in place of Kustomize's complaint, which quotes the patch and the object."""
+    """Return advice in place of Kustomize's error, which quotes the patch and the object."""
     return (
         "its text is withheld, because it may quote a Secret. Check that each field has the type that it has in the "
         "object, that each item of a list has its key, such as `name`, and that `$patch` is delete, replace or merge"

@@ -1,4 +1,4 @@
-"""The `url` source: each URL is fetched once per run, so that every cluster gets the same bytes."""
+"""Fetch the `url` source, each URL once per run, so that every cluster gets the same bytes."""
 
 from __future__ import annotations
 

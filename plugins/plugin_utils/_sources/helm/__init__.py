@@ -1,1 +1,1 @@
-"""The `helm` source."""
+"""Fetch and render Helm charts for the `helm` source."""

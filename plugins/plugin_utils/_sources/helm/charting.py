@@ -1,4 +1,4 @@
-"""The manifests of one work's charts for one cluster: those that the hub has, or else a new render."""
+"""Provide the manifests of one work's charts for one cluster: those that the hub has, or else a new render."""
 
 from __future__ import annotations
 
@@ -29,11 +29,15 @@ _PLURALS = {one.kind: one.plural for one in (SECRETS, CONFIG_MAPS)}
 
 @dataclass(frozen=True)
 class Charted:
+    """This holds one chart's manifests, with the description of the render that produced them."""
+
     documents: list[Document]
     render: Render | None  # None for what version 0.1.0 rendered
 
 
 class Charting:
+    """Render one work's charts for one cluster, reusing the hub's manifests while a chart's inputs are unchanged."""
+
     def __init__(
         self, work: str, view: View, patches: Patches, warn: Callable[[str], None], *, rerenders: bool
     ) -> None:
@@ -72,7 +76,7 @@ class Charting:
         return self._rendered(order, render, earlier, members, before())
 
     def _members(self, render: Render | None) -> list[Object]:
-        """None, if one is missing."""
+        """Return the stored manifests of a render, or an empty list if any is missing."""
         by_mark = {member_mark(one): one for one in self._stored.manifests} if render else {}
         marks = render.members.split() if render else []
         return [by_mark[mark] for mark in marks] if by_mark.keys() >= set(marks) else []
@@ -105,10 +109,10 @@ class Charting:
         if not (earlier or members or helm) and (helm := unrecorded_release(order, view, documents, refusal)):
             is_upgrade, revision = True, helm.revision + 1
             documents, crd_count = documents_and_crds()
-        # Secrets outlive a removal when they open a claim that was spared.
+        # Secrets outlive a removal when they unlock a claim that was kept.
         live = [] if members else view.live_secrets(one.body for one in documents if not hook_of(one.body))
         guessed: list[Document] = []
-        # Helm makes values up anew on an upgrade. These are no upgrade, or one that lacks what `lookup` would keep.
+        # Helm generates new values on an upgrade. These are no upgrade, or one that lacks what `lookup` would keep.
         if is_same_input or helm or live or renderer.unanswered or (members and not earlier):
             generated = Generated(
                 documents,
@@ -146,7 +150,10 @@ class Charting:
         return Charted(documents, self._succeeding(order, render, documents, helm))
 
     def _deliverable(self, order: Order, documents: list[Document]) -> list[Document]:
-        """A klusterlet would take a hook for an ordinary object. One that a deploy needs is refused later."""
+        """For a klusterlet, which cannot run hooks, drop the Helm hooks that no deploy needs.
+
+        Others are refused later.
+        """
         if not self._view.spoke.has_agent:
             return documents
         needed = {*Action.INSTALL.events, *Action.UPGRADE.events}
@@ -165,7 +172,9 @@ class Charting:
         guessed: Sequence[Document],
         renderer: Renderer,
     ) -> list[list[str]]:
-        """Objects that may exist already, with content that is not ours to replace."""
+        """List the objects that may exist already on an unreadable cluster, with content that is
+        not ours to replace.
+        """
         rows = []
         for position, document in enumerate(documents if self._view.spoke.obstacle else ()):
             group, kind, namespace, name = identify(document.body)

@@ -1,4 +1,4 @@
-"""A chart, as a copy on the controller."""
+"""Load a Helm chart on the controller, and run `helm template` on it."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ _PLAINLY_A_PATH = re.compile(r"(\.\.?|~)?/|\.\.?$")
 
 
 class Chart:
+    """A chart is a local directory or archive, downloaded and completed with its dependencies if need be."""
+
     def __init__(self, options: Object, paths: UserPaths, environ: Mapping[str, str]) -> None:
         self.origin = f"chart {without_credentials(options['chart_ref'])}"
         for option in ("chart_version", "kube_version"):
@@ -47,7 +49,7 @@ class Chart:
 
     @cached_property
     def path(self) -> str:
-        """What to give to helm. A directory that lacks dependencies is copied, with them."""
+        """Return the path to give to helm. A directory that lacks dependencies is copied, with them."""
         path: str = self._complete_path or _run_store.once("chart-copy", self.digest, self._copy)
         return path
 
@@ -68,17 +70,17 @@ class Chart:
 
     @property
     def names(self) -> list[str]:
-        """Its own name, and then those of its subcharts."""
+        """Return the chart's own name, and then those of its subcharts."""
         return [str(one.metadata.get("name", "")) for one in self._contents.charts()]
 
     @cached_property
     def crds(self) -> list[bytes]:
-        """The manifest files in `crds/`, those of subcharts included."""
+        """Return the contents of the manifest files in `crds/`, those of subcharts included."""
         return self._contents.crds
 
     @property
     def helm_version(self) -> tuple[int, ...]:
-        """The version of a helm that can render for a cluster. An older one is refused."""
+        """Return helm's version, and refuse one that is too old to render for a cluster."""
         self._helm.require_server_dry_run()
         return self._helm.version
 
@@ -137,7 +139,7 @@ def _revision_template(contents: Contents, revision: int) -> Files:
 
 
 def _local_path(reference: str, repository: str, paths: UserPaths) -> str:
-    """Empty for a chart that must be downloaded."""
+    """Return the path of a local chart, or "" for a chart that must be downloaded."""
     if "://" in reference or (repository and not _PLAINLY_A_PATH.match(reference)):
         return ""
     path = paths.find(reference)

@@ -1,4 +1,4 @@
-"""What helm says of a failure, without any value.
+"""Redact helm's error messages, so that they show no value.
 
 A chart can encode a value in ways that no list foresees. So all is hidden but what is known to come from elsewhere:
 fixed phrases, and stretches of the chart's own text.
@@ -41,7 +41,10 @@ def censored(
     arguments: Sequence[str],
     file_names: Mapping[str, str],
 ) -> str:
-    """`file_names` has the user's name for each file of values."""
+    """Return helm's error with all that may be a value hidden.
+
+    `file_names` has the user's name for each values file.
+    """
     text = _spaced(complaint.partition("\nUse --debug flag")[0])
     if re.match("|".join(BEFORE_VALUES), text):
         return without_credentials(text)
@@ -58,7 +61,7 @@ def censored(
 
 
 class _ChartText:
-    """What the chart's authors wrote, apart from its default values."""
+    """Collect the text that the chart's authors wrote, apart from its default values."""
 
     def __init__(self, chart: Contents, arguments: Sequence[str]) -> None:
         self.templates: set[str] = set()
@@ -92,7 +95,7 @@ class _ChartText:
 
 
 class _Values:
-    """They may look like the chart's text or Helm's, so those that are known overrule both."""
+    """Collect the known values. One may look like the chart's text or Helm's, and is then hidden all the same."""
 
     def __init__(self, contents: Sequence[bytes], looked_up: Sequence[Object], complaint: str) -> None:
         scalars = [pair for content in contents for pair in _scalars(content)]
@@ -105,7 +108,7 @@ class _Values:
         self._quoted = [span for text in spelt for span in _occurrences(text, lowered)]
 
     def enclose(self, start: int, end: int) -> bool:
-        """Whether that part of the complaint lies within a value that is quoted whole."""
+        """Tell whether a part of the error message lies within a value that is quoted whole."""
         return any(first <= start and end <= last for first, last in self._quoted)
 
     def have(self, text: str) -> bool:
@@ -182,20 +185,20 @@ class _Censor:
                 yield from (span for span in _occurrences(stretch, self._text) if not self._values.enclose(*span))
 
     def _paths(self) -> Iterator[Span]:
-        """Such as auth.password, which helpers put into their messages."""
+        """Yield the spans of value paths such as auth.password, which charts put into their messages."""
         for match in re.finditer(r"(?<![^\s'\"(])\.?[A-Za-z]\w+(?:\.[A-Za-z]\w+)+(?![^\s'\"):,=])", self._text):
             if self._chart.words.issuperset(_WORD.findall(match[0])) and not self._values.have(match[0]):
                 yield match.span()
 
     def _common_words(self) -> Iterator[Span]:
-        """Not within quotes or brackets, where Go puts data."""
+        """Yield the spans of common English words, except within quotes or brackets, where Go puts data."""
         for match in re.finditer(r'"(?:[^"\\]|\\.)*"|\[.*\]|(?<!\S)([A-Za-z\']+)[:,;]?(?!\S)', self._text):
             if match[1] and match[1].lower() in WORDS and not self._values.have(match[1]):
                 yield match.span()
 
 
 def _occurrences(part: str, text: str) -> Iterator[Span]:
-    """Those that cut no word in two."""
+    """Yield the spans at which `part` occurs in the text without cutting a word in two."""
     start = text.find(part)
     while start >= 0:
         end = start + len(part)
@@ -213,9 +216,9 @@ def _unescaped(text: str) -> str:
 
 
 def _scalars(content: bytes) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is a key."""
+    """Yield each scalar of a YAML text, with whether it is a key."""
     is_key = False
-    with suppress(yaml.YAMLError):  # Helm's complaint is then about that
+    with suppress(yaml.YAMLError):  # Helm's error is then about that
         for token in yaml.scan(content, yaml.CBaseLoader):
             if isinstance(token, yaml.ScalarToken):
                 yield token.value, is_key
@@ -234,7 +237,7 @@ def _leaves(value: object, with_keys: bool = False) -> Iterator[str]:
 
 
 def _decodings(text: str) -> Iterator[str]:
-    """The text, and what it is the base64 of."""
+    """Yield the text, and each further text that it is the base64 of."""
     with suppress(ValueError):
         while text:
             yield text

@@ -1,4 +1,4 @@
-"""Adding their charts' manifests to the works that are declared for one cluster."""
+"""Add their charts' manifests to the work specs of one cluster."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ from .view import View
 
 
 class Completion:
+    """Render the charts of a cluster's work specs in dependency order, collecting faults and warnings."""
+
     def __init__(self, declared: Sequence[tuple[Object, Material]], view: View | None, *, rerenders: bool) -> None:
-        """With no `view`, charts are rendered for no cluster in particular."""
+        """Set up the rendering. With no `view`, charts are rendered for no cluster in particular."""
         self._declared = declared
         self._view, self._rerenders = view, rerenders
         self._begun: set[int] = set()
@@ -65,7 +67,7 @@ class Completion:
         self.warnings += [text] * (text not in self.warnings)
 
     def _before(self, declaration: Object) -> tuple[list[Object], list[Object]]:
-        """The work's other manifests so far, and those of the works that it depends on."""
+        """Return the work's other manifests so far, and those of the works that it depends on."""
         own = [body for _, body in declaration["documents"]]
         return own, list(self._needed(declaration.get("depends_on", ()), set()))
 

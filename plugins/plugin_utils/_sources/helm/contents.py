@@ -1,4 +1,4 @@
-"""What a chart consists of, however it was packed."""
+"""Read what a chart consists of, however it was packed."""
 
 from __future__ import annotations
 
@@ -21,8 +21,10 @@ _BOOKKEEPING = ("Chart.lock", "requirements.lock", IGNORE_FILE)
 
 
 class Contents:
+    """This holds a chart's files, metadata and subcharts."""
+
     def __init__(self, source: Files | bytes, allowance: Allowance, place: str = "", depth: int = 0) -> None:
-        """`source` is a directory's files or an archive. `place` is its path in the outermost chart."""
+        """Read a chart from a directory's files or from an archive. `place` is its path in the outermost chart."""
         if depth > MAX_NESTING:
             raise InputError(f"its subcharts are nested more than {MAX_NESTING} levels deep.")
         if isinstance(source, bytes):
@@ -80,13 +82,13 @@ class Contents:
         ]
 
     def charts(self) -> Iterator[Contents]:
-        """Itself and all below."""
+        """Yield this chart and all its subcharts, at any depth."""
         yield self
         for subchart in self.subcharts.values():
             yield from subchart.charts()
 
     def _mapping(self, name: str) -> Object:
-        """Every scalar is text, as a version must be."""
+        """Parse one of the chart's YAML files with every scalar as text, as a version must be."""
         try:
             content = self.files.get(name, b"")
             _check_extent(content, f"{self._place}{name}")
@@ -107,7 +109,7 @@ class Contents:
 
 
 def _check_extent(content: bytes, name: str) -> None:
-    """PyYAML limits neither depth nor what aliases expand to."""
+    """Refuse YAML that nests too deeply or whose aliases expand too far, since PyYAML limits neither."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = 0
@@ -123,7 +125,7 @@ def _check_extent(content: bytes, name: str) -> None:
 
 
 def _filled(value: Any) -> Any:
-    """Without the fields that say nothing."""
+    """Return a value without its empty, null and false fields."""
     if isinstance(value, dict):
         return {key: _filled(one) for key, one in value.items() if one and one not in ("null", "~", "false")}
     return [*map(_filled, value)] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""Completing a chart directory's dependencies, in memory.
+"""Complete a chart directory's dependencies, in memory.
 
 `helm dependency build` would write to the directory, refuse a repository that was never added, and update the rest.
 """
@@ -20,6 +20,8 @@ from .versions import satisfies
 
 @dataclass(frozen=True)
 class Missing:
+    """This names a chart dependency that is not in `charts/` yet."""
+
     name: str
     version: str
     repository: str
@@ -27,7 +29,7 @@ class Missing:
 
 @dataclass
 class Directory:
-    """A chart with its `file://` dependencies in place, and what is left to download."""
+    """This holds a chart with its `file://` dependencies in place, and what is left to download."""
 
     files: Files
     summary: Object
@@ -61,7 +63,7 @@ def assembled(path: str, allowance: Allowance, depth: int = 0) -> Directory:
 
 
 def summarized(source: Files | bytes) -> Object:
-    """Hashing the bytes is cheap and notices every edit; unpacking and parsing are done once per run."""
+    """Return a chart's name, version, digest and missing dependencies. The same bytes are parsed once per run."""
     key = hashlib.sha256()
     for name, content in sorted(source.items()) if isinstance(source, dict) else [("", source)]:
         key.update(b"%s\0%d\0" % (os.fsencode(name), len(content)))
@@ -99,7 +101,7 @@ def _serves(subchart: Contents, dependency: dict[str, str]) -> bool:
 
 
 def _locked_version(chart: Contents, dependency: dict[str, str]) -> str:
-    """The lock's, unless Chart.yaml has moved on. A directory has only the version that it has."""
+    """Return a dependency's locked version if Chart.yaml still allows it and it is no directory, or else its range."""
     if not dependency["repository"].startswith("file://"):
         for one in chart.locked:
             if one["name"] == dependency["name"] and satisfies(one["version"], dependency["version"]):

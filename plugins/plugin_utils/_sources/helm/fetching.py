@@ -1,4 +1,4 @@
-"""Downloading charts with `helm pull`, each once per run. It takes a password only as an argument or from its files."""
+"""Download charts with `helm pull`, each once per run. Passwords reach helm in files, never as arguments."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Access:
+    """This holds the credentials and the CA certificate for a chart repository."""
+
     username: str = ""
     password: str = field(default="", repr=False)
     authority: str = ""  # PEM text
@@ -54,7 +56,7 @@ class Access:
 
 
 class Fetcher:
-    """The methods return the path of an archive."""
+    """Download charts and their dependencies. Each public method returns the path of an archive."""
 
     def __init__(self, helm: Helm, access: Access) -> None:
         self._helm, self._access = helm, access
@@ -67,7 +69,7 @@ class Fetcher:
         return self._once(_Pull(reference, repository, version, self._access))
 
     def dependency(self, missing: Missing, home: str, repositories: Collection[str]) -> str:
-        """The credentials are for the host of `home`, or else for the only host that the chart names."""
+        """Download a dependency. Credentials go only to the host of `home`, or else to the chart's only host."""
         url, access = self._url(missing.repository), self._access
         if access != Access():
             hosts = {_host(self._url(one)) for one in ([home] if home else repositories)}
@@ -95,7 +97,7 @@ class Fetcher:
         return self._added()[alias]
 
     def _added(self) -> dict[str, str]:
-        """What the user has given to `helm repo add`."""
+        """Return the URLs of the repositories that the user has given to `helm repo add`, by name."""
         listing = _run_store.once("repositories", self._logins, partial(self._helm.run, ["repo", "list", "-ojson"]))
         return {one["name"]: one["url"].rstrip("/") for one in json.loads(listing or "[]") or []}
 
@@ -149,7 +151,7 @@ class _Pull:
         helm.run(["repo", "update", *flags, "--", alias], lambda text: self._censored(text.split("):\n")[-1]), settings)
 
     def _logins(self, url: str, authority: str) -> list[bytes]:
-        """Helm sends each to its own host only, wherever an index points."""
+        """Build Helm's repository and registry login files. Helm sends each login to its own host only."""
         access, host = self.access, _host(url).partition("://")[2]
         entry = {"name": _ALIAS, "url": url, "username": access.username, "password": access.password}
         repositories = {"repositories": [entry | {"caFile": authority if access.authority else ""}]}
@@ -159,7 +161,7 @@ class _Pull:
         return [json.dumps(one, ensure_ascii=False).encode(errors="replace") for one in (repositories, registries)]
 
     def _censored(self, complaint: str) -> str:
-        """A server may quote what it was sent."""
+        """Hide the credentials in helm's error, since a server may quote what it was sent, and add a remedy."""
         for secret in (self.access.basic, self.access.password) if self.access.password else ():
             complaint = complaint.replace(secret, HIDDEN)
         complaint = without_credentials(complaint.replace("(try 'helm repo update')", "", bool(self.repository)))
@@ -168,7 +170,7 @@ class _Pull:
 
 
 def _index_of(url: str) -> str:
-    """An index of one archive, since Helm has logins only for repositories."""
+    """Build a repository index of one archive, since Helm has logins only for repositories."""
     entry = {"apiVersion": "v2", "name": "archive", "version": "1.0.0", "urls": [url]}
     return json.dumps({"apiVersion": "v1", "entries": {"archive": [entry]}})
 

@@ -1,4 +1,4 @@
-"""The files of a chart directory or archive, as Helm loads them."""
+"""Read the files of a chart directory or archive, as Helm loads them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ IGNORE_FILE = ".helmignore"
 
 
 class Allowance:
-    """What a chart may still grow to. One serves it with all its subcharts."""
+    """Limit the total size and number of files of a chart and all its subcharts."""
 
     def __init__(self) -> None:
         self.size, self._count = MAX_CHART_BYTES, MAX_FILES
@@ -100,7 +100,7 @@ def write_archive(files: Files, file: BinaryIO) -> None:
 
 
 def _ignoring(text: str) -> Callable[[str, bool], bool]:
-    """Unlike git's, a rule with `!` ignores all that it does not match."""
+    """Compile a .helmignore into a predicate. Unlike git's, a rule with `!` ignores all that it does not match."""
     rules = []
     for line in [*map(str.strip, text.splitlines()), "templates/.?*"]:
         if line and not line.startswith("#"):

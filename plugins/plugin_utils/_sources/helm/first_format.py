@@ -1,4 +1,4 @@
-"""Recognising a chart that version 0.1.0 published. It stays as it is until its chart or values change."""
+"""Recognise a chart that version 0.1.0 published. It stays as it is until its chart or values change."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ _TESTS = {"test", "test-success", "test-failure"}
 
 
 def as_first_published(order: Order, patches: Patches, stored: Sequence[Object]) -> tuple[list[Document], list[Object]]:
-    """The chart's documents, if the hub holds just what that version makes of them; and those that it holds at all.
+    """Compare the hub's manifests with what version 0.1.0 renders, since that version stored no digest of its input.
 
-    That version stored no digest of its input, so only its own way of rendering can tell.
+    Return the chart's documents if the hub holds exactly those, and the hub's manifests that belong to the chart.
     """
 
     def render() -> object:
         return [[(one.origin, one.body) for one in _without_hooks(order.offline())] for _ in range(2)]
 
-    try:  # what they make up is never published, so clusters may share them
+    try:  # their generated values are never published, so clusters may share them
         renders = _run_store.once("first-format", order.digest, render)
         first, second = (patches.applied([Document(*pair) for pair in pairs]) for pairs in renders)
     except InputError:
@@ -44,7 +44,7 @@ def as_first_published(order: Order, patches: Patches, stored: Sequence[Object])
 
 
 def _without_hooks(documents: Sequence[Document]) -> list[Document]:
-    """Install and upgrade hooks became ordinary objects in waves around wave 0. The others were dropped."""
+    """Convert hooks as version 0.1.0 did: install and upgrade hooks become objects in waves, and the others go."""
     ordinary = [one for one in documents if not _events(one)]
     hooks = sorted((one for one in documents if _events(one) and not _events(one) & _TESTS), key=_weight)
     before = [one for one in hooks if _events(one) & _BEFORE]

@@ -1,4 +1,4 @@
-"""The server that helm takes for the cluster. It answers reads and nothing else, and helm never sees a credential."""
+"""Serve a read-only API proxy that helm takes for the cluster, so that helm never sees a credential."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _PATH = re.compile(r"/(?:api/(v1)|apis/([^/]+/[^/]+))(?:(?:/namespaces/([^/]+))?
 
 
 class Gateway:
+    """Answer helm's version, discovery and `lookup` requests on a loopback port."""
+
     def __init__(
         self, version: str, api_versions: Iterable[str], resources: Iterable[Resource], lookup: Lookup
     ) -> None:
@@ -65,7 +67,7 @@ class Gateway:
 
     @contextmanager
     def serving(self) -> Iterator[Object]:
-        """Yields a kubeconfig. The path in its address keeps the machine's other users out."""
+        """Run the server, and yield a kubeconfig for it. A secret path in its address keeps other local users out."""
         prefix = f"/{secrets.token_hex(16)}"
         with _Server(("127.0.0.1", 0), _handler(self, prefix)) as server:
             # In this task's context, because a lookup may send a module to a bastion.
@@ -111,6 +113,6 @@ def _handler(gateway: Gateway, prefix: str) -> type[BaseHTTPRequestHandler]:
             self.wfile.write(content)
 
         def log_message(self, format: str, *args: object) -> None:
-            """Nothing is logged."""
+            """Log nothing."""
 
     return Handler

@@ -1,4 +1,4 @@
-"""Keeping what a chart makes up. That is whatever differs between two renders of the same input."""
+"""Keep the values that a chart generates, which are whatever differs between two renders of the same input."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _WORD = re.compile(r"[\w+/.$-]+")
 
 
 class Generated:
-    """`documents` are the first render's, with the known manifests' values in place of the made-up ones."""
+    """Compute `documents`: the first render's, with the known manifests' values in place of the generated ones."""
 
     def __init__(self, first: Sequence[Document], second: Sequence[Document], known: Sequence[Object]) -> None:
         self._known = known
-        self.lost: list[str] = []  # objects with a made-up value that is mixed with text which has changed
+        self.lost: list[str] = []  # objects with a generated value that is mixed with text which has changed
         self.documents = list(first)
         if [one.body.get("kind") for one in first] == [one.body.get("kind") for one in second]:
             self.documents = [
@@ -35,7 +35,7 @@ class Generated:
     def _kept(self, first: Object, second: Object) -> Object:
         if first == second:
             return first
-        if identify(first) != identify(second):  # its very name is made up
+        if identify(first) != identify(second):  # even its name is generated
             alike = (one for one in self._known if identify(one)[:2] == identify(first)[:2])
             merged = ((self._merged(first, second, one, []), one) for one in alike)
             return next((kept for kept, one in merged if is_same(kept, one)), first)
@@ -65,7 +65,7 @@ class Generated:
 
 
 def counterpart(manifest: Object, known: Sequence[Object]) -> Object | None:
-    """A kind may have turned out to have no namespace."""
+    """Find the known manifest of the same object, allowing for a kind that has turned out to have no namespace."""
     identity = identify(manifest)
     return next((one for one in known if identify(one) in (identity, identity._replace(namespace=""))), None)
 
@@ -75,7 +75,7 @@ def data_of(manifest: Object) -> Object:
 
 
 def _plain(secret: Object) -> dict[str, str]:
-    """Its values, byte for byte. A Secret that is not well-formed is refused later."""
+    """Decode a Secret's values, byte for byte. A Secret that is not well-formed is refused later."""
     try:
         return {
             key: base64.b64decode(text or "").decode("latin-1")
@@ -86,7 +86,7 @@ def _plain(secret: Object) -> dict[str, str]:
 
 
 def _with_new_checksums(kept: Document, first: Document) -> Document:
-    """Pods must restart for data that has changed, as the checksums in their annotations are there to ensure."""
+    """Take the pod template's metadata from the new render, so that its checksums restart pods for changed data."""
     if dig(first.body, "spec", "template", "metadata", "annotations") is None:
         return kept
     spec = kept.body["spec"]
@@ -118,7 +118,7 @@ def _item_like(first: Any, second: Any, index: int, known: list[Any]) -> Any:
 
 
 def _merged_text(first: str, second: str, known: str) -> str | None:
-    """Each line that differs gives way to the known line that has the same text around the made-up part."""
+    """Replace each line that differs between two renders by the known line with the same text around the difference."""
     ones, twos, unused = (_LINE.findall(text) for text in (first, second, known))
     if len(ones) != len(twos) or not any(one == two and one.strip() for one, two in zip(ones, twos, strict=True)):
         return known if _fits(first, second, known) else None

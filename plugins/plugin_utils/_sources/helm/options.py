@@ -1,4 +1,4 @@
-"""The options of a `helm` entry."""
+"""Define the options of a `helm` entry."""
 
 from __future__ import annotations
 

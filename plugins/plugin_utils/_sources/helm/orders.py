@@ -1,4 +1,4 @@
-"""A `helm` entry with its chart and values read, which is not rendered yet."""
+"""Describe a chart request: a `helm` entry whose chart and values are read, but not rendered yet."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from .values import Values
 
 @dataclass(frozen=True)
 class Order:
+    """A chart request holds a chart with the values, release name and namespace to render it with."""
+
     chart: Chart
     values: Values
     options: Object
@@ -28,7 +30,7 @@ class Order:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that a render depends on, but the cluster."""
+        """Return a digest of all that a render depends on, except the cluster."""
         capabilities = self.options["kube_version"], sorted(self.options["api_versions"] or ())
         facts = [self.chart.digest, self.values.digest, self.release, self.namespace, capabilities]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
@@ -40,7 +42,7 @@ class Order:
         )
 
     def offline(self) -> list[Document]:
-        """As an install, with the capabilities that are built into helm and those of the options."""
+        """Render the chart as an install, with the capabilities that are built into helm and those of the options."""
         flags = [f"--kube-version={self.options['kube_version']}"] if self.options["kube_version"] else []
         flags += [f"--api-versions={version}" for version in self.options["api_versions"] or ()]
         text = self.template(flags).encode(errors="surrogateescape")

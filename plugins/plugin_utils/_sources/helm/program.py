@@ -1,4 +1,4 @@
-"""Running helm, and handing it secrets in files that are on no disk."""
+"""Run helm, and hand it secrets in files that are on no disk."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _UNTHROTTLED = {"HELM_BURST_LIMIT": "1000", "HELM_QPS": "1000"}
 
 
 class Helm:
+    """Run the helm program with one environment and timeout."""
+
     def __init__(self, environ: Mapping[str, str], timeout: float, origin: str) -> None:
         self.origin, self._timeout = origin, timeout
         self._program = find_program(("helm",), environ)
@@ -52,7 +54,7 @@ class Helm:
 
     @contextmanager
     def secret_files(self, contents: Sequence[bytes]) -> Iterator[list[str]]:
-        """Their paths, as helm sees them."""
+        """Put each content into an anonymous file, and yield the paths by which helm can open them."""
         paths = []
         with ExitStack() as stack:
             for content in contents:

@@ -1,4 +1,4 @@
-"""Rendering a chart for one cluster: with its version, its APIs and what `lookup` finds there."""
+"""Render a chart for one cluster: with its version, its APIs and what `lookup` finds there."""
 
 from __future__ import annotations
 
@@ -29,19 +29,23 @@ _CAPABILITIES = "made: {{ list .Capabilities.KubeVersion.Version .Capabilities.A
 
 
 class Output(NamedTuple):
+    """This holds a render's manifests, with the CRDs from `crds/` apart from the rest."""
+
     crds: list[Document]
     objects: list[Document]
 
 
 class Renderer:
+    """Run `helm template` for one chart against a proxy of one cluster."""
+
     def __init__(self, order: Order, view: View, coming: Sequence[Object], stored: Sequence[Object]) -> None:
-        """`coming` are the manifests that are applied before the chart's, and `stored` those that the hub has."""
+        """Set up a render. `coming` are the manifests applied before the chart's, and `stored` those on the hub."""
         self._order, self._view = order, view
         self._coming, self._stored = coming, stored
         self.unanswered: set[tuple[str, str, str]] = set()  # lookups, by kind, namespace and name
 
     def render(self, *, is_upgrade: bool, revision: int) -> Output:
-        """Only a render tells which subcharts are enabled, and so which of the crds/ count."""
+        """Render the chart, and again if that shows that some of the CRDs belong to disabled subcharts."""
         output = self._render(self._crds, revision, is_upgrade=is_upgrade)
         shipped = [one.body for one in output.crds]
         if set(self._resources(shipped)) == set(self._resources(self._crds)):
@@ -89,7 +93,7 @@ class Renderer:
         return version, api_versions
 
     def _from_hub(self, resource: Resource, namespace: str, name: str) -> Object | list[Object] | None:
-        """What the work has delivered is all that is known of a cluster that cannot be asked."""
+        """Answer a `lookup` from the work's manifests on the hub, for a cluster that cannot be asked."""
         found = [
             without_string_data(manifest) if identity[:2] == SECRET else manifest
             for manifest in map(without_alias, self._stored)
@@ -138,7 +142,7 @@ def _imagined(api_version: str, kind: str) -> Resource:
 
 
 def _spelt_out(version: str, origin: str) -> str:
-    """As helm reads `--kube-version`."""
+    """Expand a Kubernetes version to vMAJOR.MINOR.PATCH, as helm reads `--kube-version`."""
     if not (match := re.fullmatch(r"v?(\d+)(\.\d+)?(\.\d+)?([-+].*)?", version)):
         raise InputError(f"{origin}: `kube_version` must be a version, such as '1.34'.")
     return f"v{match[1]}{match[2] or '.0'}{match[3] or '.0'}{match[4] or ''}"

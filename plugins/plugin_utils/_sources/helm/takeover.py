@@ -1,4 +1,4 @@
-"""The checks before a chart is delivered over what Helm has installed."""
+"""Check that a chart may be delivered over what Helm has installed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The values that a chart is given."""
+"""Hold the values that a chart is given."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from ....module_utils._memo import cached_property
 
 
 class Values:
+    """This holds a chart's values files and inline values, in the order in which Helm merges them."""
+
     def __init__(self, files: Sequence[bytes], own: Object) -> None:
         self.contents = [file.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for file in files]
         # All in quotes, because Helm and PyYAML disagree on which bare words are strings.
@@ -28,7 +30,7 @@ class Values:
 
     @cached_property
     def digest(self) -> str:
-        """Of what the values mean, however they are written."""
+        """Return a digest of what the values mean, however they are written."""
         layers = [_meaning(content, name) for content, name in zip(self.contents, self.names, strict=True)]
         meaning = reduce(_merged, layers) if all(isinstance(layer, dict) for layer in layers) else layers
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()

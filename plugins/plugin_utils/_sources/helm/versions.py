@@ -1,4 +1,4 @@
-"""Whether a dependency's version is in the range that Chart.yaml asks for, decided without starting helm."""
+"""Decide, without starting helm, whether a dependency's version is in the range that Chart.yaml asks for."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ _TERM = re.compile(rf"(!=|[<>]=?|=[<>]?|~>?|\^)?\s*{_VERSION}")
 
 
 def satisfies(version: str, constraint: str) -> bool:
-    """A pre-release counts as its release, unless a term names one. What cannot be read is left for Helm to judge."""
+    """Tell whether a version meets a constraint.
+
+    A pre-release counts as its release, unless a term names one. What cannot be read passes, for Helm to judge.
+    """
     own = re.fullmatch(_VERSION, version)
     if not own or _TERM.sub("", constraint).strip(" ,|-"):
         return True
@@ -34,7 +37,7 @@ def _holds(numbers: tuple[int, ...], suffix: str, operator: str, bound_text: str
 
 
 def _numbers(text: str) -> tuple[int, ...]:
-    """Those before the first wildcard."""
+    """Return the numbers of a version up to its first wildcard."""
     return tuple(map(int, re.findall(r"\d{1,20}", re.split(r"[xX*]", text)[0])))
 
 
