@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from support.applying import case, container
+from support.charts import Controller
 from support.kubelet import kubelet
 from support.site import CRDS, failure, ok, outcomes, path_of
 from support.waiting import eventually
@@ -91,6 +92,25 @@ def test_a_crd_loses_no_field_in_a_rollback_and_no_used_field_in_an_upgrade(site
     site.assert_settled(works)
 
 
+def test_a_field_of_a_charts_crd_outlives_a_rollback_and_a_redeploy(site, tmp_path, monkeypatch):
+    controller, later = Controller(site, tmp_path, monkeypatch), case(site, 34)
+
+    def deploy(crd, **options):
+        made_up = site.secret("key", token="{{ randAlphaNum 20 }}")  # no two renders are equal
+        return controller.deploy({"helm": controller.chart(made_up, crds=[crd])}, **options)
+
+    ok(deploy(later.replace("backup: {type: string}", "")))
+    ok(deploy(later))
+    tank = site.manifest(f"{site.namespace}.example.com/v1", "Tank", "one", spec={"backup": "nightly"})
+    path = path_of(tank).rpartition("/")[0] + "?fieldValidation=Strict"
+    eventually(lambda: site.spoke.request("POST", path, tank)[0] == 201)
+    ok(site.roll_back())
+    site.edit(tank, {"metadata": {"labels": {"touched": "yes"}}})
+    assert "work app is held back" in failure(deploy(later))
+    ok(deploy(later, redeploy=True))
+    assert site.live(tank)["spec"] == {"backup": "nightly"}
+
+
 def test_a_rollback_keeps_a_crds_versions_and_where_it_stores(site):
     first = {"app": [site.crd(), site.config_map("a", key="one")]}
     ok(site.deploy(first))
@@ -157,6 +177,17 @@ def test_a_stateful_sets_pod_that_never_served_is_replaced(site, way):
     assert "pod db-0 is deleted" in told(ok(result))
     assert image() == {"rollback": "db:1", "upgrade": "db:3"}[way]
     site.assert_settled(works(image()))
+
+
+def test_an_automatic_rollback_of_a_stuck_stateful_set_ends_healthy(site):
+    (first,), (second,) = manifests_of(site, 43), manifests_of(site, 43)
+    container(second)["image"] = "db:never"
+    with kubelet(site.namespace, site.spoke):
+        ok(site.deploy({"app": [first]}, wait="healthy"))
+        result = site.deploy({"app": [second]}, wait="healthy", wait_timeout=5, rollback=True)
+    assert "rolled back app" in failure(result)
+    assert site.live(site.manifest("v1", "Pod", "db-0"))["spec"]["containers"][0]["image"] == container(first)["image"]
+    assert site.status("app", "Healthy")["status"] == "True"
 
 
 def test_a_claim_template_that_grew_stays(site):

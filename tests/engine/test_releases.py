@@ -171,7 +171,7 @@ def test_a_pass_takes_back_what_was_published_however_the_hub_is_spelt(s):
     assert "rolled back a" in failure(s.apply(hub=hub, wait="auto", rollback=True, **run_of("one")))
     assert running(s, "a") == (1,)
 
-    ok(s.publish({"a": [crashing(s)]}, **run_of("two")))
+    ok(s.publish({"a": [crashing(s)]}, redeploy=True, **run_of("two")))
     assert "not rolled back: this run has published nothing" in failure(s.apply(wait="auto", rollback=True))
     ok(s.publish({"a": [crashing(s)]}, wait="auto", rollback=True, **run_of("three")))
     assert "rolled back a" in failure(s.apply(wait="auto", rollback=True, **run_of("three")))
@@ -235,7 +235,7 @@ def test_what_was_adopted_is_let_go_by_whichever_pass_finishes_the_rollback(site
     site.hub.delete(LEASE)
     assert outcomes(ok(site.apply()))["Secret/theirs"] == "kept"
 
-    ok(site.deploy({"a": [secret]}))
+    ok(site.deploy({"a": [secret]}, redeploy=True))
     assert outcomes(ok(site.deploy(versions(site, a=1))))["Secret/theirs"] == "deleted", "dropping it is no rollback"
 
 
