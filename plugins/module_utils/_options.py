@@ -1,4 +1,4 @@
-"""Argument specifications that several modules share. Their documentation is in doc_fragments."""
+"""Define the argument specifications that several modules share. Their documentation is in doc_fragments."""
 
 from __future__ import annotations
 

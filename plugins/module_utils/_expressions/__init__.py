@@ -1,1 +1,1 @@
-"""The languages that a ManifestWork embeds: JSONPath, CEL and jq."""
+"""Evaluate the languages that works and health checks embed: JSONPath, CEL, jq and Lua."""

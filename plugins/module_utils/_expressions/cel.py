@@ -1,4 +1,4 @@
-"""CEL, evaluated by cel-expr-python, which wraps the reference implementation in C++."""
+"""Evaluate CEL with cel-expr-python, which wraps the reference implementation in C++."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _STATUS_CODE = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 
 
 def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
-    """Variables and result are JSON values."""
+    """Evaluate a CEL expression in a child process. The variables and the result are JSON values."""
     return _ENGINE(expression, dict(variables))
 
 

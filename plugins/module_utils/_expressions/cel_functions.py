@@ -1,4 +1,4 @@
-"""The functions that OCM and Kubernetes add to CEL.
+"""Implement the functions that OCM and Kubernetes add to CEL.
 
 The library has no opaque types, so a quantity, URL, address or version is a map from that word to a canonical text.
 """

@@ -1,4 +1,4 @@
-"""How an expression fails."""
+"""Define the errors that an expression can fail with."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class ExpressionError(HubspokeError):
 
 
 class ExpressionSyntaxError(ExpressionError):
-    """A JSONPath that is wrong whatever the object."""
+    """A JSONPath expression is malformed, whatever the object."""
 
 
 def refuse_oversized(expression: str) -> None:

@@ -1,4 +1,4 @@
-"""JSON as Go writes it, so that a klusterlet and a pass report the same text."""
+"""Write JSON as Go does, so that a klusterlet and our sync report the same text."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs an engine in a child process: nothing else can stop native code, or hide the environment from it."""
+"""Run an evaluator in a child process, since nothing else can stop native code or hide the environment from it."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ serve(getattr(importlib.import_module("module_utils._expressions." + module), na
 
 
 class Isolated:
-    """One child, started on first use and kept. `load` runs there and returns the evaluator."""
+    """Evaluate expressions in one child process, started on first use. `load` runs there and returns the evaluator."""
 
     _child: subprocess.Popen[bytes] | None
     _lock: threading.Lock
@@ -97,7 +97,7 @@ class Isolated:
 
 
 def serve(load: Callable[[], Evaluator]) -> None:
-    """The child's side: one line of JSON for each that arrives."""
+    """Run the child process's loop, which answers each line of JSON with another."""
     os.environ.clear()
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -110,7 +110,7 @@ def serve(load: Callable[[], Evaluator]) -> None:
 
 @contextmanager
 def untimed() -> Iterator[None]:
-    """In the child: an import is not the expression's cost."""
+    """Pause the child's processor-time limit, so that an import does not count against the expression."""
     left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
     try:
         yield

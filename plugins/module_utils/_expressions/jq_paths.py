@@ -1,4 +1,4 @@
-"""The places that a jq expression selects."""
+"""Find the paths that a jq expression selects."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _PRELUDE = "".join(
     f'def {name}: error("{name} is not available");'
     for name in ("input", "inputs", "modulemeta", "get_search_list", "get_jq_origin", "get_prog_origin")
 )
-# jq's complaints go on to quote values, which may be a Secret's.
+# jq's errors go on to quote values, which may be a Secret's.
 _SAFE_COMPLAINT = re.compile(
     r"Cannot (index|iterate over) (null|boolean|number|string|array|object)|Invalid path expression"
     r"|(inputs?|modulemeta|get_search_list|get_jq_origin|get_prog_origin) is not available"
@@ -25,7 +25,7 @@ _STRING_OR_ITERATION = re.compile(r'("(?:\\.|[^\\"])*")|\[\s*\]')
 
 
 def locate(expression: str, obj: Any) -> list[Path]:
-    """Only places that exist."""
+    """Return the paths that a jq expression selects and that exist in the object."""
     return [tuple(path) for path in _ENGINE(expression, obj)]
 
 
@@ -63,7 +63,10 @@ def _compile(jq: Any, expression: str) -> Any:
 
 
 def _existing(path: list[Any], value: Any, indexes: range | None = None) -> Iterator[Path]:
-    """jq leaves slices and negative indexes in its paths. `indexes` is what slices have left of the list `value`."""
+    """Resolve a jq path, with its slices and negative indexes, into paths that exist.
+
+    `indexes` is what slices have left of the list `value`.
+    """
     if not path:
         yield from [()] if indexes is None else ((index,) for index in indexes)
         return

@@ -1,4 +1,4 @@
-"""kubectl's JSONPath, with missing keys allowed. Libraries follow RFC 9535, which is another language."""
+"""Evaluate kubectl's JSONPath, with missing keys allowed. Libraries follow RFC 9535, which is another language."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class _Match(NamedTuple):
 
 
 def find(expression: str, obj: Any) -> list[Any]:
-    """The selected values. As in kubectl, an index beyond the end of a list is an error."""
+    """Return the values that a JSONPath selects. As in kubectl, an index beyond the end of a list is an error."""
     return [match.value for match in _Search(is_strict=True).follow(parse(expression), _Match((), obj))]
 
 
 def locate(expression: str, obj: Any) -> list[Path]:
-    """The selected places. An index beyond the end of a list is one more missing place, and no error."""
+    """Return the paths that a JSONPath selects. An index beyond the end of a list selects nothing."""
     return [match.path for match in _Search(is_strict=False).follow(parse(expression), _Match((), obj))]
 
 
@@ -101,7 +101,7 @@ class _Search:
 
 
 def _children(match: _Match) -> Iterator[_Match]:
-    """Keys are sorted, where kubectl's order is random: a status must not change from pass to pass."""
+    """Yield a value's children. Keys are sorted, unlike in kubectl, so that a status is the same on every sync."""
     path, value = match
     if isinstance(value, dict | list):
         for key in sorted(value) if isinstance(value, dict) else range(len(value)):

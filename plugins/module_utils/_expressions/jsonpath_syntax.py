@@ -1,4 +1,4 @@
-"""kubectl's JSONPath, parsed into steps."""
+"""Parse kubectl's JSONPath into steps."""
 
 from __future__ import annotations
 
@@ -27,12 +27,16 @@ _OPERATORS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 class Spread(Enum):
+    """A wildcard step selects all children or all descendants."""
+
     CHILDREN = "*"
     DESCENDANTS = ".."
 
 
 @dataclass(frozen=True)
 class Slice:
+    """A slice step selects a range of list items."""
+
     start: int | None
     stop: int | None
     stride: int
@@ -40,17 +44,21 @@ class Slice:
 
 @dataclass(frozen=True)
 class Union:
+    """A union step selects what each of its branches does."""
+
     branches: tuple[Steps, ...]
 
 
 @dataclass(frozen=True)
 class Constant:
+    """A constant is a literal operand of a filter."""
+
     value: str | int | float | bool
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Without an operator, it asks whether `left` exists."""
+    """A filter step selects the list items that pass a comparison or, without an operator, in which `left` exists."""
 
     left: Steps | Constant
     operator: str = ""

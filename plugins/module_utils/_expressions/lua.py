@@ -1,4 +1,4 @@
-"""Karmada's dependency scripts and Argo CD's health checks, run by lupa as Lua 5.1, the dialect that both speak."""
+"""Run Karmada's dependency scripts and Argo CD's health checks with lupa, as the Lua 5.1 that both use."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .isolation import Evaluator, Isolated
 _MEMORY_BYTES = 64 << 20
 _DEEPEST_RESULT = 64
 _MOST_HELPER_CALLS = 100
-# Lua's own complaints name variables only. Whatever else a script raises may quote the object.
+# Lua's own errors name variables only. Whatever else a script raises may quote the object.
 _SAFE_COMPLAINT = re.compile(r"script:\d+(: attempt to [a-z ]+('\w+' )?\(?a \w+ value\)?$)?")
 _LABEL = re.compile(r"::\s*\w+\s*::")
 # No Python object ever enters Lua. Each runner follows this, and returns a state and a value.
@@ -74,12 +74,12 @@ return outcome(pcall(chunk))
 
 
 def run_health_check(script: str, obj: Any) -> Any:
-    """What the script returns, given the global `obj`."""
+    """Run a health script with the global `obj`, and return its result."""
     return _isolated(script, ["health", obj, []])[1]
 
 
 def get_dependencies(script: str, obj: Any, pod_dependencies: Callable[[Any, str], list[Any]]) -> Any:
-    """What the script's GetDependencies returns. `pod_dependencies` answers kube.getPodDependencies."""
+    """Run a script's GetDependencies, and return its result. `pod_dependencies` answers kube.getPodDependencies."""
     answers: list[Any] = []
     while len(answers) <= _MOST_HELPER_CALLS:
         state, value = _isolated(script, ["dependencies", obj, answers])
@@ -123,7 +123,7 @@ def _run(lua51: Any, lua52: Any, script: str, data: Any) -> list[Any]:
 
 
 def _plain(lupa: Any, value: Any, depth: int) -> Any:
-    """A Lua value as JSON. A table without text keys is a list, so an empty one is too."""
+    """Convert a Lua value to JSON. A table without text keys is a list, so an empty one is too."""
     kind = lupa.lua_type(value)
     if kind is None:
         return value

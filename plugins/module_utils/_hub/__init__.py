@@ -1,1 +1,1 @@
-"""The hub: its set-up, its clusters, their binding and their Leases."""
+"""Manage the hub: its set-up, its clusters, their bindings and their Leases."""

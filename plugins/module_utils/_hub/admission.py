@@ -1,4 +1,4 @@
-"""OCM's webhook rules as a ValidatingAdmissionPolicy, so that the hub refuses a bad work with no pod running."""
+"""Express OCM's webhook rules as a ValidatingAdmissionPolicy, so that a hub with no pods refuses a bad work."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ BINDINGS = Resource(
 )
 _NAME = "manifestworks.hubspoke.k8s"
 
-# A work's record on the spoke is named HUBHASH-NAME, within 253 characters.
+# A work's AppliedManifestWork is named HUBHASH-NAME, within 253 characters.
 MAX_WORK_NAME = 188
-# Finding duplicates in CEL is quadratic and the server caps its cost. Longer lists are left to the module and the pass.
+# Finding duplicates in CEL is quadratic and the server caps its cost. The module and the sync check longer lists.
 _MAX_CHECKED_FOR_DUPLICATES = 500
 _MAX_COMPARED_CHARACTERS = 4_000_000
 

@@ -1,4 +1,4 @@
-"""Names of the Open Cluster Management API, and of our additions to it."""
+"""Define the names of the Open Cluster Management API, and of our additions to it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ COLLECTION = "hubspoke.k8s"
 HISTORY = "hubspoke.k8s/history"  # the label of a revision
 FORMAT = "hubspoke.k8s/format"
 CURRENT_FORMAT = "1"
-# A sealed work names the Secret that holds its Secrets' values. Its format keeps 0.1.0 from applying the placeholders.
+# This names the Secret with a work's externalized values. The format keeps 0.1.0 from applying the placeholders.
 VALUES = "hubspoke.k8s/values"
 SEALED_FORMAT = "2"
 
@@ -37,7 +37,7 @@ def is_ours(obj: Object | None) -> bool:
 
 
 def own_object(resource: Resource, namespace: str, name: str, **fields: object) -> Object:
-    """An object of our own making: labelled as such, and with the format of what it holds."""
+    """Build an object that is labelled as ours and annotated with the current storage format."""
     metadata = {"name": name, "labels": {MANAGED_BY: COLLECTION}, "annotations": {FORMAT: CURRENT_FORMAT}}
     if namespace:
         metadata["namespace"] = namespace
@@ -45,7 +45,7 @@ def own_object(resource: Resource, namespace: str, name: str, **fields: object) 
 
 
 def unknown_format(obj: Object | None) -> str:
-    """Empty if this release reads it."""
+    """Return an object's storage format if this version cannot read it, and otherwise ""."""
     found = annotation(obj, FORMAT)
     return "" if found == CURRENT_FORMAT or (found == SEALED_FORMAT and annotation(obj, VALUES)) else found
 

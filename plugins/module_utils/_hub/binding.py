@@ -1,4 +1,4 @@
-"""The two-way binding of a spoke to its hub and name: the guard against writing to the wrong cluster."""
+"""Bind a spoke to its hub and name on both sides, as the guard against writing to the wrong cluster."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ SYSTEM_NAMESPACE = NAMESPACES.path(name="kube-system")
 
 @dataclass
 class Binding:
+    """A cluster binding holds the identities of a spoke and its hub, and what the spoke has stored about them."""
+
     spoke_id: str
     hub_id: str
     hub_hash: str
@@ -37,7 +39,7 @@ class Binding:
 
     @property
     def agent_id(self) -> str:
-        """The same under any hub, so that records left by an earlier hub are known to be ours."""
+        """Return the agent ID. It is the same under any hub, so that what an earlier hub left is known to be ours."""
         return f"hubspoke-{self.spoke_id}"
 
 
@@ -59,7 +61,7 @@ def require_hub_hash(cluster: Cluster) -> str:
 
 
 def read_identities(cluster: Cluster, *, reclaim: bool = False) -> Binding:
-    """Who the two servers are. Refuses, unless `reclaim`, when either remembers another partner."""
+    """Read the identities of hub and spoke. Unless `reclaim`, refuse if either is bound to another partner."""
     if not shared.serves_many:
         cluster.spoke.read_ahead(CLAIM.path)
     cluster.hub.read_ahead(SYSTEM_NAMESPACE, metadata_only=True)
@@ -72,7 +74,7 @@ def read_identities(cluster: Cluster, *, reclaim: bool = False) -> Binding:
 
 
 def read_binding(cluster: Cluster, *, reclaim: bool = False) -> Binding:
-    """The identities, and the hubHash of a hub that must be set up."""
+    """Read the identities of hub and spoke together with the hubHash, and refuse a hub that is not set up."""
     binding = read_identities(cluster, reclaim=reclaim)
     if reclaim or not (binding.claim and annotation(cluster.registration, SPOKE_ID)):
         binding.hub_hash = require_hub_hash(cluster)
@@ -97,9 +99,9 @@ def _require_same_partners(cluster: Cluster, binding: Binding) -> None:
 
 
 def bind(cluster: Cluster, binding: Binding) -> list[Change]:
-    """Complete the binding of a registered cluster. The claim precedes the identity, since it settles a race."""
+    """Store the binding of a registered cluster: on the spoke first, since that settles a race, then on the hub."""
     is_claimed = binding.claim is not None and binding.claim.data == binding.wanted_claim(cluster)
-    # Now, so that a pass needs no right to install a CRD, and so that the claim has its other home.
+    # Now, so that a sync needs no right to install a CRD, and so that the binding can be stored on the CRD.
     crd = [] if is_claimed else [install(cluster.spoke, CRDS, RECORD_CRD, check=cluster.check)]
     return [*crd, _write_claim(cluster, binding), _write_spoke_id(cluster, binding)]
 

@@ -1,4 +1,4 @@
-"""One cluster of the fleet, as a job sees it: its name, its hub, and the way to its own API server."""
+"""Represent one cluster of the fleet as a job sees it: its name, its hub, and the way to its own API server."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _AVAILABLE = "ManagedClusterConditionAvailable"
 
 
 class Cluster:
+    """A cluster gives access to one spoke, its hub, and its ManagedCluster there."""
+
     def __init__(
         self, name: str, hub: Client, connect: Callable[[], Client], *, check: bool, diff: bool = False
     ) -> None:
@@ -37,19 +39,19 @@ class Cluster:
 
     @cached_property
     def spoke(self) -> Client:
-        """Connected on first use, so that an agent cluster needs no credentials."""
+        """Return the spoke's client. It connects on first use, so that an agent cluster needs no credentials."""
         return self._connect()
 
     @cached_property
     def registration(self) -> Object | None:
-        """The ManagedCluster."""
+        """Return the cluster's ManagedCluster, or None if it is not registered."""
         found = self.hub.get(CLUSTERS.path(name=self.name))
         require_known_format(found)
         return found
 
     @property
     def known_registration(self) -> Object | None:
-        """Without a request."""
+        """Return the ManagedCluster if it has been read already, without making a request."""
         return self.registration if "registration" in self.__dict__ else None
 
     @property
@@ -62,12 +64,12 @@ class Cluster:
 
     @property
     def known_pauses(self) -> list[Pause]:
-        """Without a request, which after a failure might fail as well."""
+        """Return the pauses that have been read already, without a request that might fail as well."""
         return self.pauses if "pauses" in self.__dict__ else []
 
     @property
     def is_paused(self) -> bool:
-        """As a whole."""
+        """Tell whether the whole cluster is paused, and not just some of its works."""
         return any(pause.work == WHOLE_CLUSTER for pause in self.pauses)
 
     def read_again(self) -> None:
@@ -97,7 +99,7 @@ class Cluster:
             self.store_conditions(conditions)  # a conflict means that someone has just written newer news
 
     def store_conditions(self, conditions: list[Object]) -> bool:
-        """False if someone has written the ManagedCluster since it was read."""
+        """Write the ManagedCluster's conditions. Return False if someone has changed it since it was read."""
         version = dig(self.registration, "metadata", "resourceVersion")
         patch = {"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}}
         try:

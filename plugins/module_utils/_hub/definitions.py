@@ -1,4 +1,4 @@
-"""Our CRDs for OCM's three kinds: the upstream groups, names, fields and defaults."""
+"""Define our CRDs for OCM's three kinds, with the upstream groups, names, fields and defaults."""
 
 from __future__ import annotations
 

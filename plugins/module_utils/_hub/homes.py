@@ -1,6 +1,6 @@
-"""Where a server keeps the one record that says what it is: its hub settings, or its claim as a spoke.
+"""Store the one record that says what a server is: its hub settings, or its cluster binding as a spoke.
 
-The home is a ConfigMap in kube-system. Where that is refused, it is an annotation on a CRD that we need there anyway.
+It goes into a ConfigMap in kube-system. Where that is refused, it is an annotation on a CRD that we need there anyway.
 Every account that may read the one may read the other, so nobody has to take a refusal for an absence.
 """
 
@@ -28,6 +28,8 @@ _ATTEMPTS = 8
 
 @dataclass(frozen=True)
 class Stored:
+    """This holds a record's data together with the object that it was read from."""
+
     data: Object
     holder: Object  # the ConfigMap, or the CRD's metadata
     is_on_crd: bool = False
@@ -35,6 +37,8 @@ class Stored:
 
 @dataclass(frozen=True)
 class Home:
+    """Read and write one record in its storage location: a ConfigMap in kube-system, or else an annotation on a CRD."""
+
     config_map: str
     crd: str
     key: str  # of the annotation
@@ -64,7 +68,7 @@ class Home:
             ) from None
 
     def create(self, client: Client, data: Object) -> Stored:
-        """The record that stands, which is another run's if that was quicker. The CRD must be installed."""
+        """Store a new record, and return it or the one that a quicker run stored. The CRD must be installed."""
         for _ in range(_ATTEMPTS):
             if (stored := self._first(client, data)) and self.settled(client, stored):
                 return stored
@@ -74,7 +78,10 @@ class Home:
         raise HubspokeError(f"Other runs keep setting up {client.label} at the same time. Run again.")
 
     def settled(self, client: Client, stored: Stored) -> Stored | None:
-        """Runs with different rights can each write one home. Whoever then sees the other withdraws, so one is left."""
+        """Return the record, or delete it and return None if the other location holds one too.
+
+        Runs with different rights can each write one location, and this leaves a single record.
+        """
         if not (self._in_config_map(client) if stored.is_on_crd else self._on_crd(client)):
             return stored
         self.delete(client, stored)
@@ -99,7 +106,10 @@ class Home:
             raise self._locked_in(client, error) from None
 
     def _rewrite(self, client: Client, stored: Stored, data: Object | None) -> None:
-        """Only over what was read. The rest of the CRD may change meanwhile."""
+        """Replace the record on the CRD, only if it is still what was read.
+
+        The rest of the CRD may change meanwhile.
+        """
         for _ in range(_ATTEMPTS):
             current = self._on_crd(client)
             if (current.data if current else None) == data:
@@ -111,7 +121,10 @@ class Home:
         raise HubspokeError(f"Another run is changing {self.key} of CRD {self.crd} on {client.server}. Run again.")
 
     def _first(self, client: Client, data: Object) -> Stored | None:
-        """None if the CRD has changed under us."""
+        """Try to store the record, in the ConfigMap or else on the CRD.
+
+        Return None if the CRD has changed meanwhile.
+        """
         try:
             made = create_once(client, CONFIG_MAPS, own_object(CONFIG_MAPS, _NAMESPACE, self.config_map, data=data))
             return Stored(made.get("data") or {}, made)
@@ -163,7 +176,10 @@ class Home:
         return True
 
     def _locked_in(self, client: Client, error: ApiError) -> HubspokeError:
-        """Overruling it from the other home would go unseen by the runs that find the ConfigMap."""
+        """Explain a denied write of the ConfigMap.
+
+        The CRD is no fallback, as runs that find the ConfigMap ignore it.
+        """
         if error.code not in _DENIALS:
             return error
         return HubspokeError(

@@ -1,4 +1,4 @@
-"""Installing and removing our own fixtures (CRDs, policies, namespaces) without touching anyone else's."""
+"""Install and remove our own CRDs, policies and namespaces without touching anyone else's."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ _DELETION_SECONDS = 30
 
 
 def _is_only_ours(live: Object) -> bool:
-    """Our label survives someone applying the upstream CRD over ours; our hold on the spec does not."""
+    """Tell whether only we have written an object's spec.
+
+    Our label alone survives an upstream CRD applied over ours.
+    """
     writers = {
         entry["manager"]
         for entry in live["metadata"].get("managedFields", [])
@@ -32,7 +35,7 @@ def _is_only_ours(live: Object) -> bool:
 
 
 def unless_terminating(client: Client, resource: Resource, live: Object | None, *, check: bool) -> Object | None:
-    """A cluster-scoped object to build on. One that is being deleted would take our work with it, so it is awaited."""
+    """Return a cluster-scoped object, or wait for it to go and return None if it is being deleted."""
     deadline = time.monotonic() + _DELETION_SECONDS
     while live and is_terminating(live):
         if check:
@@ -78,7 +81,7 @@ def _wait_until_established(client: Client, name: str) -> None:
 
 
 def list_if_served(client: Client, path: str, *, metadata_only: bool = False, selector: str = "") -> list[Object]:
-    """A listing of one of our own kinds, which has no instances for as long as its CRD is not installed."""
+    """List the objects of one of our own kinds, which has none for as long as its CRD is not installed."""
     try:
         return client.list(path, metadata_only=metadata_only, label_selector=selector)
     except ApiError as error:
@@ -115,7 +118,7 @@ def create_once(client: Client, resource: Resource, wanted: Object) -> Object:
 
 
 def create_custom(client: Client, resource: Resource, wanted: Object, *, dry_run: bool = False) -> Object:
-    """By an unforced apply, because a server holds back each POST for 2 s while the kind's CRD is new."""
+    """Create a custom resource by an unforced apply, because a server delays each POST by 2 s while the CRD is new."""
     path = resource.path(wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"])
     return client.apply(path, wanted, manager=_MANAGER, force=False, dry_run=dry_run)
 

@@ -1,4 +1,4 @@
-"""A short, renewed Lease per cluster on the hub, so that two runs never interleave their writes."""
+"""Hold a short, renewed Lease per cluster on the hub, so that two runs never interleave their writes."""
 
 from __future__ import annotations
 
@@ -26,13 +26,14 @@ _PATIENCE = 300
 
 
 class LeaseError(HubspokeError):
-    """The run may not write. Ends the whole job, unlike the failure of one object."""
+    """The run does not hold the Lease, and may not write. This ends the whole job, unlike the failure of one object."""
 
 
 class Lease:
-    """Taken by the first `hold()` and released when the `with` block ends, so a run that only reads takes none.
+    """Lock one cluster for writing, from the first `hold()` until the `with` block ends.
 
-    Another run's Lease has expired once we have seen it stand still for its duration. Its times are another clock's.
+    A run that only reads takes no Lease. Another run's has expired once we have seen it stand still for its duration,
+    since its timestamps come from another clock.
     """
 
     def __init__(self, hub: Client, cluster: str) -> None:
@@ -75,7 +76,7 @@ class Lease:
                 self._hub.delete(self._path, resource_version=current["metadata"]["resourceVersion"])
 
     def hold(self) -> bool:
-        """Wait for the Lease. True if this call took it, which makes all that was read before suspect."""
+        """Wait for the Lease. Return True if this call took it, in which case all that was read before may be stale."""
         if self._held is not None:
             self.require_valid()
             return False
@@ -95,7 +96,10 @@ class Lease:
         return True
 
     def require_valid(self) -> None:
-        """A busy hub may make a renewal late. If the Lease is still ours then, no other run has written meanwhile."""
+        """Raise unless the Lease is still held.
+
+        After a late renewal it is renewed now: if it is still ours, no other run has written meanwhile.
+        """
         if self._has_lapsed and not is_stopping.is_set():
             with self._renewing:
                 if self._has_lapsed and self._held and not self._is_lost:

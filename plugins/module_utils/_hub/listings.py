@@ -1,4 +1,4 @@
-"""One listing of the hub for the clusters of a crew, in place of a request for each."""
+"""List the hub once for all the clusters of a worker process, in place of a request for each."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 1
 
 
 class _Listing:
-    """Empty where the account may not list, or the hub is slow. Each cluster then asks for itself."""
+    """Cache one listing. It is empty if the account may not list or the hub is slow, and each cluster then asks."""
 
     def __init__(self, resource: Resource, *, metadata_only: bool, labels: str = "", fields: str = "") -> None:
         self._resource, self._metadata_only, self._labels, self._fields = resource, metadata_only, labels, fields
@@ -57,7 +57,10 @@ class _Listing:
 
 
 class Listings:
-    """They replace a cluster's first reads only. A write reads again under the Lease, or names a version."""
+    """Answer each cluster's first reads from shared listings.
+
+    A write reads again under the Lease, or names a version.
+    """
 
     def __init__(self) -> None:
         self._clusters = _Listing(CLUSTERS, metadata_only=False)
@@ -65,7 +68,7 @@ class Listings:
         self._identity = _Listing(NAMESPACES, metadata_only=True, fields="metadata.name=kube-system")
 
     def inform(self, cluster: Cluster, *, registers: bool) -> None:
-        """An object that is not listed is unknown, not absent."""
+        """Give a cluster the listed objects that concern it. An object that is not listed is unknown, not absent."""
         hub = cluster.hub
         for listing in (self._clusters, self._identity, *[self._namespaces] * registers):
             listing.refresh(hub)

@@ -1,4 +1,4 @@
-"""Registering a cluster with the hub, and removing or forgetting it."""
+"""Register a cluster with the hub, and remove or forget it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .secrets import VALUES_TYPE
 
 
 def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
-    """The binding, if the spoke was reached."""
+    """Register a cluster, and return its binding if the spoke was reached."""
     cluster.hub.read_ahead(NAMESPACES.path(name=cluster.name), metadata_only=True)
     cluster.registration = unless_terminating(cluster.hub, CLUSTERS, cluster.registration, check=cluster.check)
     is_new = cluster.registration is None
@@ -46,7 +46,7 @@ def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bo
 
 def _create_registration(cluster: Cluster, report: Report) -> None:
     def release_works() -> None:
-        """Nobody can take a Lease in such a namespace, so no pass would ever let its works go."""
+        """Force-delete the works in a terminating namespace, where no sync could take a Lease to release them."""
         works = [] if cluster.has_agent else list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=True)
         for work in works:
             _force_delete(cluster, work)
@@ -66,7 +66,7 @@ def _create_registration(cluster: Cluster, report: Report) -> None:
 
 
 def unregister(cluster: Cluster, report: Report, *, forget: bool, leaving: Collection[str]) -> None:
-    """`leaving` names the works that a real run would have removed by now, for check mode."""
+    """Remove a cluster from the hub. In check mode, `leaving` names the works that a real run would have removed."""
     registration = cluster.registration
     works = list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=True)
     staying = [name for work in works if (name := work["metadata"]["name"]) not in leaving]
@@ -113,7 +113,7 @@ def _release_spoke(cluster: Cluster, report: Report) -> None:
 
 
 def _require_gone(cluster: Cluster) -> None:
-    """Forgetting a live cluster would abandon its objects, so a slip of `--limit` must not do it."""
+    """Refuse to forget a cluster that still answers, so that a wrong `--limit` cannot abandon its objects."""
     if cluster.has_agent or not annotation(cluster.registration, SPOKE_ID):
         return
     try:
@@ -149,7 +149,7 @@ def _delete_namespace(cluster: Cluster) -> Change:
 
 
 def _foreign_object(cluster: Cluster) -> str:
-    """Something of other people's in the cluster's namespace, such as a CAPI Cluster or a workload."""
+    """Name an object of someone else's in the cluster's hub namespace, such as a CAPI Cluster, or return ""."""
 
     def first_in(resource: Resource) -> str:
         try:

@@ -1,4 +1,4 @@
-"""A cluster's pauses. They are a condition of its ManagedCluster, which every account that serves it may write."""
+"""Store a cluster's pauses in a condition of its ManagedCluster, which every deploying account may write."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _LONGEST_MESSAGE = 32768
 
 
 class Pause(NamedTuple):
+    """A pause stops all writes to one work, or to a whole cluster."""
+
     work: str  # or WHOLE_CLUSTER
     by: str
     reason: str
@@ -47,11 +49,11 @@ class Pause(NamedTuple):
 
 
 class UnreadablePausesError(HubspokeError):
-    """Whatever they say, it may be a pause."""
+    """A cluster's pauses cannot be parsed, so it may be paused."""
 
 
 def pauses_of(registration: Object | None) -> list[Pause]:
-    """Those that have not ended."""
+    """Return the pauses of a ManagedCluster that have not ended."""
     found = find(dig(registration, "status"), _CONDITION)
     if not found or found["status"] != "True":
         return []

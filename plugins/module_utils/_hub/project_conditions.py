@@ -1,4 +1,4 @@
-"""Per-project records in the conditions of a ManagedCluster, which is all that a deploying account may write there."""
+"""Store per-project records in the conditions of a ManagedCluster, which is all that a deploying account may write."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ class DamagedConditionError(HubspokeError):
 
 @dataclass(frozen=True)
 class ProjectCondition:
-    """A JSON record for each project. Those that do not fit in one condition go on in TYPE-2, TYPE-3 and so on."""
+    """Store a JSON record for each project in a condition.
+
+    Those that do not fit in one condition go on in TYPE-2, TYPE-3 and so on.
+    """
 
     type: str
     reason: str

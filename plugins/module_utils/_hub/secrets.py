@@ -1,4 +1,4 @@
-"""Our Secrets in a cluster's namespace on the hub, less the revisions. One listing serves all that read them."""
+"""List our Secrets in a cluster's namespace on the hub, except the revisions. All readers share one listing."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ VALUES_TYPE = "hubspoke.k8s/values"
 
 
 class OwnSecrets:
+    """Cache the listing of our Secrets in one hub namespace, or the refusal to list them."""
+
     def __init__(self, hub: Client, cluster: str) -> None:
         self._hub, self._path = hub, SECRETS.path(cluster)
         self.known: dict[str, Object] | None = None

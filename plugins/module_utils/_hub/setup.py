@@ -1,4 +1,4 @@
-"""Making an API server a hub, and undoing that."""
+"""Make an API server a hub, and undo that."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def default_hub_hash(hub: Client) -> str:
 
 
 def stored_hub_hash(hub: Client) -> str:
-    """Empty on a hub that was never set up."""
+    """Return the hub's hubHash, or "" if it was never set up."""
     return _hash_in(_SETTINGS.read(hub))
 
 
@@ -58,7 +58,7 @@ def set_up_hub(hub: Client, wanted_hash: str, report: Report, *, check: bool) ->
 
 
 def tear_down_hub(hub: Client, report: Report, *, check: bool) -> None:
-    """Whatever still uses the hub needs all of its set-up, so it goes as a whole or not at all."""
+    """Remove the hub's whole set-up, or nothing of it while any cluster or work remains."""
     users = [
         f"{len(found)} {resource.kind}"
         for resource in (CLUSTERS, WORKS)

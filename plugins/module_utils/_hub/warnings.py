@@ -1,4 +1,4 @@
-"""Which of the servers' warnings concern the user's objects, and how they are told."""
+"""Report those of the servers' warnings that concern the user's objects."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_NAMED = 5
 
 
 def told_warnings(warnings: Iterable[ServerWarning], changes: Sequence[Change]) -> list[str]:
-    """One for each text. None names the cluster, so that Ansible shows it once for the whole fleet."""
+    """Return one warning per text. None names the cluster, so that Ansible shows it once for the whole fleet."""
     subjects: dict[str, set[str]] = defaultdict(set)
     for warning in warnings:
         subjects[warning.text].update(change.subject for change in _concerned(warning, changes))

@@ -1,1 +1,1 @@
-"""Talking to an API server: connections, requests, discovery and redaction."""
+"""Talk to a Kubernetes API server: connections, requests, discovery and redaction."""

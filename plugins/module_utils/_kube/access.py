@@ -1,4 +1,4 @@
-"""Asking a server what an account may do."""
+"""Ask a server what an account may do."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Raw JSON requests to one API server, each with one deadline that covers its retries. A slow write gets more."""
+"""Send raw JSON requests to one API server, each with one deadline that covers its retries. A slow write gets more."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class _Call:
 
 @dataclass
 class _Try:
-    """The attempts that share one deadline."""
+    """Track the attempts of a request that share one deadline."""
 
     seconds: float
     started: float = field(default_factory=time.monotonic)
@@ -73,14 +73,14 @@ class _Try:
 
 
 class Client:
-    """Thread-safe. Once the server has proved unreachable, every call fails at once."""
+    """Send requests to one API server, from any thread. Once it has proved unreachable, every call fails at once."""
 
     def __init__(self, connection: Connection, label: str, transport: Transport | None = None) -> None:
-        """A `transport` is shared with other clients, and stays open."""
+        """Set up a client. A given `transport` is shared with other clients, and stays open."""
         self.server = connection.server
         self.label = label
         self.before_write: Callable[[], None] | None = None
-        self.warnings: dict[tuple[str, str, str], ServerWarning] = {}  # by text, path and name, however many rounds
+        self.warnings: dict[tuple[str, str, str], ServerWarning] = {}  # by text, path and name, so each is kept once
         self._connection = connection
         self._transport, self._owns_transport = transport or Transport(connection.endpoint), transport is None
         self._unreachable = ""
@@ -124,7 +124,7 @@ class Client:
         raise self._error(reply, sensitive=may_quote_secret(method, path, body))
 
     def read_common(self, path: str, accept: str, interpret: Callable[[Object], _T]) -> _T:
-        """What many servers answer alike is decoded and interpreted once for a crew."""
+        """GET a path and interpret the reply, only once per process for all the servers that answer alike."""
         reply = self._call(_Call("GET", path, {}, self._headers(accept, None), None, writes=False, repeatable=True))
 
         def interpreted() -> _T:
@@ -135,7 +135,7 @@ class Client:
         return shared.once(("reply", path, reply.status, hashlib.sha256(reply.data).digest()), interpreted)
 
     def get(self, path: str, *, metadata_only: bool = False) -> Object | None:
-        """The object, or None if Kubernetes itself says that there is none."""
+        """Return the object, or None if Kubernetes itself says that there is none."""
         started = self._gets.pop((path, metadata_only), None)
         return started.result() if started else self._get(path, metadata_only)
 
@@ -145,12 +145,12 @@ class Client:
             self._gets[path, metadata_only] = in_background(lambda: self._get(path, metadata_only))
 
     def expect(self, path: str, metadata: Object) -> None:
-        """The answer to the next `get` of this metadata, from someone who has just read it. A write drops it."""
+        """Supply the answer to the next `get` of this metadata, which someone has just read. A write drops it."""
         self._gets[path, True] = known = Future[Object | None]()
         known.set_result(metadata)
 
     def twin(self) -> Client:
-        """On the same connections, but it gives up by itself."""
+        """Return a client on the same connections whose failures do not mark this one's server unreachable."""
         return Client(self._connection, self.label, self._transport)
 
     def _get(self, path: str, metadata_only: bool) -> Object | None:
@@ -177,7 +177,7 @@ class Client:
         field_selector: str = "",
         about: int = sys.maxsize,
     ) -> tuple[builtins.list[Object], str]:
-        """The objects, and the resource version from which a watch continues. No page follows the first `about`."""
+        """List objects, with the resourceVersion from which a watch continues. Paging stops after `about` objects."""
         query = {"limit": str(min(PAGE_SIZE, about)), "labelSelector": label_selector, "fieldSelector": field_selector}
         accept = _METADATA_LIST if metadata_only else JSON
         items: builtins.list[Object] = []
@@ -198,7 +198,10 @@ class Client:
                 return items, (page.get("metadata") or {}).get("resourceVersion", "")
 
     def watch_metadata(self, path: str, resource_version: str, seconds: int) -> Iterator[Object]:
-        """The events after `resource_version`, for about `seconds`. One attempt: the caller knows how to catch up."""
+        """Yield the watch events after `resource_version` for about `seconds`.
+
+        It does not retry; the caller catches up.
+        """
         query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": resource_version, "timeoutSeconds": seconds}
         headers = self._headers(_METADATA, None)
         headers.discard("Accept-Encoding")  # a compressing proxy would hold events back
@@ -216,7 +219,7 @@ class Client:
     def create(
         self, path: str, body: Object, *, manager: str = "hubspoke", dry_run: bool = False, metadata_only: bool = False
     ) -> Object:
-        """After a lost reply, the retry may find the first attempt's object and raise 409 AlreadyExists."""
+        """Create an object. After a lost reply, the retry may find the first attempt's and raise 409 AlreadyExists."""
         return self._write("POST", path, body, JSON, manager, dry_run, metadata_only, fieldValidation="Strict")
 
     def replace(
@@ -247,7 +250,7 @@ class Client:
     def delete(
         self, path: str, *, uid: str = "", resource_version: str = "", dry_run: bool = False, orphans: bool = False
     ) -> Object | None:
-        """The object if it is still there, terminating; None if it is gone."""
+        """Delete an object. Return it if it is still terminating, or None if it is gone."""
         policy = "Orphan" if orphans else "Background"
         options: Object = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": policy}
         preconditions = {"uid": uid, "resourceVersion": resource_version}
@@ -335,7 +338,10 @@ class Client:
         return outcome
 
     def _is_only_slow(self, call: _Call, current: _Try) -> bool:
-        """The probe shares the write's deadline, so a dead server still costs one timeout."""
+        """Tell whether the server answered a probe while a write timed out.
+
+        The probe shares the write's deadline, so a dead server still costs one timeout.
+        """
         self._probe(call, current)
         return current.probe is not None and current.probe.result()
 
@@ -422,7 +428,7 @@ def _items_of(page: Object) -> list[Object]:
 
 
 def _repeatable(body: Any) -> bool:
-    """False for a write that would act twice, because the server makes up the name."""
+    """Tell whether a write is safe to retry. It is not if the server generates the name."""
     metadata = body.get("metadata") if isinstance(body, dict) else None
     return not (isinstance(metadata, dict) and metadata.get("generateName") and not metadata.get("name"))
 
@@ -434,5 +440,5 @@ def _may_have_acted(outcome: Reply | TransportError) -> bool:
 
 
 def _is_unauthenticated(reply: Reply) -> bool:
-    """Rancher's proxy may take an expired token for none, and then forbids the request."""
+    """Tell whether credentials were rejected. Rancher's proxy may take an expired token for none, and answer 403."""
     return reply.status == 401 or (reply.status == 403 and b'User \\"system:unauthenticated\\" cannot' in reply.data)

@@ -1,4 +1,4 @@
-"""From options and the environment to one server and one identity."""
+"""Resolve connection options and the environment into one server and one identity."""
 
 from __future__ import annotations
 
@@ -47,6 +47,8 @@ _ENVIRONMENT_ALIASES = {
 
 @dataclass(frozen=True)
 class Connection:
+    """A connection holds all that is needed to send requests to one server as one identity."""
+
     endpoint: Endpoint
     credentials: Credentials
     timeout: float
@@ -59,7 +61,7 @@ class Connection:
         return self.endpoint.url
 
     def secrets(self) -> set[str]:
-        """Credential strings to mask, including those that plugins have issued so far."""
+        """Return the credential strings to mask, including those that plugins have issued so far."""
         found = set(self.configured_secrets)
         for credential in tuple(self.credentials.issued):
             found |= secrets_of(credential)
@@ -67,7 +69,7 @@ class Connection:
 
 
 def hub_connection(options: Mapping[str, Any], environ: Mapping[str, str]) -> Connection:
-    """Explicit options, else K8S_AUTH_*, else what kubectl would use."""
+    """Build the hub's connection from explicit options, else K8S_AUTH_*, else what kubectl would use."""
     given = _with_environment(_set_options(options), environ)
     if _means_own_pod(given, environ):
         return _connect("the hub", given, *service_account(environ), environ)
@@ -84,7 +86,7 @@ def hub_connection(options: Mapping[str, Any], environ: Mapping[str, str]) -> Co
 
 
 def spoke_connection(options: Mapping[str, Any], cluster: str, environ: Mapping[str, str]) -> Connection:
-    """Explicit options only, and never current-context: a guess could deploy to the wrong cluster."""
+    """Build a spoke's connection from explicit options, never current-context: a guess could hit the wrong cluster."""
     given, owner = _set_options(options), f"cluster {cluster}"
     if is_routed(options):  # ignoring the route would fall back to the controller's own kubeconfig
         raise InputError(f"This module cannot reach {owner} by a route. Give its kubeconfig or host.")
@@ -103,14 +105,17 @@ def spoke_connection(options: Mapping[str, Any], cluster: str, environ: Mapping[
 
 
 def is_routed(options: Mapping[str, Any]) -> bool:
-    """Whether the spoke is reached by way of the hub or Rancher. An empty value is a mistake, not a plain spoke."""
+    """Tell whether the spoke is reached by way of the hub or Rancher. An empty value counts, to be refused later."""
     return any(options.get(name) is not None for name in ROUTE_OPTIONS)
 
 
 def untrusted_connection(
     content: bytes, source: str, given: Object, cluster: str, environ: Mapping[str, str]
 ) -> Connection:
-    """From a kubeconfig that someone else wrote. Only proxy and trust settings are taken from the environment."""
+    """Build a connection from a kubeconfig that someone else wrote.
+
+    Only proxy and trust settings are taken from the environment.
+    """
     config = load_untrusted(content, source)
     name = next(iter(config.contexts)) if len(config.contexts) == 1 else given.get("context", cluster)
     if name not in config.contexts:

@@ -1,4 +1,4 @@
-"""What a request proves its identity with, and when that is fetched again."""
+"""Hold the credentials that a request authenticates with, and fetch them again when they expire."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _TOKEN_FILE_SECONDS = 60
 
 @dataclass(frozen=True, eq=False)
 class Credential:
+    """A credential is an Authorization header, a client certificate with its key, or both."""
+
     authorization: str = field(default="", repr=False)
     certificate: bytes = field(default=b"", repr=False)
     key: bytes = field(default=b"", repr=False)
@@ -23,7 +25,7 @@ class Credential:
 
 
 def bearer(token: str, where: str) -> str:
-    """The Authorization header for a token."""
+    """Return the Authorization header for a token."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         raise InputError(f"The token of {where} is empty, or holds a line break or another invalid character.")
@@ -36,7 +38,7 @@ def token_from_file(path: str, where: str) -> Credential:
 
 
 class Credentials:
-    """Caches what `fetch(seconds_allowed)` returns until it expires or a server rejects it. Thread-safe."""
+    """Cache, for all threads, what `fetch(seconds_allowed)` returns until it expires or a server rejects it."""
 
     def __init__(self, fetch: Callable[[float], Credential], *, renewable: bool) -> None:
         self.renewable = renewable

@@ -1,6 +1,7 @@
-"""A deadline for a whole exchange. A socket's timeout restarts with every byte, and skips name lookups.
+"""Enforce one deadline on a whole HTTP exchange.
 
-Only connecting gets a thread of its own: one for every request would cost a fifth of a deploy's processor time.
+A socket's timeout restarts with every byte, and skips name lookups. Only connecting gets a thread of its own: one for
+every request would cost a fifth of a deploy's processor time.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ BUSY_SECONDS = 0.5  # silence on one that was idle for less is the server's own
 
 
 class Deadline:
-    """The limits of one exchange. `when_slow` is called once half of the time is over."""
+    """Track the time limits of one HTTP exchange. `when_slow` is called once half of the time is over."""
 
     def __init__(self, end: float, when_slow: Callable[[], None], idle_seconds: float) -> None:
         self.end, self._when_slow, self.idle_seconds = end, when_slow, idle_seconds
@@ -36,7 +37,7 @@ class Deadline:
         self._next = (time.monotonic() + end) / 2
 
     def wait(self, attempt: Callable[[float], _T]) -> _T:
-        """`attempt` takes its seconds, and can be made again after a TimeoutError."""
+        """Call `attempt` with the seconds that it may take. It must be repeatable after a TimeoutError."""
         while True:
             try:
                 return attempt(_seconds_until(self._next))
@@ -67,7 +68,7 @@ def bounded(pool: HTTPConnectionPool) -> HTTPConnectionPool:
 
 @cache
 def _bounded_class(plain: type) -> type:
-    """It differs with the scheme and the proxy."""
+    """Subclass urllib3's connection class, which differs with scheme and proxy, to obey deadlines."""
     return type(plain.__name__, (_Connection, plain), {})
 
 
@@ -84,7 +85,7 @@ def _limit(socket: Any, seconds: float) -> None:
 
 class _Reader(io.RawIOBase):
     def __init__(self, socket: Any, file: io.BufferedReader, deadline: Deadline) -> None:
-        """`file` keeps the socket open for a reply that ends its connection."""
+        """Set up a reader. `file` keeps the socket open for a reply that ends its connection."""
         self._socket, self._file, self._deadline = socket, file, deadline
 
     def readable(self) -> bool:
@@ -110,7 +111,7 @@ class _Response(http.client.HTTPResponse):
 
 
 class _Connection:
-    """Mixed into a class of urllib3."""
+    """Add deadlines and an idle limit to a connection class of urllib3, as a mixin."""
 
     response_class = _Response
     sock: Any

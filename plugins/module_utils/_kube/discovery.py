@@ -1,4 +1,4 @@
-"""Which kinds a server serves, and where that is unknown."""
+"""Discover which kinds a server serves, and where that is unknown."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class _Index:
 
 
 class Discovery:
-    """Thread-safe; asks the server on first use."""
+    """Look up a server's API resources, from any thread. The server is asked on first use."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -36,18 +36,18 @@ class Discovery:
         return self._index().by_kind.get((api_version, kind))
 
     def by_plural(self, group: str, plural: str) -> Resource | None:
-        """The resource at the most preferred version that serves it."""
+        """Return the resource at the most preferred version that serves it."""
         return self._index().by_plural.get((group, plural))
 
     def resources(self) -> list[Resource]:
         return list(self._index().by_plural.values())
 
     def served(self) -> list[Resource]:
-        """In every version."""
+        """Return every resource in every version that serves it."""
         return list(self._index().by_kind.values())
 
     def is_stale(self, group: str) -> bool:
-        """Whether a version of the group could not be read, so that a kind not found may still exist."""
+        """Tell whether a version of the group could not be read, so that a kind not found may still exist."""
         return group in self._index().stale_groups
 
     def stale_groups(self) -> list[str]:
@@ -115,7 +115,7 @@ class Discovery:
 
 
 def _indexed(versions: Iterable[_Version]) -> _Index:
-    """Each group's versions come in order of preference."""
+    """Index resources by kind and by plural. Each group's versions must come in order of preference."""
     index = _Index()
     for group, resources in versions:
         if resources is None:
@@ -127,7 +127,7 @@ def _indexed(versions: Iterable[_Version]) -> _Index:
 
 
 def _aggregated(document: Object) -> _Index | Object:
-    """The document itself, if it is of the older form."""
+    """Index an aggregated discovery document, or return the document itself if it is of the older form."""
     if document.get("kind") != "APIGroupDiscoveryList":
         return document
     return _indexed(

@@ -1,4 +1,4 @@
-"""A server's address, and the TLS settings by which each side knows the other."""
+"""Hold a server's address, and the TLS settings by which each side knows the other."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from .errors import InputError
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An endpoint is a server's URL with its TLS and proxy settings."""
+
     url: str
     authority: bytes = field(default=b"", repr=False)  # PEM; empty means the system's
     verify: bool = True
@@ -25,7 +27,9 @@ class Endpoint:
 
 class _SharedContext(ssl.SSLContext):
     def set_alpn_protocols(self, alpn_protocols: Iterable[str]) -> None:
-        """urllib3 calls this per connection, freeing memory under other threads' handshakes (CPython 141012)."""
+        """Do nothing. urllib3 calls this per connection, which frees memory under other threads' handshakes (CPython
+        141012).
+        """
 
 
 def tls_context(endpoint: Endpoint, *, system: bool) -> ssl.SSLContext:

@@ -1,4 +1,4 @@
-"""The one exception family. Every message is safe to print and reads as cause and remedy."""
+"""Define the collection's one family of exceptions. Every message is safe to print and reads as cause and remedy."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .terminal import harmless
 
 
 class HubspokeError(Exception):
-    """A failure that the user can act on; reported without a traceback."""
+    """A failure has occurred that the user can act on. It is reported without a traceback."""
 
     def __init__(self, message: str) -> None:
         super().__init__(harmless(message))
@@ -34,7 +34,7 @@ class UnreachableError(HubspokeError):
 
 @dataclass(frozen=True)
 class Cause:
-    """One entry of a Status's `details.causes`."""
+    """A cause is one entry of a Status's `details.causes`."""
 
     field: str
     reason: str

@@ -1,4 +1,4 @@
-"""Credentials from a kubeconfig's exec plugin."""
+"""Get credentials from a kubeconfig's exec plugin."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _SECRET_NAME = re.compile("secret|token|passw|key", re.IGNORECASE)
 
 
 class ExecPlugin:
+    """Run a kubeconfig's exec plugin, and read the credential that it prints."""
+
     def __init__(self, config: Entry, cluster: Entry, environ: Mapping[str, str]) -> None:
         self._config = config
         self._command = config.path("command") if os.sep in config.text("command") else config.text("command")
@@ -40,7 +42,7 @@ class ExecPlugin:
         self._environ = {**environ, **self._variables, "KUBERNETES_EXEC_INFO": json.dumps(request)}
 
     def secrets(self) -> set[str]:
-        """The values of variables and flags whose names suggest a credential."""
+        """Return the values of the variables and flags whose names suggest a credential."""
         arguments = [piece for argument in self._config.texts("args") for piece in argument.split("=", 1)]
         flags = [(flag, value) for flag, value in pairwise(arguments) if flag.startswith("-")]
         named = [*self._variables.items(), *flags]

@@ -1,4 +1,4 @@
-"""The cluster of the pod that Ansible runs in."""
+"""Connect to the cluster of the pod that Ansible runs in."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def is_in_pod(environ: Mapping[str, str]) -> bool:
 
 
 def service_account(environ: Mapping[str, str]) -> tuple[Entry, Entry]:
-    """As a kubeconfig's cluster and user."""
+    """Return the pod's service account as a kubeconfig's cluster and user."""
     where = "the pod's service account"
     try:
         from kubernetes.client import Configuration

@@ -1,4 +1,4 @@
-"""Kubeconfig files, read and merged by kubectl's rules."""
+"""Read and merge kubeconfig files by kubectl's rules."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _FastLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _Loader(_FastLoader):
-    """Counts nesting, which would otherwise overflow the C loader's stack."""
+    """Load YAML with a limit on nesting, which would otherwise overflow the C loader's stack."""
 
     depth = 0
 
@@ -61,7 +61,7 @@ def read_file(path: str, what: str) -> bytes:
 
 @dataclass(frozen=True)
 class Entry:
-    """A cluster, user or context, or a part of one, with typed access to its settings."""
+    """Give typed access to the settings of a kubeconfig's cluster, user or context, or of a part of one."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     where: str = ""
@@ -90,12 +90,12 @@ class Entry:
         return [Entry({key: item}, self.where, self.file).part(key) for item in self.value(key, list)]
 
     def path(self, key: str) -> str:
-        """Relative paths start at the file that holds the entry."""
+        """Return a setting as an absolute path. A relative one starts at the file that holds the entry."""
         path = self.text(key)
         return os.path.abspath(os.path.join(os.path.dirname(self.file), path)) if path else ""
 
     def content(self, key: str) -> bytes:
-        """The bytes of `KEY-data`, or of the file that `KEY` names."""
+        """Return the bytes of `KEY-data`, or of the file that `KEY` names."""
         if encoded := self.text(f"{key}-data"):
             try:
                 return base64.b64decode("".join(encoded.split()), validate=True)
@@ -106,6 +106,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Kubeconfig:
+    """This holds the contexts, clusters and users of one or more merged kubeconfig files."""
+
     source: str
     current_context: str
     contexts: dict[str, Entry]
@@ -117,7 +119,7 @@ class Kubeconfig:
         return (", ".join(names[:20]) or "none") + (f" and {len(names) - 20} more" if len(names) > 20 else "")
 
     def select(self, name: str) -> tuple[Entry, Entry]:
-        """The cluster and the user of a context. As in kubectl, an undefined user has no credentials."""
+        """Return the cluster and the user of a context. As in kubectl, an undefined user has no credentials."""
         if name not in self.contexts:
             raise InputError(f"There is no context {name!r} in {self.source}. Its contexts: {self.context_names()}.")
         context = self.contexts[name]
@@ -144,7 +146,7 @@ def load_files(paths: Sequence[str]) -> Kubeconfig:
 
 
 def load_untrusted(content: bytes, source: str) -> Kubeconfig:
-    """A kubeconfig that someone else wrote: it may run nothing, read nothing, and is never quoted."""
+    """Load a kubeconfig that someone else wrote: it may run nothing, read nothing, and is never quoted."""
     document = Entry(_document(content, source, aliases=False), source)
     for kind, settings in _LOCAL_SETTINGS.items():
         for item in document.parts(f"{kind}s"):

@@ -1,4 +1,4 @@
-"""Knowing from watches that objects have not changed, without asking again."""
+"""Learn from watches that objects have not changed, without asking again."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WATCH_SECONDS = 30  # also how long one may outlive the wait that it was for
 
 
 class Lookout:
-    """It may lag, or see nothing behind a proxy that buffers. So it can delay a look, and never decides one."""
+    """Track resourceVersions through watches. They may be stale: use them to postpone a poll, never to judge health."""
 
     def __init__(self, client: Client) -> None:
         self._client = client.twin()
@@ -21,7 +21,10 @@ class Lookout:
         self._useless: set[str] = set()
 
     def versions(self, path: str) -> Mapping[str, str]:
-        """As far as a watch has shown them. The first call starts one."""
+        """Return the resourceVersions under a path as far as a watch has shown them.
+
+        The first call starts the watch.
+        """
         if path not in self._versions and path not in self._useless:
             self._versions[path] = {}
             in_background(partial(self._watch, path))

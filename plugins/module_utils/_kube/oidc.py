@@ -1,4 +1,4 @@
-"""Credentials from a kubeconfig's oidc auth-provider."""
+"""Get credentials from a kubeconfig's oidc auth-provider."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _EXPIRY_MARGIN_SECONDS = 10
 
 
 class OidcProvider:
+    """Provide a kubeconfig's OIDC id-token, and refresh it when it has expired."""
+
     def __init__(self, config: Entry, environ: Mapping[str, str]) -> None:
         self._config = config
         self._environ = environ
@@ -51,7 +53,7 @@ class OidcProvider:
         self._config = replace(self._config, settings={**self._config.settings, **settings})
 
     def _refresh_file(self, path: str, deadline: float) -> None:
-        """A refresh token may work only once, so forks take turns and save the new one, as kubectl does."""
+        """Refresh the token under a lock and save it, as kubectl does, since a refresh token may work only once."""
         directory = os.open(os.path.dirname(path), os.O_RDONLY)
         try:
             fcntl.flock(directory, fcntl.LOCK_EX)
@@ -88,7 +90,10 @@ class OidcProvider:
         self._update({"id-token": tokens.text("id_token"), "refresh-token": refresh_token})
 
     def _new_tokens(self, url: str, deadline: float) -> Entry:
-        """Okta refuses a client that is named in two places. Like kubectl, try the header, then the body."""
+        """Request new tokens with the client in the header, then in the body, as kubectl does.
+
+        Okta refuses both at once.
+        """
         client, secret = self._config.text("client-id"), self._config.text("client-secret")
         form = {"grant_type": "refresh_token", "refresh_token": self._config.text("refresh-token")}
         if not secret:

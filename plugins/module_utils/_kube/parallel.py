@@ -1,4 +1,4 @@
-"""Threads: a few requests at a time, one that must not outlast its deadline, and a few clusters at a time."""
+"""Run work on threads: a few requests at a time, one in the background, or a few clusters at a time."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _READS_PER_CONNECTION = 4
 
 
 class _Threads:
-    """As many as are needed at once, each kept for a while. None holds up the end of the process."""
+    """Pool as many daemon threads as are needed at once, and keep each for a while."""
 
     def __init__(self) -> None:
         self._forget()
@@ -57,7 +57,7 @@ _threads = _Threads()
 
 
 def in_background(fn: Callable[[], Result]) -> Future[Result]:
-    """So that the caller can do something else meanwhile, or stop waiting for it."""
+    """Run a function on another thread, so that the caller can do something else meanwhile, or stop waiting."""
     outcome: Future[Result] = Future()
 
     def work() -> None:
@@ -71,7 +71,7 @@ def in_background(fn: Callable[[], Result]) -> Future[Result]:
 
 
 def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: int = _WORKERS) -> list[Result]:
-    """Results in the order of `items`. The earliest item's exception is raised once running calls have ended."""
+    """Map a function over items on threads, in order. The earliest item's exception is raised once all calls end."""
     pending = deque(enumerate(items))
     results: dict[int, Result] = {}
     errors: dict[int, BaseException] = {}
@@ -97,18 +97,18 @@ def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: i
 
 
 def parallel_reads(read: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
-    """Each worker opens a connection, whose handshake takes more processor time than a few reads."""
+    """Map reads over items with few threads, since each opens a connection that costs more than a few reads."""
     worthwhile = math.ceil(len(items) / _READS_PER_CONNECTION) if shared.serves_many else _WORKERS
     return parallel_map(read, items, min(worthwhile, _WORKERS))
 
 
 class Slots:
-    """How many clusters are served at once. One that rests gives its slot up meanwhile."""
+    """Limit how many clusters are reconciled at once. One that sleeps gives its slot up meanwhile."""
 
     _of_thread = threading.local()
 
     def __init__(self, count: int, tell: Callable[[int], None] = lambda _: None) -> None:
-        """`tell` gets the number of those that rest."""
+        """Set up `count` slots. `tell` is called with the number of clusters that are sleeping."""
         self._free, self._tell = threading.Semaphore(count), tell
         self._resting: set[int] = set()
 

@@ -1,4 +1,4 @@
-"""Looking again and again, with backoff and progress, until nothing is left to wait for."""
+"""Poll with backoff and progress messages until nothing is left to wait for."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ _FIRST_PROGRESS, _PROGRESS_SECONDS = 2.0, 10.0
 
 
 def poll(look: Callable[[], list[str]], timeout: Callable[[], float], progress: Callable[[str], None]) -> list[str]:
-    """What is still awaited at the timeout, which is asked for after each look because a look may discover it."""
+    """Call `look` until it returns nothing or time runs out, and return what is still awaited.
+
+    `timeout` is asked after each call, because a call may discover it.
+    """
     started, pause, next_shown = time.monotonic(), _FIRST_PAUSE, _FIRST_PROGRESS
     looked = started
     while (awaited := look()) and (elapsed := time.monotonic() - started) < timeout():
@@ -20,7 +23,7 @@ def poll(look: Callable[[], list[str]], timeout: Callable[[], float], progress: 
             next_shown = elapsed + _PROGRESS_SECONDS
             more = f" (and {len(awaited) - 1} more)" if len(awaited) > 1 else ""
             progress(f"waiting, {elapsed:.0f} of {timeout():g} s: {awaited[0]}{more}")
-        # A slow look tells of a busy server or controller, which more looks would only slow down.
+        # A slow poll tells of a busy server or controller, which more polls would only slow down.
         pause = min(max(pause, (time.monotonic() - looked) / 2), _LONGEST_PAUSE)
         rest(min(pause, timeout() - elapsed))
         pause, looked = pause * 2, time.monotonic()

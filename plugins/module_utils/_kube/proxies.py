@@ -1,4 +1,4 @@
-"""Which proxy serves a URL."""
+"""Decide which proxy serves a URL."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def checked_proxy(url: str) -> str:
 
 
 def proxy_from_environment(url: str, environ: Mapping[str, str]) -> str:
-    """HTTPS_PROXY or HTTP_PROXY, less NO_PROXY and loopback, as in kubectl."""
+    """Return HTTPS_PROXY or HTTP_PROXY for a URL, unless NO_PROXY or loopback exempts it, as in kubectl."""
     name = f"{urlsplit(url).scheme}_proxy"
     proxy = environ.get(name.upper()) or environ.get(name)
     exempt = environ.get("NO_PROXY") or environ.get("no_proxy") or ""

@@ -1,4 +1,4 @@
-"""Server errors made safe to print: near a Secret, only text known to hold no value is kept."""
+"""Make server errors safe to print: near a Secret, only text known to hold no value is kept."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def may_quote_secret(method: str, path: str, body: Any) -> bool:
 
 
 def api_error(code: int, status: Object, *, sensitive: bool, secrets: Iterable[str] = ()) -> ApiError:
-    """The error for a Status; `secrets` are the connection's credentials, which a proxy might echo."""
+    """Build the error for a Status. `secrets` are the connection's credentials, which a proxy might echo."""
     masked = tuple(secrets)
     message, reason = scrub(str(status.get("message") or ""), masked), str(status.get("reason") or "")
     causes = tuple(

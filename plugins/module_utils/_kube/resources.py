@@ -1,4 +1,4 @@
-"""API resources and the URL paths of their objects."""
+"""Describe API resources and the URL paths of their objects."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ Object = dict[str, Any]
 
 @dataclass(frozen=True)
 class Resource:
+    """An API resource is one kind in one API version, as discovery lists it."""
+
     group: str
     version: str
     plural: str
@@ -27,7 +29,7 @@ class Resource:
         return f"{self.group}/{self.version}" if self.group else self.version
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        """The path of one object, or of the collection when there is no name."""
+        """Return the URL path of one object, or of the collection when there is no name."""
         segments = ["apis", self.group, self.version] if self.group else ["api", self.version]
         if self.namespaced and namespace:
             segments += ["namespaces", namespace]

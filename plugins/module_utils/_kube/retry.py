@@ -1,4 +1,4 @@
-"""Which replies are worth another attempt, and after how long."""
+"""Decide which replies are worth another attempt, and after how long."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ _DETERMINISTIC = re.compile(r"failed to (create typed|convert|prune|create manag
 
 
 def backoff(attempt: int) -> float | None:
-    """The pause after the failed attempt of that number, from 0; None when they are used up."""
+    """Return the pause after the failed attempt of that number, from 0, or None when the attempts are used up."""
     return _BACKOFF_SECONDS[attempt] * random.uniform(0.9, 1.1) if attempt < len(_BACKOFF_SECONDS) else None
 
 
 def pause_after(reply: Reply, attempt: int) -> float | None:
-    """Seconds to wait before asking again, or None if the reply is final."""
+    """Return the seconds to wait before asking again, or None if the reply is final."""
     if reply.status not in (429, 500, 502, 503, 504):
         return None
     if (asked := reply.headers.get("Retry-After", "")).isdecimal():
@@ -45,7 +45,7 @@ def is_status(reply: Reply) -> bool:
 
 
 def is_from_kubernetes(reply: Reply) -> bool:
-    """Whether an API server wrote the reply, and not something in front of it."""
+    """Tell whether an API server wrote the reply, and not something in front of it."""
     return is_status(reply) or "Audit-Id" in reply.headers
 
 

@@ -1,4 +1,4 @@
-"""The `Warning` headers of an API server, such as those about deprecated APIs and Pod Security."""
+"""Parse the `Warning` headers of an API server, such as those about deprecated APIs and Pod Security."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _RESOURCE = re.compile(r"/(?:api|apis(?=/[^/]+/v))/((?:[^/]+/)??v[^/]+)/(?:names
 
 @dataclass(frozen=True)
 class ServerWarning:
+    """This holds one warning of an API server, with the resource or object that it concerns."""
+
     text: str
     api_version: str
     plural: str
@@ -23,7 +25,7 @@ class ServerWarning:
 
 
 def warnings_in(header: str, method: str, path: str, body: Any) -> Iterator[ServerWarning]:
-    """Patches and deletions are bookkeeping: the server would only say again what it said of the object."""
+    """Yield the warnings of a read or a whole-object write. Those of patches and deletions would only repeat them."""
     is_object = isinstance(body, dict) and "kind" in body and "metadata" in body
     if not (resource := _RESOURCE.match(path)) or not (is_object or method == "GET"):
         return

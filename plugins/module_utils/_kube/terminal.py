@@ -1,4 +1,4 @@
-"""Text from a server must not steer the terminal, whichever of Ansible's callbacks prints it."""
+"""Keep text from a server from steering the terminal, whichever of Ansible's callbacks prints it."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ _FOR_PEOPLE = frozenset(
 
 
 def harmless(text: str) -> str:
-    """With a space for each control character but the line break."""
+    """Replace each control character but the line break with a space."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def with_harmless_messages(value: Any, *, is_message: bool = False) -> Any:
-    """A copy of a module's result. A Kubernetes object in it is data for a program, and stays exact."""
+    """Copy a module's result with its messages made printable. A Kubernetes object in it stays exact."""
     if isinstance(value, dict) and "apiVersion" not in value:
         return {key: with_harmless_messages(item, is_message=key in _FOR_PEOPLE) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""One HTTP exchange on a kept connection, with a hard deadline."""
+"""Make one HTTP exchange on a kept connection, with a hard deadline."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _SECONDS_FOR_A_FREE_CONNECTION = 0.5
 
 @dataclass(frozen=True)
 class Reply:
+    """A reply is an HTTP response that has been read whole."""
+
     status: int
     headers: Mapping[str, str]
     data: bytes = field(repr=False)
@@ -46,7 +48,7 @@ class TransportError(Exception):
 
 
 class ConnectError(TransportError):
-    """Nothing was sent."""
+    """The connection could not be made, so nothing was sent."""
 
 
 class LostReplyError(TransportError):
@@ -54,7 +56,7 @@ class LostReplyError(TransportError):
 
 
 class SilenceError(TransportError):
-    """The deadline passed."""
+    """The deadline passed before a whole reply came."""
 
 
 class StaleConnectionError(SilenceError):
@@ -62,6 +64,8 @@ class StaleConnectionError(SilenceError):
 
 
 class Transport:
+    """Send HTTP requests to one endpoint over a pool of kept connections."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._pools: dict[bytes, urllib3.HTTPConnectionPool] = {}  # by client certificate
@@ -81,7 +85,7 @@ class Transport:
         deadline: float,
         when_slow: Callable[[], None] = lambda: None,
     ) -> Reply:
-        """`when_slow` is called once half of the time has passed."""
+        """Send one request and read its whole reply. `when_slow` is called once half of the time has passed."""
         pool, exchange = self._pool(credential), Deadline(deadline, when_slow, self._idle_seconds)
         try:
             with self._turn(deadline), ending_at(exchange):
@@ -107,7 +111,7 @@ class Transport:
     def stream(
         self, path: str, headers: urllib3.HTTPHeaderDict, credential: Credential, silence: float
     ) -> Iterator[bytes]:
-        """The lines of a GET's reply as they come, until it ends or nothing has come for `silence` seconds."""
+        """Yield the lines of a GET's reply as they come, until it ends or nothing has come for `silence` seconds."""
         try:
             with self._pool(credential).urlopen(
                 "GET",
@@ -142,7 +146,7 @@ class Transport:
 
 
 class SharedTransport(Transport):
-    """For many clusters that begin at once. A near server can answer them all on a few connections."""
+    """Share a few connections among many clusters that begin at once, adding more only if the server is slow."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
@@ -150,7 +154,7 @@ class SharedTransport(Transport):
 
     @contextmanager
     def _turn(self, deadline: float) -> Iterator[None]:
-        """A request that waits in vain opens one more connection, which is then free for others."""
+        """Wait briefly for a free connection. If none comes, the request opens one more, which others then reuse."""
         self._free.acquire(timeout=min(_SECONDS_FOR_A_FREE_CONNECTION, max(deadline - time.monotonic(), 0) / 20))
         try:
             yield

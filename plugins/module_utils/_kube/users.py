@@ -1,4 +1,4 @@
-"""From a kubeconfig's user to its source of credentials."""
+"""Turn a kubeconfig's user into a source of credentials."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .kubeconfig import Entry
 
 
 def credentials_of(user: Entry, cluster: Entry, environ: Mapping[str, str]) -> tuple[Credentials, set[str]]:
-    """The user's source of credentials, and the secrets that its settings hold."""
+    """Return the user's source of credentials, and the secrets that its settings hold."""
     fixed = _fixed_credential(user)
     secrets = secrets_of(fixed)
 

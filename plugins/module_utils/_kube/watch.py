@@ -16,7 +16,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 
 
 class Change(NamedTuple):
-    """An object's metadata; None where it does not exist."""
+    """This holds an object's metadata before and after a change, with None where it does not exist."""
 
     before: Object | None
     after: Object | None
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 def follow(
     connect: Callable[[], Client], path: str, stop: threading.Event, warn: Callable[[str], None]
 ) -> Iterator[Change]:
-    """Every change, starting from nothing. After any failure, a new listing shows what was missed."""
+    """Yield every change, starting from nothing. After any failure, a new listing shows what was missed."""
     known: dict[str, Object] = {}
     pause = _SHORTEST_PAUSE
     while not stop.is_set():

@@ -1,1 +1,1 @@
-"""Objects without a server: reading, identity, order, validation and diffs."""
+"""Work with manifests without a server: reading, identity, order, validation and diffs."""

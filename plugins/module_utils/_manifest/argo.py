@@ -1,4 +1,4 @@
-"""Argo CD's sync options. Its sync waves are in `order`, and its hooks in `hooks`."""
+"""Read Argo CD's sync options. Its sync waves are in `order`, and its hooks in `hooks`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The objects that a cluster makes for itself. A work may set fields on one, but never owns or deletes it."""
+"""Recognise the objects that a cluster makes for itself. A work may set fields on one, but never owns or deletes it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SERVER = ("kube-apiserver", "api-priority-and-fairness-config-producer-v1")
 
 
 def is_built_in(identity: Identity, obj: Object | None = None) -> bool:
-    """The API server writes its default roles, API services and flow schemas under its own name."""
+    """Tell whether the cluster makes an object itself: by its name, or by the API server being its field manager."""
     if identity in _SINGLETONS or identity[:2] in _KINDS or (*identity[:2], identity.name) in GENERATED:
         return True
     entries = dig(obj, "metadata", "managedFields") or () if identity.group in _BOOTSTRAPPED else ()

@@ -1,4 +1,4 @@
-"""What a run did, or would do, to each object."""
+"""Describe what a run did, or would do, to each object."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _NAMED_OBJECTS = 3
 
 
 class Outcome(StrEnum):
+    """These are the things that a run can do to an object."""
+
     CREATED = "created"
     CONFIGURED = "configured"
     UNCHANGED = "unchanged"
@@ -23,7 +25,7 @@ class Outcome(StrEnum):
 
 
 class Code(StrEnum):
-    """Why, for the reasons that a program acts on."""
+    """These are the machine-readable reasons for an outcome, which a program may act on."""
 
     NONE = ""
     ADOPTED = "adopted"
@@ -37,13 +39,15 @@ class Code(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
+    """A failure is an error message, with the work and the object that it concerns."""
+
     text: str
     work: str = ""  # as its user named it; empty for the cluster's own
     subject: str = ""  # the object at fault, if it is one
 
 
 def folded(failures: Iterable[Failure]) -> list[Failure]:
-    """What many objects of a work fail for is told once, and last: it mostly follows from another failure."""
+    """Merge the failures that many objects of a work share, and put them last: they mostly follow from another."""
     groups: dict[tuple[str, str], list[Failure]] = {}
     for failure in failures:
         groups.setdefault((failure.work, failure.text.replace(failure.subject, "", 1)), []).append(failure)
@@ -60,6 +64,8 @@ def folded(failures: Iterable[Failure]) -> list[Failure]:
 
 @dataclass
 class Change:
+    """A change says what a run did, or would do, to one object, and why."""
+
     api_version: str
     kind: str
     namespace: str
@@ -92,7 +98,9 @@ class Change:
 
 @dataclass
 class Report:
-    """Filled in as a job goes, so that a failure halfway still tells what was done."""
+    """Collect a job's changes, failures and warnings as it goes, so that a failure halfway still
+    tells what was done.
+    """
 
     changes: list[Change] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)

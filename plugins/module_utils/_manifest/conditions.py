@@ -1,4 +1,4 @@
-"""What Kubernetes objects report: conditions, counters and timestamps."""
+"""Read and build what Kubernetes objects report: conditions, counters and timestamps."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def seconds_since(moment: str) -> float:
 
 
 def condition(kind: str, status: bool | None, reason: str, message: str, generation: int | None = None) -> Object:
-    """A `status` of None is Unknown."""
+    """Build a status condition. A `status` of None is Unknown."""
     made: Object = {
         "type": kind,
         "status": "Unknown" if status is None else str(status),
@@ -37,7 +37,7 @@ def condition(kind: str, status: bool | None, reason: str, message: str, generat
 
 
 def find(holder: object, kind: str) -> Object:
-    """The condition of this type in `holder.conditions`, or an empty map."""
+    """Return the condition of this type in `holder.conditions`, or an empty map."""
     conditions = holder.get("conditions") if isinstance(holder, dict) else None
     for one in conditions if isinstance(conditions, list) else ():
         if isinstance(one, dict) and one.get("type") == kind:
@@ -55,14 +55,14 @@ def status_count(obj: Object, field: str) -> int:
 
 
 def has_finished(obj: Object) -> bool:
-    """Whether it is a Job or a Pod that has ended, well or badly."""
+    """Tell whether an object is a Job or a Pod that has ended, well or badly."""
     if group_kind(obj) == JOB:
         return any(is_true(obj.get("status"), end) for end in ("Complete", "Failed"))
     return group_kind(obj) == ("", "Pod") and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
 def merged(previous: Iterable[Object], fresh: Iterable[Object]) -> list[Object]:
-    """Previous conditions overlaid with fresh ones. The transition time moves only with the status."""
+    """Overlay previous conditions with fresh ones. The transition time moves only with the status."""
     by_type = {one["type"]: one for one in previous}
     for one in fresh:
         old = by_type.get(one["type"], {})

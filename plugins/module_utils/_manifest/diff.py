@@ -1,4 +1,4 @@
-"""Objects as people compare them: no status, no bookkeeping, no Secret values."""
+"""Show objects as people compare them: no status, no bookkeeping, no Secret values."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ _TextDumper.add_representer(
 
 
 def essence(obj: Object) -> Object:
-    """The object without what servers, controllers and this collection note on it."""
+    """Return the object without what servers, controllers and this collection note on it."""
     metadata = {key: value for key, value in (obj.get("metadata") or {}).items() if key not in SERVER_METADATA}
     owners = metadata.get("ownerReferences") or []
     annotations = metadata.get("annotations") or {}
@@ -65,7 +65,7 @@ def _as_text(obj: Object | None, earlier: Object | None = None) -> str:
 
 
 def diff_of(change: Change, place: str) -> Object:
-    """An entry for Ansible's `diff` result."""
+    """Build a change's entry for Ansible's `diff` result."""
     header = f"{place}: {change.subject}"
     return {
         "before_header": header,
@@ -76,7 +76,7 @@ def diff_of(change: Change, place: str) -> Object:
 
 
 def planned(change: Change) -> Object:
-    """A change as a plan's file shows it. A deletion needs no content."""
+    """Describe a change as a plan's file shows it. A deletion needs no content."""
     shown = diff_of(change, "") if change.outcome is not Outcome.DELETED else {"before": "", "after": ""}
     lines = difflib.unified_diff(shown["before"].split("\n")[:-1], shown["after"].split("\n")[:-1], lineterm="")
     return {

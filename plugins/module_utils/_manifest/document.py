@@ -1,4 +1,4 @@
-"""A manifest together with where it came from."""
+"""Pair a manifest with where it came from."""
 
 from __future__ import annotations
 
@@ -9,5 +9,7 @@ from .._kube.resources import Object
 
 @dataclass
 class Document:
+    """A document is one manifest with its origin, which error messages name."""
+
     origin: str
     body: Object

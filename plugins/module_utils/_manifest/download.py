@@ -1,4 +1,4 @@
-"""Fetching a URL whole or not at all, within a deadline, and without giving its credentials away."""
+"""Fetch a URL whole or not at all, within a deadline, and without giving its credentials away."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ _CHECKSUM = re.compile(r"(?:sha256:)?[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-
 
 @dataclass(frozen=True)
 class UrlSource:
+    """This holds a URL with the credentials, checksum and limits for fetching it."""
+
     url: str = field(repr=False)
     token: str = field(default="", repr=False)
     checksum: str = ""
@@ -59,21 +61,23 @@ class UrlSource:
 
 @dataclass
 class Download:
+    """This holds the content that a URL gave, with its ETag."""
+
     content: bytes = field(repr=False)
     etag: str
     is_delimited: bool = True  # False if only the end of the connection marked its end
 
 
 class _RefusedError(Exception):
-    """Cause and remedy, to which `fetch` adds the URL."""
+    """A download has failed. The text gives cause and remedy, and `fetch` adds the URL."""
 
 
 class _PassingError(_RefusedError):
-    """Another attempt may succeed."""
+    """A download has failed, but another attempt may succeed."""
 
 
 def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
-    """None if the server says that `etag` is still current."""
+    """Fetch and verify a URL. Return None if the server says that `etag` is still current."""
     fetched = fetch(source, environ, etag)
     if fetched:
         verify(source, fetched)
@@ -81,7 +85,7 @@ def download(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> D
 
 
 def fetch(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Download | None:
-    """The first half of `download`, for a caller that will `verify` one answer against several sources."""
+    """Fetch a URL unverified, for a caller that will `verify` one answer against several sources."""
     try:
         if not 0 < source.timeout <= _MAX_TIMEOUT:
             raise _RefusedError(f"`timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
@@ -94,7 +98,7 @@ def fetch(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Down
 
 
 def shown_url(url: str) -> str:
-    """Without userinfo, query and fragment. An `@` beyond the host may end a password that was not escaped."""
+    """Return a URL without userinfo, query and fragment. Hide it all if an `@` may end an unescaped password."""
     parts = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([\w.\[\]:-]+)(/[^?#\s]*)?([?#].*)?", url)
     if not parts or ("@" in url[parts.end(2) :] and ":" in parts[2]):
         return "the URL"
@@ -138,7 +142,7 @@ class _Fetch:
         return self._follow_redirects()
 
     def _own_origin_headers(self) -> dict[str, str]:
-        """Any header may be a credential."""
+        """Return the headers that only the URL's own origin gets. Any of them may be a credential."""
         given, authorization, url = _checked(self._source.headers), self._authorization(), self._url
         if authorization and "authorization" in map(str.lower, given):
             raise _RefusedError("`headers` has Authorization, and so has `token` or the URL. Give only one.")
@@ -172,7 +176,7 @@ class _Fetch:
         raise _RefusedError(f"it redirects more than {_MAX_REDIRECTS} times. Give the final URL.")
 
     def _get(self, url: Url, credentials: dict[str, str]) -> Download | str | None:
-        """A string is where a redirect leads."""
+        """Make one GET. Return the download, None if it is unchanged, or the URL that a redirect leads to."""
         origin = f"{url.scheme}://{url.netloc}"
         proxy = proxy_from_environment(origin, self._environ)
         endpoint = Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
@@ -228,7 +232,7 @@ class _Fetch:
 
 
 def _checked(headers: Mapping[str, object]) -> dict[str, str]:
-    """A fault names the header by its place: `{Name:value}`, with no space, makes the value a part of the name."""
+    """Validate headers. Errors name one by position, since in `{Name:value}` the value is a part of the name."""
     checked: dict[str, str] = {}
     for number, (name, value) in enumerate(headers.items(), start=1):
         if not (isinstance(name, str) and _HEADER_NAME.fullmatch(name)):
@@ -263,7 +267,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _unzipped(body: bytearray) -> bytes:
-    """Not left to urllib3, which accepts a stream that ends early."""
+    """Decompress a gzip body, refusing a stream that ends early, which urllib3 would accept."""
     try:
         return gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error):

@@ -1,4 +1,4 @@
-"""Durations as people write them."""
+"""Parse durations as people write them, such as 90s or 1h30m."""
 
 from __future__ import annotations
 

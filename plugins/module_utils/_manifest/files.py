@@ -18,7 +18,7 @@ _OPTION_FOR_MARKER = {
 
 
 def manifest_files(path: str) -> list[str]:
-    """A file of any name, or a directory's manifests in the order of `kubectl apply -R -f`."""
+    """List the one file that a path names, or a directory's manifests in the order of `kubectl apply -R -f`."""
     try:
         files = _walk(path) if stat.S_ISDIR(os.stat(path).st_mode) else [path]
     except (OSError, ValueError) as error:
@@ -29,7 +29,7 @@ def manifest_files(path: str) -> list[str]:
 
 
 def read_file(path: str) -> bytes:
-    """The content of a regular file within the size limit."""
+    """Return the content of a regular file within the size limit."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -69,7 +69,7 @@ def _is_entered(directory: os.DirEntry[str]) -> bool:
 
 
 def _entries(directory: str) -> list[os.DirEntry[str]]:
-    """Last name first, for popping."""
+    """List a directory in reverse order of name, for popping. Refuse a kustomization or a chart."""
     with os.scandir(directory) as listing:
         entries = sorted(listing, key=lambda entry: os.fsencode(entry.name), reverse=True)
     for entry in entries:

@@ -1,4 +1,4 @@
-"""Which manifests are hooks, by Argo CD's annotations or by Helm's."""
+"""Recognise which manifests are hooks, by Argo CD's annotations or by Helm's."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from .identity import text_at
 HELM_HOOK = "helm.sh/hook"
 _ARGO_HOOK = "argocd.argoproj.io/hook"
 _HELM_POLICY, _ARGO_POLICY = f"{HELM_HOOK}-delete-policy", f"{_ARGO_HOOK}-delete-policy"
-# A work holds an object once. So a hook that shares its name with another manifest is stored under a made-up one.
+# A work holds an object once. So a hook that shares its name with another manifest is stored under an alias.
 _REAL_NAME = "hubspoke.k8s/hook-name"
 
 
 class Event(StrEnum):
-    """A moment of a release, or of a work's removal, at which hooks run."""
+    """These are the moments of a release, or of a work's removal, at which hooks run."""
 
     BEFORE = "PreSync"
     DURING = "Sync"
@@ -52,6 +52,8 @@ _HELM_TESTS = {"test", "test-success"}
 
 
 class Cleanup(StrEnum):
+    """These are the hook delete policies, which say when a hook's object is deleted."""
+
     BEFORE_RUN = "BeforeHookCreation"
     SUCCEEDED = "HookSucceeded"
     FAILED = "HookFailed"
@@ -66,6 +68,8 @@ _HELM_CLEANUPS = {
 
 @dataclass(frozen=True)
 class Hook:
+    """This says at which events a hook runs, and when its object is deleted."""
+
     events: tuple[Event, ...]  # none for a manifest that is skipped
     cleanups: frozenset[Cleanup]
     is_helms: bool = False
@@ -77,7 +81,10 @@ def listed_in(obj: Object, annotation: str) -> list[str]:
 
 
 def hook_of(manifest: Object) -> Hook | None:
-    """Return None for an ordinary manifest. As in Argo CD, Helm's events count only if it names none of Argo CD's."""
+    """Read a manifest's hook annotations, or return None if it is no hook.
+
+    As in Argo CD, Helm's events count only if it names none of Argo CD's.
+    """
     words = listed_in(manifest, _ARGO_HOOK)
     if _ARGO_WORDS.isdisjoint(words) and (helms := helm_hook_of(manifest)):
         return helms
@@ -112,7 +119,7 @@ def _cleanups(manifest: Object) -> frozenset[Cleanup]:
 
 
 def helm_weight(manifest: Object) -> int:
-    """As in Helm, what is not a number counts as 0."""
+    """Return a hook's Helm weight. As in Helm, what is not a number counts as 0."""
     text = text_at(manifest, "metadata", "annotations", f"{HELM_HOOK}-weight")
     return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
 

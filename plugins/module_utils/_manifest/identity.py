@@ -1,4 +1,4 @@
-"""What makes two manifests the same object, and how one is named in a message."""
+"""Define what makes two manifests the same object, and how one is named in a message."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ GENERATED = frozenset(
 
 
 class Identity(NamedTuple):
-    """An object as its manifest names it. The API version is no part of that."""
+    """Identify an object by group, kind, namespace and name, as its manifest does.
+
+    The API version is no part of that.
+    """
 
     group: str
     kind: str
@@ -42,7 +45,7 @@ class Identity(NamedTuple):
 
 
 class ObjectKey(NamedTuple):
-    """An object as a server, and so OCM's rules and records, name it."""
+    """Identify an object by group, plural, namespace and name, as a server and OCM's API do."""
 
     group: str
     plural: str
@@ -55,7 +58,7 @@ def describe(kind: str, namespace: str, name: str) -> str:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The value at a path of map keys, or None where the path ends early."""
+    """Return the value at a path of map keys, or None where the path ends early."""
     for key in path:
         if not isinstance(value, dict):
             return None
@@ -83,7 +86,7 @@ def identify(manifest: Object) -> Identity:
 
 
 def may_be_plural(plural: str, group: str, kind: str) -> bool:
-    """By convention, for where no server can be asked."""
+    """Tell by naming convention whether a plural can be a kind's, for where no server can be asked."""
     name = kind.lower()
     if plural == name:
         is_custom = "." in group and not group.endswith(".k8s.io")
@@ -92,7 +95,7 @@ def may_be_plural(plural: str, group: str, kind: str) -> bool:
 
 
 def defined_resources(manifests: Iterable[Object]) -> dict[tuple[str, str], Resource]:
-    """What the CRDs among these manifests will serve, by API version and kind."""
+    """Return the resources that the CRDs among these manifests will serve, by API version and kind."""
     resources = [
         Resource(
             text_at(crd, "spec", "group"),

@@ -1,4 +1,4 @@
-"""Plain JSON values, from JSON text or from the richer types that Ansible hands over."""
+"""Make plain JSON values from JSON text, or from the richer types that Ansible hands over."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .scalars import json_number, key_text
 
 
 def plain_copy(value: object, budget: Budget, depth: int = 0) -> Any:
-    """A copy in exact JSON types that shares no container with anything, so callers may edit it."""
+    """Return a copy in exact JSON types that shares no container with anything, so callers may edit it."""
     if isinstance(value, str):
         budget.spend(1, len(value))
         return _plain_text(value)
@@ -50,7 +50,7 @@ def _timestamp(value: datetime.date) -> str:
 
 
 def check_repeated_key(first: object, second: object) -> None:
-    """kubectl keeps the last value without a word, which is harmless only if both are the same."""
+    """Refuse a key that is repeated with a different value, of which kubectl would silently keep the last."""
     # Compared as JSON, because in Python True == 1.
     if json.dumps(first, sort_keys=True) != json.dumps(second, sort_keys=True):
         raise ContentError("a key is given twice with different values. Remove one, or add a missing `---` line.")
@@ -79,7 +79,7 @@ _LENIENT_DECODER = json.JSONDecoder(parse_int=_integer, parse_constant=_not_json
 
 
 def json_value(text: str, start: int, *, is_strict: bool = True) -> tuple[Any, int]:
-    """The value that begins at `start`, and where it ends. Raises JSONDecodeError if it is not JSON."""
+    """Parse the value that begins at `start`, and return it with where it ends. Raise JSONDecodeError if invalid."""
     try:
         value, end = (_DECODER if is_strict else _LENIENT_DECODER).raw_decode(text, start)
     except RecursionError:

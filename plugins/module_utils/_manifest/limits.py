@@ -1,4 +1,4 @@
-"""How much input the readers accept, and the fault they raise for what they do not."""
+"""Limit how much input the readers accept, and define the error that they raise beyond that."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ MAX_EXPANDED_VALUES = 500_000
 
 
 class ContentError(InputError):
-    """Cause and remedy for one document, to which the reader adds the origin. Never quotes the content."""
+    """A document is invalid. The text gives cause and remedy, never the content, and the reader adds the origin."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
@@ -18,7 +18,7 @@ class ContentError(InputError):
 
 
 class Budget:
-    """What aliases may still expand to. One serves a whole source, so many small documents cannot get round it."""
+    """Limit what aliases may expand to across a whole source, so that many small documents cannot get round it."""
 
     def __init__(self, values: int = MAX_EXPANDED_VALUES) -> None:
         self._values = values

@@ -1,4 +1,4 @@
-"""The order in which objects are applied: by wave, then by tier. Objects of one tier do not depend on each other."""
+"""Order objects for applying: by wave, then by tier. Objects of one tier do not depend on each other."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def tier(kind: str) -> int:
 
 
 def wave(obj: Object) -> int:
-    """As Argo CD reads it."""
+    """Return an object's sync wave, as Argo CD reads it."""
     for annotation in ("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight"):
         if re.fullmatch(r"[-+]?\d{1,9}", text := text_at(obj, "metadata", "annotations", annotation).strip()):
             return int(text)

@@ -1,4 +1,4 @@
-"""Places inside an object."""
+"""Address values inside an object by paths of keys and indexes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _LIST_KEYS = ("mountPath", "name", "containerPort", "port")
 
 
 def value_at(value: Any, path: Path | None) -> Any:
-    """None where there is no such place."""
+    """Return the value at a path, or None where there is none."""
     if path is None:
         return None
     for step in path:
@@ -24,7 +24,7 @@ def value_at(value: Any, path: Path | None) -> Any:
 
 
 def counterpart(path: Path, source: Any, target: Any) -> Path | None:
-    """The place in `target` that `path` is in `source`. List items pair by name, since injected ones shift the rest."""
+    """Translate a path in `source` to `target`. List items pair by name, since injected ones shift the rest."""
     translated: list[str | int] = []
     for step in path:
         source = value_at(source, (step,))

@@ -1,4 +1,4 @@
-"""The labels and annotations with which people ask a deployer not to delete an object."""
+"""Read the labels and annotations with which people ask a deployer not to delete an object."""
 
 from __future__ import annotations
 

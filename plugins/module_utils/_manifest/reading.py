@@ -34,7 +34,7 @@ def read_documents(content: bytes | str, origin: str, *, is_third_party: bool = 
 
 
 def inline_documents(values: Sequence[object], origin: str) -> list[Document]:
-    """The objects among `values`, each of which is a mapping or a YAML or JSON stream."""
+    """Return the objects among `values`, each of which is a mapping or a YAML or JSON stream."""
     reader = _Reader()
     for number, value in enumerate(values, 1):
         if isinstance(value, str | bytes):
@@ -45,7 +45,7 @@ def inline_documents(values: Sequence[object], origin: str) -> list[Document]:
 
 
 class _Reader:
-    """Collects the documents and the faults of one source."""
+    """Collect the documents and the faults of one source."""
 
     def __init__(self, *, is_strict: bool = True) -> None:
         self._is_strict = is_strict
@@ -155,7 +155,7 @@ class _Reader:
 
 
 def _split(text: str, line: int) -> Iterator[tuple[int, str, str]]:
-    """Each document's first line number, the rest of its `---` line, and its body.
+    """Yield each document's first line number, the rest of its `---` line, and its body.
 
     kubectl cuts at these lines before it parses, and ends every line with a newline, even the last.
     """
@@ -174,7 +174,7 @@ def _skip_space(text: str, start: int) -> int:
 
 
 def _lines_before(fault: ContentError, json_text: str) -> int:
-    """The JSON decoder gives no position for a refused value; the YAML parser can usually find the same one."""
+    """Find the line of a refused JSON value with the YAML parser, since the JSON decoder gives no position."""
     try:
         yaml_value(json_text, Budget())
     except ContentError as located:

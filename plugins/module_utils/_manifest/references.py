@@ -1,4 +1,4 @@
-"""What a reference is, and the ones that Kubernetes' own kinds hold."""
+"""Find the references to other objects that Kubernetes' own kinds hold."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from .identity import GroupKind, dig, group_kind, identify, text_at
 
 
 class Reference(NamedTuple):
-    """Without a name, it stands for all that the selector matches. Without a namespace, for its holder's."""
+    """A reference points at one object by name, or at all that a selector matches.
+
+    Its namespace defaults to that of the object which holds it.
+    """
 
     api_version: str
     kind: str
@@ -70,7 +73,7 @@ _KUBERNETES_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
 
 
 def built_in_references(obj: Object) -> list[Reference] | None:
-    """None for a custom kind, about which nothing is known."""
+    """Return the references that an object holds, or None for a custom kind, about which nothing is known."""
     kind = group_kind(obj)
     if kind == _STATEFUL_SET:
         return _stateful_set_references(obj)
@@ -121,7 +124,7 @@ def _named(root: Any, kind: str, path: str, *, optional: bool = False) -> list[R
 
 
 def _walk(value: Any, path: list[str]) -> Iterator[Any]:
-    """The values at a path of keys, through every item of the lists on the way."""
+    """Yield the values at a path of keys, through every item of the lists on the way."""
     if isinstance(value, list):
         for item in value:
             yield from _walk(item, path)

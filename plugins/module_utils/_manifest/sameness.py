@@ -1,4 +1,4 @@
-"""Telling whether manifests say the same."""
+"""Tell whether manifests say the same."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Scalars as kubectl types them: by go-yaml v2's rules, which are neither YAML 1.1 nor 1.2, then through JSON."""
+"""Type YAML scalars as kubectl does: by go-yaml v2's rules, which are neither YAML 1.1 nor 1.2, then through JSON."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _TAGGED_TYPES = {
 
 
 def plain_scalar(text: str) -> Scalar:
-    """The value of an unquoted, untagged scalar. Timestamps stay strings."""
+    """Return the value of an unquoted, untagged scalar. Timestamps stay strings."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
@@ -63,7 +63,7 @@ def _integer(digits: str) -> int | None:
 
 
 def tagged_scalar(text: str, tag: str) -> Scalar:
-    """The value of a scalar with an explicit tag. Under a tag that go-yaml does not know, it is a string."""
+    """Return the value of a scalar with an explicit tag. Under a tag that go-yaml does not know, it is a string."""
     if tag == f"{TAG_PREFIX}binary":
         return _binary_text(text)
     if tag == "!vault":
@@ -90,7 +90,7 @@ def _binary_text(text: str) -> str:
 
 
 def json_number(number: int | float) -> int | float:
-    """The number that kubectl sends: 64-bit precision, and whole floats written as integers."""
+    """Return the number that kubectl sends: 64-bit precision, and whole floats written as integers."""
     if isinstance(number, int) and number in _INT64:
         return number
     if not abs(number) <= 1.7976931348623157e308:
@@ -101,7 +101,7 @@ def json_number(number: int | float) -> int | float:
 
 
 def key_text(key: object) -> str:
-    """The JSON key for a YAML key of any type."""
+    """Return the JSON key for a YAML key of any type."""
     if isinstance(key, str):
         return key
     if isinstance(key, bool):
@@ -118,7 +118,7 @@ def key_text(key: object) -> str:
 
 
 def _float_key(key: float) -> str:
-    """Go's shortest %g form of the key as a 32-bit float."""
+    """Return Go's shortest %g form of the key as a 32-bit float."""
     single = _single_precision(key)
     if not math.isfinite(single):
         return str(single).replace("inf", ".inf").replace("nan", ".nan")

@@ -1,4 +1,4 @@
-"""Giving a namespace to the manifests that need one, without asking a server."""
+"""Give a namespace to the manifests that need one, without asking a server."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ BUILT_IN_CLUSTER_KINDS = frozenset((group, kind) for group, kinds in _CLUSTER_SC
 
 
 def with_namespace(manifest: Object, default: str, cluster_kinds: Collection[GroupKind]) -> Object:
-    """A kind of unknown scope counts as namespaced: the pass drops a namespace that turns out to be stray."""
+    """Set or drop a manifest's namespace by its kind. An unknown kind gets one, which the sync drops if it is stray."""
     metadata = manifest.get("metadata")
     if not isinstance(metadata, dict):
         return manifest

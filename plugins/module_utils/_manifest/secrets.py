@@ -1,4 +1,4 @@
-"""Secrets among manifests: one spelling for the server, none for people."""
+"""Handle Secrets among manifests: validate and normalize their values, and hide those from people."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _encode(text: str | None) -> str:
 
 
 def secret_faults(secret: Object) -> Iterator[str]:
-    """Checked here because the server's own complaint would quote the value."""
+    """Describe what is wrong with a Secret's data, because the server's own error would quote the value."""
     for field in _VALUE_MAPS:
         values = secret.get(field) or {}
         if not isinstance(values, dict):
@@ -38,14 +38,14 @@ def secret_faults(secret: Object) -> Iterator[str]:
 
 
 def without_string_data(secret: Object) -> Object:
-    """Server-side apply never removes a key that was sent as stringData."""
+    """Move stringData into data, because server-side apply never removes a key that was sent as stringData."""
     encoded = {key: _encode(value) for key, value in (secret.get("stringData") or {}).items()}
     folded = {key: value for key, value in secret.items() if key != "stringData"}
     return {**folded, "data": {**(secret.get("data") or {}), **encoded}} if encoded else folded
 
 
 def _is_secret(value: Any) -> bool:
-    """Generous, because a mistyped kind or apiVersion makes the values no less secret."""
+    """Tell whether a value looks like a Secret. A mistyped kind or apiVersion makes the values no less secret."""
     return text_at(value, "kind").lower() == "secret" and (
         "metadata" in value or not value.keys().isdisjoint(_VALUE_MAPS)
     )
@@ -60,7 +60,7 @@ def _secrets_in(value: Any) -> Iterator[Object]:
 
 
 def hide_secrets(value: Any, earlier: Any = None) -> Any:
-    """A copy with the values of every Secret, at any depth, hidden. Those that differ from `earlier` say so."""
+    """Return a copy with the values of every Secret, at any depth, hidden. Those that differ from `earlier` say so."""
     known = {identify(secret): secret for secret in _secrets_in(earlier)}
 
     def hide(node: Any) -> Any:
@@ -79,7 +79,7 @@ def hide_secrets(value: Any, earlier: Any = None) -> Any:
 
 
 def _hidden_secret(secret: Object, earlier: Object) -> Object:
-    """Unknown fields too, such as a misspelt stringData, and annotations, where tools keep copies and checksums."""
+    """Hide a Secret's values, unknown fields such as a misspelt stringData, and annotations, which may hold copies."""
     hidden = {field: item if field in _PUBLIC_FIELDS else HIDDEN for field, item in secret.items()}
     before = _encoded(earlier, "data") | _encoded(earlier, "stringData")
     for field in _VALUE_MAPS:
@@ -92,7 +92,7 @@ def _hidden_secret(secret: Object, earlier: Object) -> Object:
 
 
 def _encoded(secret: Object, field: str) -> Object:
-    """As `data` would hold them, so that a value that only moves between the two fields has not changed."""
+    """Return one field's values as `data` would hold them, so that moving between the two fields is no change."""
     values = secret.get(field)
     if not isinstance(values, dict):
         return {}
@@ -104,7 +104,7 @@ def _hidden_values(values: Object, earlier: Any) -> Object:
 
 
 def content_of(manifest: Object) -> Object:
-    """Of a Secret or a ConfigMap, however it is spelt."""
+    """Return the data of a Secret or a ConfigMap in one form, however it is spelt."""
     if identify(manifest).kind == "Secret":
         return _encoded(manifest, "data") | _encoded(manifest, "stringData")
     return {field: manifest.get(field) or {} for field in ("data", "binaryData")}

@@ -1,4 +1,4 @@
-"""Taking manifests that the user cannot mend, such as a chart's output, as Helm, Argo CD and kubectl take them."""
+"""Accept manifests that the user cannot fix, such as a chart's output, as Helm, Argo CD and kubectl do."""
 
 from __future__ import annotations
 

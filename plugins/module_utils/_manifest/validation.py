@@ -1,4 +1,4 @@
-"""Faults that can be seen in manifests without a server: OCM's webhook rules, and what a hub would drop silently."""
+"""Find faults in manifests without a server: OCM's webhook rules, and what a hub would drop silently."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ def is_label_value(text: str) -> bool:
 
 
 def encoded(manifest: Object) -> bytes:
-    """One spelling for equal manifests."""
+    """Encode a manifest as canonical JSON, so that equal manifests give equal bytes."""
     return json.dumps(manifest, separators=(",", ":"), ensure_ascii=False, sort_keys=True).encode()
 
 
 def stored_size(content: bytes) -> int:
-    """Bytes that an `encoded` manifest counts towards a work's limit, as OCM's webhook measures them."""
+    """Return the bytes that an `encoded` manifest counts towards a work's limit, as OCM's webhook measures them."""
     size = len(content) + sum((6 - len(char)) * content.count(char) for char in _ESCAPED_BY_GO)
     return size + 1 + (size.bit_length() + 6) // 7
 
@@ -72,7 +72,7 @@ def manifest_faults(manifest: Object) -> Iterator[str]:
 
 
 def has_address(manifest: Object) -> bool:
-    """Whether its name and namespace can be put in a URL."""
+    """Tell whether a manifest's name and namespace can be put in a URL."""
     metadata = manifest.get("metadata")
     return isinstance(metadata, dict) and not any(_address_faults(metadata))
 
@@ -111,7 +111,7 @@ def duplicate_fault(manifest: Object) -> str:
 
 
 def document_faults(documents: Iterable[Document]) -> Iterator[str]:
-    """Every fault in the documents of one work, each with its place."""
+    """Yield every fault in the documents of one work, each with its place."""
     first_seen: dict[Identity, str] = {}
     for document in documents:
         identity = identify(document.body)

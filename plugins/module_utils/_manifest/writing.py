@@ -1,4 +1,4 @@
-"""Manifests as text that kubectl and `src` read back unchanged."""
+"""Write manifests as text that kubectl and `src` read back unchanged."""
 
 from __future__ import annotations
 

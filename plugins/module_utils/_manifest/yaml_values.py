@@ -1,4 +1,4 @@
-"""One YAML document as plain JSON, built from libyaml's events: PyYAML's own composer has no depth limit."""
+"""Build one YAML document as plain JSON from libyaml's events, since PyYAML's own composer has no depth limit."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _UNFINISHED = object()
 
 
 def yaml_value(text: str, budget: Budget, *, is_strict: bool = True) -> Any:
-    """The document's value, or None if it is empty. A ContentError's line counts from the start of `text`."""
+    """Return a YAML document's value, or None if it is empty. A ContentError's line counts from the start of `text`."""
     try:
         import yaml
         from yaml.cyaml import CBaseLoader
@@ -84,7 +84,7 @@ class _Builder:
         return json_number(value) if type(value) in (int, float) else value
 
     def _node(self, event: Any, depth: int) -> Any:
-        """Numbers are still as YAML typed them, because a key spells them differently from a value."""
+        """Build one node. Numbers stay as YAML typed them, because a key spells them differently from a value."""
         self._at = event
         kind = type(event)
         if kind is self._events.ScalarEvent:

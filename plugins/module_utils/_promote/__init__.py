@@ -1,1 +1,1 @@
-"""Taking over workloads that already run on a spoke."""
+"""Take over workloads that already run on a spoke."""

@@ -1,4 +1,4 @@
-"""Promoting into a ManifestWork, which the next pass adopts and whose deletion orphans."""
+"""Promote objects into a ManifestWork, which the next sync adopts and whose deletion orphans them."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def adopt(
     *,
     inlines_secrets: bool,
 ) -> None:
-    """What is already on the hub stays as it is: the hub is its source now."""
+    """Add manifests to a promoted work. What is already on the hub stays as it is, since the hub is its source now."""
     if _is_paused(cluster, name, report):
         report.values["artifacts"] = []
         return
@@ -97,7 +97,7 @@ def _is_paused(cluster: Cluster, work: str, report: Report) -> bool:
 
 
 def _publish(cluster: Cluster, publication: Publication, report: Report, *, inlines_secrets: bool = False) -> None:
-    """A promoted work is part of no release."""
+    """Publish a promoted work, without recording a release."""
     receipt = serve(cluster, ClusterRequest(publication=publication, history=0, inlines_secrets=inlines_secrets))
     report.changes += receipt.changes
     report.warnings += receipt.warnings
@@ -138,7 +138,7 @@ def _declaration(name: str, manifests: Sequence[Object], discovery: Discovery) -
 
 
 def _register(cluster: Cluster, spoke_id: str, transaction: Transaction) -> None:
-    """On the hub alone. The identity keeps the first pass, which claims the spoke, from going to another."""
+    """Register a cluster on the hub alone. The spoke's identity keeps the first sync from binding another cluster."""
     hub = cluster.hub
     if not stored_hub_hash(hub):
         transaction.on_failure("its set-up", lambda: tear_down_hub(hub, Report(), check=False))

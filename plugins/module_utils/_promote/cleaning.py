@@ -1,4 +1,4 @@
-"""Turning a live object back into a manifest."""
+"""Turn a live object back into a manifest."""
 
 from __future__ import annotations
 
@@ -27,7 +27,11 @@ _CONTROLLER = re.compile(r"controller|operator|injector|manager|schedul|kubelet|
 
 
 def is_author(manager: str) -> bool:
-    """With every tool whose fields a pass takes over: what the manifest left out of those, the pass would remove."""
+    """Tell whether a field manager is a deployment tool.
+
+    That includes every tool whose fields a sync takes over, since the sync would remove those of them that the manifest
+    left out.
+    """
     return role_of(manager) in TOOLS or _DEPLOYER.search(manager) is not None
 
 
@@ -43,7 +47,7 @@ def _drop(obj: Any, path: tuple[str, ...], *keys: str) -> None:
 
 
 def template(live: Object) -> Object:
-    """Without what its server generated or allocated: what Karmada wants."""
+    """Return a live object without what its server generated or allocated, as Karmada wants it."""
     obj = copy.deepcopy(live)
     kind, annotations = group_kind(obj), ("metadata", "annotations")
     obj.pop("status", None)
@@ -79,7 +83,7 @@ def template(live: Object) -> Object:
 
 
 def manifest(live: Object, *, is_autoscaled: bool, portable: bool = False) -> Object:
-    """A template without the values that move on their own, which a pass would otherwise keep putting back."""
+    """Return a live object as a manifest, without the values that change on their own and a sync would put back."""
     obj = template(_without_controllers_fields(live))
     kind, annotations = group_kind(obj), ("metadata", "annotations")
     _drop(
@@ -112,7 +116,10 @@ def _unschedule(spec: Object) -> None:
 
 
 def _without_controllers_fields(live: Object) -> Object:
-    """The author is a known deployment tool, or whoever set the most. Of an unknown writer only metadata is dropped."""
+    """Drop the fields that controllers set, keeping those of deployment tools and of whoever set the most.
+
+    Of an unknown writer only metadata is dropped.
+    """
     entries = [entry for entry in dig(live, "metadata", "managedFields") or () if entry.get("fieldsV1")]
     authors = [entry for entry in entries if not entry.get("subresource")]
     largest = max(authors, key=lambda entry: len(json.dumps(entry["fieldsV1"])), default=None)

@@ -1,4 +1,4 @@
-"""The promote module's job: read and check everything on the spoke, then write to the hub."""
+"""Run the promote module: read and check everything on the spoke, then write to the hub."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The references that a user declares for a kind."""
+"""Follow the references that a user declares for a kind."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _TYPE_NAMES: dict[type, str] = {str: "text that is not empty", list: "a list", b
 
 
 class DeclaredRules:
+    """Validate the user's `dependency_rules`, and find an object's references by them."""
+
     def __init__(self, rules: list[Object]) -> None:
         self._by_kind: dict[tuple[str, str], list[Object]] = {}
         for number, rule in enumerate(rules, 1):
@@ -67,7 +69,7 @@ def _follow(entry: Object, obj: Object) -> list[Reference]:
 
 
 def _namespace_of(place: Path, namespaces: dict[Path, str], obj: Object) -> str:
-    """The one namespace that is not in another item of a list that holds the name."""
+    """Return the namespace that belongs to a name, ignoring those in other items of a list that holds the name."""
     found = set()
     for path, namespace in namespaces.items():
         fork = next((ours for ours, theirs in zip(place, path, strict=False) if ours != theirs), None)
@@ -82,7 +84,7 @@ def _namespace_of(place: Path, namespaces: dict[Path, str], obj: Object) -> str:
 
 
 def _texts(expression: str, obj: Object) -> dict[Path, str]:
-    """The selected texts that are not empty, by their place."""
+    """Return the non-empty texts that a JSONPath selects, by their paths."""
     where = f"The path {expression} of a dependency rule"
     try:
         places = jsonpath.locate(expression, obj)

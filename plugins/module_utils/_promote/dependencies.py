@@ -1,4 +1,4 @@
-"""The live objects that promoted objects need."""
+"""Find the live objects that promoted objects need."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def find_dependencies(
     report: Report,
     environ: Mapping[str, str],
 ) -> list[Object]:
-    """What the objects need, less themselves, sorted. One level deep, but for a ServiceAccount's own needs."""
+    """Return the other objects that these need, sorted. It looks one level deep, plus a ServiceAccount's own needs."""
     interpreters = Interpreters(hub, declared, environ)
     given = set(map(identify, objects))
     needs: dict[Reference, _Need] = {}

@@ -1,4 +1,4 @@
-"""Writing manifests to a private file."""
+"""Write manifests to a private file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._manifest.writing import as_text
 
 
 def export(manifests: Sequence[Object], destination: str, *, check: bool) -> bool:
-    """Whether the file changed. It holds Secrets, so it is never readable by others, even for a moment."""
+    """Write manifests to a file, and return whether it changed. It holds Secrets, so others can never read it."""
     path = Path(destination).expanduser()
     content = as_text(manifests, is_json=path.suffix.lower() == ".json").encode()
     try:

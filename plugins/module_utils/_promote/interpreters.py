@@ -1,4 +1,4 @@
-"""Which rule gives an object's references: the first that supports its kind, in Karmada's order."""
+"""Choose the rule that gives an object's references: the first that supports its kind, in Karmada's order."""
 
 from __future__ import annotations
 
@@ -18,13 +18,15 @@ from .karmada_references import pod_dependencies, read_references
 
 
 class Interpreters:
+    """Find an object's references by Karmada's scripts, its webhooks, the user's rules, or the built-in ones."""
+
     def __init__(self, hub: Client, declared: list[Object], environ: Mapping[str, str]) -> None:
         self._hub = hub
         self._declared = DeclaredRules(declared)
         self._environ = environ
 
     def references(self, obj: Object) -> list[Reference] | None:
-        """None if no rule supports the kind."""
+        """Return an object's references, or None if no rule supports its kind."""
         for level in (self._from_scripts, self._from_webhook, self._declared.references, built_in_references):
             if (found := level(obj)) is not None:
                 return found

@@ -1,4 +1,4 @@
-"""Promoting to a Karmada hub: templates, and policies with Karmada's own names and fields."""
+"""Promote to a Karmada hub, as templates and policies with Karmada's own names and fields."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def is_karmada(discovery: Discovery) -> bool:
 
 
 def policy_name(namespace: str, name: str, kind: str) -> str:
-    """`kind` is Go's rendering, as in "apps/v1, Kind=Deployment". The hash is 32-bit FNV-1a."""
+    """Name a policy as Karmada does, with 32-bit FNV-1a. `kind` is Go's form, as in "apps/v1, Kind=Deployment"."""
     value = 2166136261
     for byte in (namespace + kind).encode():
         value = (value ^ byte) * 16777619 % 2**32
@@ -39,6 +39,8 @@ def policy_name(namespace: str, name: str, kind: str) -> str:
 
 @dataclass(frozen=True)
 class Karmada:
+    """Promote one member cluster's objects to a Karmada hub, or release them again."""
+
     hub: Client
     discovery: Discovery
     cluster: str
@@ -66,7 +68,7 @@ class Karmada:
                     transaction.create(self._resource(obj), obj, change.subject)
 
     def release(self, templates: Sequence[Object]) -> None:
-        """A template goes while its policy still says to preserve the member's copy."""
+        """Delete promoted templates and then their policies, which until then preserve the member's copies."""
         ours = [obj for obj in templates if was_created_by_us(obj) and obj["kind"] != "Namespace"]
         policies = {identify(obj): self._claiming_policy(obj) for obj in ours}
         for identity, policy in policies.items():
@@ -164,7 +166,7 @@ def _selector(obj: Object) -> Object:
 
 
 def _selectors(policy: Object) -> list[Object]:
-    """Without the namespace that Karmada's webhook fills in."""
+    """Return a policy's resource selectors without the namespace that Karmada's webhook fills in."""
     return [
         {key: one.get(key) for key in ("apiVersion", "kind", "name")} for one in policy["spec"]["resourceSelectors"]
     ]

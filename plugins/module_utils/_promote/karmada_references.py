@@ -1,4 +1,4 @@
-"""References as Karmada's scripts and webhooks write them."""
+"""Read and write references in the form that Karmada's scripts and webhooks use."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _BAD_SELECTOR = "it returns a labelSelector that is not valid"
 
 
 def read_references(answer: Any) -> list[Reference]:
-    """An error holds only the cause."""
+    """Parse the references that a script or webhook returned. An error holds only the cause."""
     if not isinstance(answer, list | None):
         raise HubspokeError("it does not return a list of references")
     references = []
@@ -34,7 +34,7 @@ def read_references(answer: Any) -> list[Reference]:
 
 
 def pod_dependencies(template: Any, namespace: str) -> list[Object]:
-    """The answer of kube.getPodDependencies. `optional` is our addition, so that it survives the script."""
+    """Answer kube.getPodDependencies for a script. `optional` is our addition, so that it survives the script."""
     return [
         {"apiVersion": "v1", "kind": each.kind, "namespace": namespace, "name": each.name, "optional": each.optional}
         for each in pod_references(dig(template, "spec"))

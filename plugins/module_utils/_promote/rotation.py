@@ -1,4 +1,4 @@
-"""Secrets whose values are a controller's. A copy would go stale, and come back when the Secret is deleted."""
+"""Recognise Secrets whose values a controller writes. A copy would go stale, and return if the Secret is deleted."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _MARKS = {
 
 
 def rotator(obj: Object) -> str:
-    """Who writes the values, if this is such a Secret. A service account's token is promoted without its values."""
+    """Name the controller that writes a Secret's values, or return "".
+
+    A service account's token does not count, since it is promoted without its values.
+    """
     if group_kind(obj) != SECRET or obj.get("type") == TOKEN_TYPE:
         return ""
     metadata = obj["metadata"]

@@ -1,4 +1,4 @@
-"""Finding the objects to promote: one by name, those with some labels, or a whole namespace."""
+"""Find the objects to promote: one by name, those with some labels, or a whole namespace."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _EPHEMERAL = ("events", "leases", "csistoragecapacities")
 
 @dataclass(frozen=True)
 class Selection:
+    """A selection says which objects to promote: by name, labels, namespace or Helm release."""
+
     kind: str
     name: str
     namespace: str
@@ -48,7 +50,7 @@ class Selection:
         return self.kind.lower() == "helm"
 
     def work_name(self, discovery: Discovery) -> str:
-        """The same for every spelling of the kind."""
+        """Derive a work's name from the selection. It is the same for every spelling of the kind."""
         if self.is_helm_release:  # so that a work with its chart, which names the release after itself, takes over
             return self.name
         resource = resolve_kind(self.kind, discovery) if self.kind else None
@@ -96,7 +98,7 @@ class Selection:
 def _objects_of_release(
     server: Client, discovery: Discovery, namespace: str, release: str, storage_namespace: str
 ) -> list[Object]:
-    """In the version that is served now, since the release's own may be gone."""
+    """Read a Helm release's live objects, in the API version that is served now if the release's own is gone."""
     found, refusal = search_release(server, namespace, release, storage_namespace)
     if refusal:
         raise HubspokeError(
@@ -113,7 +115,10 @@ def _objects_of_release(
 
 
 def resolve_kind(spelling: str, discovery: Discovery) -> Resource:
-    """As kubectl does: TYPE, TYPE.GROUP or TYPE.VERSION.GROUP, with a plural, singular, short name or kind for TYPE."""
+    """Resolve TYPE, TYPE.GROUP or TYPE.VERSION.GROUP as kubectl does.
+
+    TYPE is a plural, singular, short name or kind.
+    """
     word, _, rest = spelling.lower().partition(".")
     named = [one for one in discovery.resources() if word in (one.plural, one.kind.lower(), *one.aliases)]
     version, _, group = rest.partition(".")
@@ -152,7 +157,7 @@ def _is_generated(obj: Object, services_with_selectors: set[str]) -> bool:
 
 
 def other_manager(obj: Object) -> str:
-    """A tool that will keep applying its own version of the object."""
+    """Name the tool that will keep applying its own version of the object, or return ""."""
     marks = {**(dig(obj, "metadata", "labels") or {}), **(dig(obj, "metadata", "annotations") or {})}
     writers = " ".join(entry["manager"] for entry in dig(obj, "metadata", "managedFields") or ())
     if any(key.endswith("toolkit.fluxcd.io/name") for key in marks):

@@ -1,4 +1,4 @@
-"""All or nothing: when a write to the hub fails, remove what this run created there, and nothing else."""
+"""Make a promotion all or nothing: when a write to the hub fails, remove only what this run created there."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from .._manifest.changes import Outcome, Report
 
 
 class Transaction:
+    """Undo the writes of a `with` block, in reverse order, if it fails."""
+
     def __init__(self, hub: Client, report: Report) -> None:
         self._hub = hub
         self._report = report
@@ -57,5 +59,5 @@ class Transaction:
 
 
 def was_created_by_us(obj: Object) -> bool:
-    """Told from managedFields, since Karmada's objects must carry no mark of ours."""
+    """Tell from managedFields whether we wrote an object, since Karmada's objects must carry no label of ours."""
     return any(entry["manager"] == "hubspoke" for entry in obj["metadata"].get("managedFields", ()))

@@ -1,4 +1,4 @@
-"""Asking one of Karmada's interpreter webhooks for an object's dependencies."""
+"""Ask one of Karmada's interpreter webhooks for an object's dependencies."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def supports(webhook: Object, obj: Object) -> bool:
 
 
 def ask(webhook: Object, obj: Object, hub: Client, environ: Mapping[str, str]) -> Any:
-    """The `dependencies` of the response. An error holds only the cause."""
+    """Call a webhook, and return the `dependencies` of its response. An error holds only the cause."""
     if _CONTEXT_VERSION not in (webhook.get("interpreterContextVersions") or ()):
         raise HubspokeError(f"its interpreterContextVersions lack {_CONTEXT_VERSION}")
     identity, uid = identify(obj), str(uuid.uuid4())

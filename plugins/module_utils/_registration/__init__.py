@@ -1,1 +1,1 @@
-"""Pushing a registration to a new cluster."""
+"""Push a registration to a new cluster."""

@@ -1,4 +1,4 @@
-"""Writing a payload to a spoke, touching only what differs."""
+"""Write a registration's payload to a spoke, touching only what differs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ESTABLISH_SECONDS = 30
 
 
 def deliver(cluster: Cluster, payload: Payload) -> Iterator[Change]:
-    """Manifests in their order, then Secrets. Stops at the first error."""
+    """Apply the manifests in their order and then copy the Secrets, stopping at the first error."""
     discovery = Discovery(cluster.spoke)
     defined = defined_resources(payload.manifests)
     for manifest in payload.manifests:
@@ -81,7 +81,7 @@ def _apply(cluster: Cluster, resource: Resource, manifest: Object) -> Change:
 
 
 def _copy(cluster: Cluster, secret: Object) -> Change:
-    """The data is replaced whole, so that a key dropped on the hub goes; the rest of a live Secret stays."""
+    """Copy a Secret to the spoke. Its data is replaced whole, so that a dropped key goes; the rest of it stays."""
     namespace, name = secret["metadata"]["namespace"], secret["metadata"]["name"]
     live = cluster.spoke.get(SECRETS.path(namespace, name))
     wanted = live or secret

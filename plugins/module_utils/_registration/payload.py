@@ -1,4 +1,4 @@
-"""What a push carries, read from the hub's Secrets before anything is written."""
+"""Read what a push carries from the hub's Secrets, before anything is written."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _ENTRY_FIELDS = {"copy_secrets": ("src", "name", "namespace"), "apply_secrets": 
 
 @dataclass
 class Payload:
+    """A payload holds the manifests to apply to a spoke, and the Secrets to copy there."""
+
     manifests: list[Object]
     secrets: list[Object]
 
@@ -34,7 +36,7 @@ def check_entries(options: Object) -> None:
 
 
 def read_payload(hub: Client, namespace: str, apply: Sequence[Object], copy: Sequence[Object]) -> Payload:
-    """`apply` and `copy` are entries of the options apply_secrets and copy_secrets."""
+    """Read the payload that `apply` and `copy`, the entries of apply_secrets and copy_secrets, name."""
     manifests = [manifest for entry in apply for manifest in _manifests(hub, namespace, entry)]
     return Payload(manifests, [_copy(hub, namespace, entry) for entry in copy])
 

@@ -1,4 +1,4 @@
-"""The push: choose a route to the cluster, make sure that it is the right one, deliver, and record."""
+"""Push a registration: choose a route to the cluster, make sure that it is the right one, deliver, and record."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class _Push:
         self.reached: Cluster | None = None
 
     def attempt(self) -> str:
-        """What the push waits for, or nothing when it is done."""
+        """Try the push once. Return what it waits for, or "" when it is done."""
         call = self._call
         managed = ManagedCluster.read(call.hub, call["namespace"], self._name, check=call.check)
         try:
@@ -88,7 +88,7 @@ class _Push:
         return False
 
     def _spoke_route(self) -> Object:
-        """`spoke`, with the credentials of `rancher` if it leads through Rancher."""
+        """Return the `spoke` option, with the credentials of `rancher` if it leads through Rancher."""
         spoke: Object = self._call["spoke"] or {}
         rancher = self._call["rancher"]
         if not (rancher and spoke.get("rancher")):
@@ -99,7 +99,7 @@ class _Push:
         return {**spoke, "rancher": {**rancher, "cluster_id": spoke["rancher"].get("cluster_id")}}
 
     def _push_managed(self, managed: ManagedCluster) -> bool:
-        """Whether Rancher's import manifest is now applied."""
+        """Push to a VerrazzanoManagedCluster, and return whether Rancher's import manifest is now applied."""
         if managed.capi_cluster:
             self._announce({"capi_cluster": managed.capi_cluster})
             if managed.stage != "Applied":
@@ -154,7 +154,7 @@ class _Push:
         )
 
     def _reach(self, route: Object) -> Cluster:
-        """The only way to a spoke's client, so that no write can come before the check of its identity."""
+        """Connect to the spoke and check its identity. This is the only way to its client, so no write comes first."""
         call = self._call
         if options := route.get("rancher"):
             self._require_active(options | {name: route.get(name) for name in ("timeout", "proxy")})
@@ -184,7 +184,7 @@ class _Push:
         self._note(change)
 
     def _note(self, change: Change) -> None:
-        """One entry per object, however many attempts see it; a write outranks a later look."""
+        """Report a change once per object, however many attempts see it. A write outranks a later read."""
         changes = self._report.changes
         earlier = next((n for n, one in enumerate(changes) if one.subject == change.subject), None)
         if earlier is None:

@@ -1,4 +1,4 @@
-"""A VerrazzanoManagedCluster on the hub: the names that it implies, and its status."""
+"""Read a VerrazzanoManagedCluster on the hub for the names that it implies, and write its status."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ def is_served(hub: Client) -> bool:
 
 @dataclass
 class ManagedCluster:
+    """This wraps one VerrazzanoManagedCluster on the hub."""
+
     hub: Client
     namespace: str
     name: str

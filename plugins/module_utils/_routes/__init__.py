@@ -1,1 +1,1 @@
-"""Reaching clusters through Cluster API, a Secret on the hub, or Rancher."""
+"""Reach clusters through Cluster API, a Secret on the hub, or Rancher."""

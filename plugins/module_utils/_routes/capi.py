@@ -1,4 +1,4 @@
-"""Cluster API's objects on the hub."""
+"""Find Cluster API's objects on the hub."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ GROUP = "cluster.x-k8s.io"
 
 
 def clusters_resource(discovery: Discovery) -> Resource | None:
-    """Clusters at the version that the hub prefers; None if it has no Cluster API."""
+    """Return the resource for Clusters at the version that the hub prefers, or None if it has no Cluster API."""
     resource = discovery.by_plural(GROUP, "clusters")
     if resource is None and discovery.is_stale(GROUP):  # unknown is not absent
         raise HubspokeError(f"The hub cannot say which versions of {GROUP} it serves. Check its API services.")

@@ -1,4 +1,4 @@
-"""Connections to a spoke for which the controller holds no kubeconfig."""
+"""Connect to a spoke for which the controller holds no kubeconfig."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def routed_connection(
     hub: Callable[[], Client],
     rancher: Callable[[Object], Rancher],
 ) -> Connection:
-    """The connection to cluster `name` by the one route in its options."""
+    """Build the connection to cluster `name` by the one route in its options."""
     route = _only_route(options, name)
     companions = {option: options[option] for option in _COMPANIONS if options.get(option) not in (None, "", [])}
     if route == "rancher":
@@ -56,7 +56,7 @@ def routed_connection(
 
 
 def _renewing(read: Callable[[], Connection], source: str) -> Connection:
-    """A controller rotates the Secret, so a rejected credential is read again."""
+    """Return a connection that reads its Secret again when a credential is rejected, since a controller rotates it."""
     first = read()
     unused = [first]
 

@@ -1,4 +1,4 @@
-"""Rancher's v3 API: logging in, its clusters, and its proxy to each of them."""
+"""Use Rancher's v3 API: log in, list its clusters, and reach each through its proxy."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "U
 
 
 def why_not_active(cluster: Object) -> str:
-    """Empty if the cluster can be reached. A new one briefly claims to be active before it has an agent."""
+    """Say why a cluster cannot be reached, or return "". A new one briefly claims to be active without an agent."""
     if cluster.get("state") not in _SERVING_STATES:
         return f"its state is {cluster.get('state') or 'unknown'}"
     is_ranchers_own = cluster.get("internal") or cluster.get("id") == "local"  # which needs no agent
@@ -44,7 +44,7 @@ def why_not_active(cluster: Object) -> str:
 
 
 class Rancher:
-    """Logs in on first use. Besides the `rancher` suboptions, `options` may hold `timeout` and `proxy`."""
+    """Call one Rancher server, logging in on first use. `options` are those of `rancher`, `timeout` and `proxy`."""
 
     def __init__(self, options: Object, environ: Mapping[str, str]) -> None:
         self.url = _normal_url(options.get("url") or "")
@@ -80,7 +80,10 @@ class Rancher:
         raise HubspokeError(f"The list of clusters of {self._label} does not end. Check any proxy in front of it.")
 
     def connection(self, cluster_id: str, options: Object | None = None) -> Connection:
-        """Through Rancher's proxy. `options` are a spoke's timeout, proxy and impersonation."""
+        """Build a connection to a cluster through Rancher's proxy.
+
+        `options` are a spoke's timeout, proxy and impersonation.
+        """
         return self._connection_to(f"{self.url}/k8s/clusters/{_segment(cluster_id)}", options or {})
 
     def secrets(self) -> set[str]:
@@ -157,7 +160,7 @@ class Rancher:
         raise self._refusal(reply, subject)
 
     def _refusal(self, reply: Reply, subject: str) -> HubspokeError:
-        """Rancher's own messages are left out, because they may echo the request."""
+        """Build the error for a failed request, without Rancher's own message, which may echo the request."""
         if reply.status == 401:
             given = "token" if "token" in self._identity else "username and password"
             return HubspokeError(f"{self._label} rejected the {given} (Unauthorized). Renew the credentials.")
@@ -179,7 +182,7 @@ class Rancher:
 
 
 def _normal_url(text: str) -> str:
-    """One spelling for each https URL; empty for anything else."""
+    """Return the canonical spelling of an https URL, or "" for anything else."""
     with suppress(ValueError):
         url = urllib3.util.parse_url(text.strip())
         if url.scheme == "https" and urlsplit(url.url).hostname and not (url.auth or url.query or url.fragment):

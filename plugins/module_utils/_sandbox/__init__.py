@@ -1,1 +1,1 @@
-"""A hub and spokes on loopback, made of real Kubernetes servers."""
+"""Run a hub and spokes on loopback, made of real Kubernetes servers."""

@@ -1,4 +1,4 @@
-"""The files through which a user reaches the sandbox: kubeconfigs and an inventory."""
+"""Render the files through which a user reaches the sandbox: kubeconfigs and an inventory."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def render(directory: Path, servers: Sequence[Server]) -> dict[Path, str]:
 
     class Dumper(yaml.SafeDumper):
         def represent_path(self, path: Path) -> yaml.ScalarNode:
-            """Ansible would evaluate braces in a directory's name."""
+            """Write a path, tagged `!unsafe` if it has braces that Ansible would evaluate."""
             return self.represent_scalar("!unsafe" if "{" in str(path) else "tag:yaml.org,2002:str", str(path))
 
     Dumper.add_multi_representer(Path, Dumper.represent_path)

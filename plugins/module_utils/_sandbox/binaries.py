@@ -17,7 +17,7 @@ _COMPLETE = ".complete"
 
 
 def find(version: str) -> dict[str, Path]:
-    """The programs already on this machine; those in KUBEBUILDER_ASSETS win."""
+    """Return the programs already on this machine. Those in KUBEBUILDER_ASSETS win."""
     prefix = _prefix(version)
     directories = [prefix / "bin"] if (prefix / _COMPLETE).exists() else []
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
@@ -26,7 +26,7 @@ def find(version: str) -> dict[str, Path]:
 
 
 def provide(version: str, required: Collection[str]) -> dict[str, Path]:
-    """Like `find`, after installing everything if a required program is missing."""
+    """Return the programs, after installing them all if a required one is missing."""
     if not set(required) <= find(version).keys():
         packages = [f"kubernetes-server={version}", f"kubernetes-client={version}"]
         try:

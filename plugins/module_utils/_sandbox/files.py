@@ -1,4 +1,4 @@
-"""Private files, and a lock that keeps two runs out of one directory."""
+"""Write private files, and lock a directory against a second run."""
 
 from __future__ import annotations
 

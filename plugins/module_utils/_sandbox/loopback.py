@@ -1,4 +1,4 @@
-"""Free loopback ports, and readiness probes against them."""
+"""Find free loopback ports, and probe servers on them for readiness."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Certificate authorities, certificates and keys for sandbox servers."""
+"""Create certificate authorities, certificates and keys for sandbox servers."""
 
 from __future__ import annotations
 

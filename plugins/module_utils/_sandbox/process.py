@@ -1,4 +1,4 @@
-"""Background processes that outlive the run which started them."""
+"""Manage background processes that outlive the run which started them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarc
 
 @dataclass(frozen=True)
 class Process:
-    """One program, remembered in `DIRECTORY/PROGRAM.process`."""
+    """Start, find and stop one program, which is remembered in `DIRECTORY/PROGRAM.process`."""
 
     directory: Path
     program: str
@@ -45,7 +45,7 @@ class Process:
 
     @property
     def pid(self) -> int | None:
-        """None unless the very process that we started still runs: pids are reused."""
+        """Return the pid if the very process that we started still runs, and otherwise None, since pids are reused."""
         if not self._record.exists():
             return None
         record = json.loads(self._record.read_bytes())
@@ -55,7 +55,7 @@ class Process:
         return self.pid is not None and json.loads(self._record.read_bytes())["command"] == command
 
     def start(self, command: list[str], environment: Mapping[str, str] | None = None) -> None:
-        """Have it run with exactly this command."""
+        """Start the program with exactly this command, unless it runs with that already."""
         if self.runs(command):
             return
         self.stop()
@@ -100,7 +100,7 @@ class Process:
 
 
 def _birth(pid: int) -> str | None:
-    """Boot and start time, which no later process with this pid shares; None once it has ended."""
+    """Return a process's boot and start time, which no later one with its pid shares, or None once it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
     except (FileNotFoundError, ProcessLookupError):

@@ -23,6 +23,8 @@ MAX_SPOKES = 50
 
 @dataclass(frozen=True)
 class Settings:
+    """These settings say which servers a sandbox runs."""
+
     spokes: int = 2
     controllers: bool = True
     audit: bool = False
@@ -31,7 +33,7 @@ class Settings:
 
 @dataclass
 class _State:
-    """What later runs must know. A port is recorded once its server's credentials exist."""
+    """This holds what later runs must know about a sandbox. A port is recorded once its server's credentials exist."""
 
     made_directory: bool = False
     controllers: bool = True
@@ -73,8 +75,10 @@ class _Launch:
 
 
 class Sandbox:
+    """Manage the hub and spokes of one sandbox directory."""
+
     def __init__(self, directory: Path, environment: Mapping[str, str] | None = None) -> None:
-        """`environment` is for the servers that this object starts."""
+        """Open the sandbox in a directory. `environment` is for the servers that this object starts."""
         self.directory = directory.resolve()
         self._environment = environment
         self.inventory = self.directory / access.INVENTORY
@@ -83,14 +87,14 @@ class Sandbox:
         self._state_file = self._private / "sandbox.json"
 
     def servers(self) -> dict[str, Server]:
-        """The hub, then the spokes."""
+        """Return the servers by name: the hub, then the spokes."""
         return {name: Server(self._private / name, port) for name, port in self._load().ports.items()}
 
     def kubeconfig(self, name: str) -> Path:
         return access.kubeconfig_path(self.directory, name)
 
     def describe(self) -> dict[str, object]:
-        """How to reach it, without any credential."""
+        """Describe how to reach the sandbox, without any credential."""
         clusters = {
             name: {"url": server.url, "kubeconfig": str(self.kubeconfig(name))}
             for name, server in self.servers().items()
@@ -98,7 +102,7 @@ class Sandbox:
         return {"inventory": str(self.inventory), "bin": str(self.bin), "clusters": clusters}
 
     def start(self, settings: Settings, *, check: bool = False) -> list[str]:
-        """Have the hub and at least `settings.spokes` spokes ready. Returns what changed, or would change."""
+        """Have the hub and at least `settings.spokes` spokes ready. Return what changed, or would change."""
         if sys.platform != "linux":
             raise HubspokeError("The sandbox runs on Linux only.")
         if not 0 <= settings.spokes <= MAX_SPOKES:
@@ -203,7 +207,7 @@ class Sandbox:
         return Etcd(self._private / "etcd", *state.etcd_ports)
 
     def _tiers(self, state: _State, servers: Sequence[Server]) -> list[list[_Launch]]:
-        """Each tier needs the one before it."""
+        """Group the processes to launch into tiers, each of which needs the one before it."""
         etcd, program = self._etcd(state), {name: Path(path) for name, path in state.programs.items()}
         return [
             [_Launch(etcd.process, etcd.command(program["etcd"]), etcd.is_ready)],

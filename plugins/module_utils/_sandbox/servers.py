@@ -1,4 +1,4 @@
-"""The credentials, command lines and readiness of etcd and of one cluster."""
+"""Define the credentials, command lines and readiness of etcd and of one cluster."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _AUDIT_POLICY = {
 
 @dataclass(frozen=True)
 class Etcd:
-    """The store of every cluster. It has its own authority and admits only holders of its certificate."""
+    """One etcd stores the data of every cluster.
+
+    It has its own authority and admits only holders of its certificate.
+    """
 
     directory: Path
     port: int
@@ -74,7 +77,7 @@ class Etcd:
 
 @dataclass(frozen=True)
 class Server:
-    """One cluster: an API server and its controller manager."""
+    """A sandbox cluster is an API server with its controller manager."""
 
     directory: Path
     port: int
@@ -183,7 +186,7 @@ class Server:
 
 
 def kubeconfig(tokens: dict[Server, str]) -> dict[str, Any]:
-    """A self-contained kubeconfig with a context named like each server; the first is current."""
+    """Build a self-contained kubeconfig with a context named like each server. The first is current."""
     return {
         "apiVersion": "v1",
         "kind": "Config",

@@ -1,1 +1,1 @@
-"""Watchers: checks on a cluster, and the objects that list them."""
+"""Evaluate checks on a cluster, and the Watcher objects that list them."""

@@ -1,4 +1,4 @@
-"""The rule by which Argo CD reads a Watcher's health."""
+"""Install the rule by which Argo CD reads a Watcher's health."""
 
 from __future__ import annotations
 
@@ -40,6 +40,6 @@ def set_health_rule(spoke: Client, namespace: str, *, present: bool, check: bool
 
 
 def _excerpt(namespace: str, rule: str | None) -> Object:
-    """Our key alone, since the others may hold the secrets of a login provider."""
+    """Return the ConfigMap with our key alone, for a diff, since the others may hold a login provider's secrets."""
     metadata = {"name": _CONFIG_MAP, "namespace": namespace}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {_KEY: rule} if rule else {}}

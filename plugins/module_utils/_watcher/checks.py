@@ -1,4 +1,4 @@
-"""Reading the checks of a Watcher's spec, or of the module's options."""
+"""Read the checks of a Watcher's spec, or of the module's options."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ RUNNING = "Running"
 
 @dataclass(frozen=True)
 class Check:
+    """A check selects objects, and says what one of them must show."""
+
     list_name: str
     position: int
     resource: Resource | None
@@ -40,7 +42,10 @@ class Check:
 
 
 def read_checks(spec: Object, namespace: str) -> list[Check]:
-    """`namespace` is for the checks that name none; an empty one in a check means any."""
+    """Parse and validate a spec's checks.
+
+    `namespace` is for those that name none; an empty one in a check means any.
+    """
     return [
         _check(name, position, entry, namespace)
         for name in LISTS
@@ -67,7 +72,7 @@ def _check(list_name: str, position: int, entry: Object, namespace: str) -> Chec
 
 
 def _typed(value: Any, schema: Object) -> Any:
-    """Before ansible-core 2.19, a templated number arrives as text."""
+    """Convert text to an integer where the schema wants one, since before ansible-core 2.19 templates give text."""
     return int(value) if schema.get("type") == "integer" and isinstance(value, str) and value.isdecimal() else value
 
 

@@ -1,4 +1,4 @@
-"""One look at a cluster: which checks it does not meet. Checks of the same objects share a request."""
+"""Evaluate checks against a cluster once. Checks of the same objects share a request."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _EXISTENCE_ONLY = ("configmaps", "secrets", "services")
 
 @dataclass(frozen=True)
 class Unmet:
+    """This pairs a check that is not met with the reason."""
+
     check: Check
     cause: str
     is_unknown: bool = False
@@ -29,6 +31,8 @@ class Unmet:
 
 
 class Look:
+    """Find which checks a cluster does not meet, reading each set of objects once."""
+
     def __init__(
         self, client: Client, discovery: Discovery, *, sees_secrets: bool, watchers: list[Object] | None = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""Why one object does not meet a check. No reason quotes a Secret's values, or what they are compared with."""
+"""Say why one object does not meet a check. No reason quotes a Secret's values, or what they are compared with."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .state import SATISFIED, watcher_state
 
 
 def shortfall(check: Check, obj: Object) -> str:
-    """Empty if the object meets the check."""
+    """Say why an object does not meet a check, or return "" if it does."""
     rule = _RULES.get(check.list_name)
     return next(rule(check.wanted, obj), "") if rule else ""
 
@@ -32,7 +32,7 @@ def _pod(wanted: Object, obj: Object) -> Iterator[str]:
 
 
 def _job(wanted: Object, obj: Object) -> Iterator[str]:
-    # These two only grow, and may pass the wanted number between two looks.
+    # These two only grow, and may pass the wanted number between two polls.
     for name in ("succeeded", "failed"):
         if status_count(obj, name) < wanted.get(name, 0):
             yield f"{status_count(obj, name)} of {wanted[name]} pods have {name}"
@@ -88,7 +88,7 @@ def _any_kind(wanted: Object, obj: Object) -> Iterator[str]:
         if wanted.get("cel") and (result := cel.evaluate(wanted["cel"], {"object": obj})) is not True:
             yield f"the CEL expression is {'false' if result is False else 'not a boolean'}"
     except ExpressionError as error:
-        # An evaluator's complaint can quote the value that it stumbled over.
+        # An evaluator's error can quote the value that it stumbled over.
         yield "the expression cannot be evaluated" + ("" if obj.get("kind") == "Secret" else f": {error}")
 
 

@@ -1,4 +1,4 @@
-"""The operator's job, done in a pass: evaluating a spoke's Watcher objects and writing their status."""
+"""Evaluate a spoke's Watcher objects and write their status during a sync, in place of their operator."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def evaluate_watchers(
         return []
     # Whoever may write a Watcher must not be able to guess at Secrets with our rights.
     look = Look(spoke, discovery, sees_secrets=False, watchers=watchers)
-    # Those that wait for other Watchers go last, to see this pass's news.
+    # Those that wait for other Watchers go last, to see this sync's results.
     for watcher in sorted(watchers, key=lambda one: bool(dig(one, "spec", "watchers"))):
         if watcher_state(watcher) in FINAL or is_terminating(watcher):
             continue
@@ -76,7 +76,10 @@ def _next_state(watcher: Object, look: Look, report: Report) -> State:
 
 
 def _write(spoke: Client, watcher: Object, state: State, report: Report) -> None:
-    """Updates `watcher` in place, and empties it if it is gone. A status that lags behind its note is rewritten."""
+    """Write a Watcher's state and status, and update `watcher` in place, emptying it if it is gone.
+
+    A status that lags behind its annotation is rewritten.
+    """
     place = watcher["metadata"]["namespace"], watcher["metadata"]["name"]
 
     def patch(subresource: str, metadata: Object, **body: Object) -> None:

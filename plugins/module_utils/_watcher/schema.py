@@ -1,4 +1,4 @@
-"""kubefirst's Watcher kind: its check lists, and our CRD for it."""
+"""Define kubefirst's Watcher kind: its check lists, and our CRD for it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What is remembered about a Watcher between passes. It is an annotation, since upstream's CRD prunes the status."""
+"""Keep a Watcher's state between syncs in an annotation, since upstream's CRD prunes the status."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ FINAL = (SATISFIED, TIMEOUT)
 
 @dataclass(frozen=True)
 class State:
+    """This holds when a Watcher started, which of its checks are met, and its status."""
+
     started: float  # seconds since 1970
     met: list[str]
     status: str
@@ -26,7 +28,7 @@ class State:
 
 
 def _subject(watcher: Object) -> Object:
-    """With the uid, so that a copy of a finished Watcher starts afresh."""
+    """Return the uid and generation that a state belongs to, so that a copy of a finished Watcher starts afresh."""
     return {name: dig(watcher, "metadata", name) for name in ("uid", "generation")}
 
 
@@ -43,7 +45,7 @@ def is_from_later_release(watcher: Object) -> bool:
 
 
 def current_state(watcher: Object) -> State | None:
-    """None if there is none for this generation."""
+    """Return a Watcher's stored state, or None if there is none for this generation."""
     stored = _stored(watcher)
     if not all(stored.get(name) == value for name, value in {"format": CURRENT_FORMAT, **_subject(watcher)}.items()):
         return None
@@ -54,7 +56,7 @@ def current_state(watcher: Object) -> State | None:
 
 
 def watcher_state(obj: Object) -> str:
-    """The status that holds for the current generation; empty if there is none, or a stale one."""
+    """Return the status that holds for the current generation, or "" if there is none or it is stale."""
     status = text_at(obj, "status", "status")
     if state := current_state(obj):
         return status if status == state.status else ""

@@ -1,4 +1,4 @@
-"""The watcher module's job: looking again and again, without writing, until every check has been met."""
+"""Run the watcher module: poll, without writing, until every check has been met."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _DEFAULT_TIMEOUT = 300
 
 
 class Vigil:
-    """Waits for the given checks; without any, for those of the Watcher object of that name."""
+    """Wait for the given checks or, without any, for those of the Watcher object of that name."""
 
     def __init__(self, spoke: Client, checks: list[Check], namespace: str, name: str, timeout: int | None) -> None:
         self._spoke = spoke

@@ -114,9 +114,7 @@ def waited_for(fleet: list[Cluster]) -> str:
 
 
 def stats_of(fleet: list[Cluster]) -> Object:
-    """Return the fleet's status as set_stats does, with a key per cluster since AWX's job slices
-    overwrite equal keys.
-    """
+    """Return the fleet's status as set_stats does: a key per cluster, since AWX's job slices overwrite equal keys."""
     return {"data": {_variable(one.name): one.as_data() for one in fleet}, "per_host": False, "aggregate": False}
 
 

@@ -67,9 +67,7 @@ class Patches:
         return documents
 
     def excuse(self) -> None:
-        """Count every patch as matched, because the work reuses objects from the hub that have
-        these patches applied.
-        """
+        """Count every patch as matched, because the work reuses objects from the hub that are already patched."""
         self._matched.update(range(1, len(self._entries) + 1))
 
     def faults(self) -> list[str]:

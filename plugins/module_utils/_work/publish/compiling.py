@@ -1,4 +1,4 @@
-"""Compiling what a user declares into plain ManifestWorks."""
+"""Compile a user's work specs into plain ManifestWorks."""
 
 from __future__ import annotations
 
@@ -56,13 +56,13 @@ from ..rules.restarts import configuration_of
 
 
 def compile_prepared(prepared: Object, cluster: str) -> Compiled:
-    """From the JSON that an action plugin makes of the sources."""
+    """Compile works from the JSON that an action plugin makes of the sources."""
     declarations = list(map(_declaration, prepared["declarations"]))
     return compile_works(declarations, cluster, prepared["project"], prepared["faults"], _known_kinds(prepared))
 
 
 def compile_apart(prepared: Object, cluster: str) -> tuple[Compiled, dict[str, str]]:
-    """The works that compile, and the first fault of each other one."""
+    """Return the works that compile, and the first fault of each other one."""
     with suppress(FaultsError):
         return compile_prepared(prepared, cluster), {}
     declarations, compiled, faults = list(map(_declaration, prepared["declarations"])), Compiled(), {}
@@ -87,7 +87,7 @@ def _cluster_kinds(declarations: Sequence[Declaration]) -> set[GroupKind]:
 
 
 def cluster_kinds_of(manifests: Iterable[Object]) -> set[GroupKind]:
-    """Those without a namespace that the CRDs among these define."""
+    """Return the cluster-scoped kinds that the CRDs among these manifests define."""
     return {(one.group, one.kind) for one in defined_resources(manifests).values() if not one.namespaced}
 
 
@@ -104,7 +104,7 @@ def compile_works(
     source_faults: Sequence[str] = (),
     known_kinds: Collection[GroupKind] = (),
 ) -> Compiled:
-    """Raises one error that lists every fault, those found while reading the sources included."""
+    """Compile work specs, or raise one error that lists every fault, those from reading the sources included."""
     compiled, faults = Compiled(), list(source_faults)
     if not is_label_value(project):
         faults.append(f"project {project!r} must be a label value: up to 63 letters, digits, '-', '_' and '.'")
@@ -138,11 +138,11 @@ def _marked(works: list[WantedWork], project: str) -> list[WantedWork]:
 def _compiled_once(
     declaration: Declaration, cluster_kinds: Collection[GroupKind], project: str, faults: list[str]
 ) -> list[WantedWork]:
-    """Clusters that get the very same documents share the work, and so its digest."""
+    """Compile a work once for all the clusters that get the very same documents, so that they share its digest."""
 
     def compile_work() -> tuple[list[WantedWork], list[str], Declaration]:
         found: list[str] = []
-        # The declaration is kept so that no other documents can take the identities of its own.
+        # The spec is kept so that no other documents can take the `id`s of its own.
         return _marked(_compiled_work(declaration, cluster_kinds, found), project), found, declaration
 
     options = repr((replace(declaration, documents=[]), sorted(cluster_kinds), project))
@@ -153,7 +153,7 @@ def _compiled_once(
 
 
 def _absent_works(declaration: Declaration, cluster: str) -> list[tuple[str, Object]]:
-    """Each with the deleteOption that is asked for."""
+    """List the works that a spec removes, each with the deleteOption that is asked for."""
     if not declaration.holds_only_works:
         return [(declaration.name, declaration.delete_option)]
     return [
@@ -294,7 +294,7 @@ def _compiled_work(
 
 
 def _never_replacing(group: str, plural: str, namespace: str, name: str) -> Object:
-    """An apply without force still upgrades a CRD that the work has installed."""
+    """Build a manifestConfig that never overwrites someone else's object. A CRD of the work's own is still upgraded."""
     strategy = "ServerSideApply" if plural == CRDS.plural else "CreateOnly"
     identifier = {"group": group, "resource": plural, "namespace": namespace, "name": name}
     return {"resourceIdentifier": identifier, "updateStrategy": {"type": strategy}}
@@ -319,7 +319,7 @@ def _with_generated_names(documents: list[Document]) -> list[Document]:
 
 
 def _with_distinct_hooks(documents: list[Document]) -> list[Document]:
-    """Charts give one name to the hooks of several events, or to a hook and an ordinary object."""
+    """Give an alias to each hook that shares its name with another hook or an ordinary object, as in many charts."""
     hooks = [index for index, one in enumerate(documents) if hook_of(one.body) and identify(one.body).name]
     distinct = list(documents)
     seen = Counter(identify(one.body) for one in documents if hooks and not hook_of(one.body))
@@ -332,7 +332,7 @@ def _with_distinct_hooks(documents: list[Document]) -> list[Document]:
 
 
 def _as_written(manifest: Object) -> Object:
-    """Without the metadata that a server adds, which `kubectl get -o yaml` leaves in a file."""
+    """Drop the metadata that a server adds, which `kubectl get -o yaml` leaves in a file."""
     metadata = manifest.get("metadata")
     if not isinstance(metadata, dict):
         return manifest

@@ -1,4 +1,4 @@
-"""The CRDs in a chart's crds/: Helm creates those that are missing, and leaves every other alone."""
+"""Handle the CRDs in a chart's crds/ as Helm does: create those that are missing, and leave every other alone."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .fields import applied_entry
 
 
 def borrowed_crds(survey: Survey) -> Iterator[Entry]:
-    """Those that someone else has installed, or that another work answers for."""
+    """Yield the CRDs from crds/ that someone else has installed, or that another work manages."""
     for key, claims in survey.claims.items():
         shipped = [entry for entry in claims if entry.is_chart_crd]
         if not shipped:
@@ -30,7 +30,7 @@ def borrowed_crds(survey: Survey) -> Iterator[Entry]:
 
 
 def _depth(work: Work, survey: Survey) -> int:
-    """How many works come before it. One that waits for another cannot install a CRD for that."""
+    """Count the works that a work depends on, directly or not. One that waits for another cannot install its CRD."""
     needs = {one.bundle: one.depends_on for one in survey.all_works.values()}
     found, pending = set(), list(work.depends_on)
     while pending:

@@ -172,9 +172,7 @@ class Charting:
         guessed: Sequence[Document],
         renderer: Renderer,
     ) -> list[list[str]]:
-        """List the objects that may exist already on an unreadable cluster, with content that is
-        not ours to replace.
-        """
+        """List the objects that may exist on an unreadable cluster, with content that is not ours to replace."""
         rows = []
         for position, document in enumerate(documents if self._view.spoke.obstacle else ()):
             group, kind, namespace, name = identify(document.body)

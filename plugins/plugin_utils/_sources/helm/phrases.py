@@ -1,4 +1,4 @@
-"""The fixed parts of what Helm, Go and a Kubernetes server say when a render fails, as regular expressions.
+"""List the fixed parts of what Helm, Go and a Kubernetes server say when a render fails, as regular expressions.
 
 A group is text that may be anything. Its name says what it must prove to be, or else it is hidden:
 
