@@ -1,4 +1,4 @@
-"""The AppliedManifestWork: what one work owns on a spoke, and what passes remember of it."""
+"""Read an AppliedManifestWork: what one work owns on a spoke, and the state that syncs keep about it."""
 
 from __future__ import annotations
 
@@ -22,15 +22,20 @@ SEEN = "hubspoke.k8s/seen"
 
 
 class Recorded(NamedTuple):
+    """An AppliedManifestWork lists each object with this API version and uid."""
+
     version: str
     uid: str  # empty from just before an object is created until just after
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Losing this costs one no-op apply of each object, and forgets which Jobs have run."""
+    """The last-applied state holds the fingerprints of applied objects and the runs of Jobs.
 
-    applied: str = ""  # a mark of the work's last generation that applied in full
+    Losing it costs one no-op apply of each object, and forgets which Jobs have run.
+    """
+
+    applied: str = ""  # a keyed hash of the work's last generation that applied in full
     fingerprints: list[str] = field(default_factory=list)
     jobs: dict[str, Object] = field(default_factory=dict)
 
@@ -50,9 +55,9 @@ class Memory:
 
 @dataclass(frozen=True)
 class Seen:
-    """What the spoke has seen of the hub's releases."""
+    """This holds the hub's release numbers as the spoke last observed them."""
 
-    hub: str = ""  # whose numbers these are
+    hub: str = ""  # the hub that these numbers belong to
     release: int = 0  # the work's
     latest: int = 0  # its project's
     revision: int = 0  # the last that got past its preflight
@@ -84,7 +89,7 @@ class Seen:
 
 @dataclass(frozen=True)
 class HookGroup:
-    """The hooks that have been started for one occasion."""
+    """This holds the hook runs that have been started for one trigger."""
 
     occasion: str = ""
     action: str = ""
@@ -100,6 +105,8 @@ class HookGroup:
 
 @dataclass(frozen=True)
 class Hooks:
+    """This holds the stored state of a work's hooks, by group."""
+
     groups: dict[str, Object] = field(default_factory=dict)
 
     @classmethod
@@ -137,6 +144,8 @@ def _parsed(kind: type[_Note], text: str) -> _Note | None:
 
 
 class Record:
+    """An AppliedManifestWork lists the objects that one work owns on a spoke. Its annotations hold our sync state."""
+
     def __init__(self, body: Object) -> None:
         self.body = body
         self.name: str = body["metadata"]["name"]
@@ -147,12 +156,12 @@ class Record:
         hooks = _parsed(Hooks, annotation(body, HOOKS))
         self.memory, self.seen, self.hooks = memory or Memory(), seen or Seen(), hooks or Hooks()
         self._malformed = [key for key, note in ((MEMORY, memory), (SEEN, seen), (HOOKS, hooks)) if note is None]
-        # What a Helm release that the work succeeds has left behind. The work answers for it without owning it.
+        # Objects left by a Helm release that the work took over. The work prunes them without owning them.
         self.inherited: dict[ObjectKey, Recorded] = {}
 
     @classmethod
     def planned(cls, work: Work, hub_hash: str, agent_id: str) -> Record:
-        """A record that is not stored yet. Its uid is a stand-in, good for dry runs."""
+        """Build an AppliedManifestWork that is not stored yet. Its uid is a placeholder, good for dry runs."""
         metadata = {
             "name": f"{hub_hash}-{work.name}",
             "uid": str(uuid.uuid4()),
@@ -164,7 +173,7 @@ class Record:
         return cls({"apiVersion": RECORDS.api_version, "kind": RECORDS.kind, "metadata": metadata, "spec": spec})
 
     def succeeding(self, earlier: Record, applied: str) -> Record:
-        """This planned record, with the notes of the one that its work had under an earlier name."""
+        """Return a copy with the annotations of the AppliedManifestWork that the work had before it was renamed."""
         memory = json.dumps(Memory(applied, [], earlier.memory.jobs).as_stored())
         notes = {**earlier.body["metadata"].get("annotations", {}), MEMORY: memory}
         return Record({**self.body, "metadata": {**self.body["metadata"], "annotations": notes}})
@@ -188,7 +197,7 @@ class Record:
 
     @property
     def version(self) -> str:
-        """Empty until the record is stored."""
+        """Return the resourceVersion, which is empty until the AppliedManifestWork is stored."""
         return text_at(self.body, "metadata", "resourceVersion")
 
     @property
@@ -210,7 +219,7 @@ class Record:
 
 
 def record_owners(obj: Object | None) -> list[Object]:
-    """The owner references of an object that point at records."""
+    """Return the owner references of an object that point at AppliedManifestWorks."""
     return [owner for owner in dig(obj, "metadata", "ownerReferences") or [] if owner["kind"] == RECORDS.kind]
 
 

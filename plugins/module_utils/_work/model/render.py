@@ -1,4 +1,4 @@
-"""What a work remembers of each chart that some of its manifests were rendered from."""
+"""Describe what a work stores about each Helm chart that some of its manifests were rendered from."""
 
 from __future__ import annotations
 
@@ -16,16 +16,18 @@ HELM_RELEASE = "meta.helm.sh/release-name"
 
 @dataclass(frozen=True)
 class Render:
+    """A render holds the inputs of one chart of a work, and says which of the manifests came from it."""
+
     chart: str = ""  # which of the work's: NAMESPACE/RELEASE, with a number if several share that
     id: str = ""  # new with each render that changes something. It stands for the manifests, and their hooks run once
     input: str = ""  # a digest of the chart, its values and its options
-    patches: str = ""  # likewise
+    patches: str = ""  # a digest of the patches
     is_upgrade: bool = False
-    members: str = ""  # marks of its manifests, in order
-    crd_count: int = 0  # the first so many are from crds/
-    unconfirmed: list[list[str]] = field(default_factory=list)  # objects that may exist, where nobody could look
+    members: str = ""  # hashes of its manifests' identities, in order
+    crd_count: int = 0  # this many manifests, at the start, are from crds/
+    unconfirmed: list[list[str]] = field(default_factory=list)  # objects that may exist, but could not be read
     succeeds_helm: bool = False  # it has taken over a Helm release
-    leftovers: list[list[str]] = field(default_factory=list)  # of that release, which the chart no longer has
+    leftovers: list[list[str]] = field(default_factory=list)  # objects of that release which the chart no longer has
     forgets_helm: bool = False
     storage_namespace: str = ""  # where Helm's records are, if not in the release's namespace
     revision: int = 0  # what the chart saw as .Release.Revision; 0 in an older record, whose chart saw 1
@@ -85,7 +87,10 @@ class Render:
         return "/" in self.chart and all(isinstance(row, list) and list(map(type, row)) == [str] * 4 for row in rows)
 
     def next_revision(self, work_revision: int) -> int:
-        """Count each revision of the work since this render, so that no number comes again after a rollback."""
+        """Return the next `.Release.Revision`.
+
+        Each revision of the work counts, so no number repeats after a rollback.
+        """
         return (self.revision or 1) + max(1, work_revision - self.work_revision)
 
     def was_helms(self, obj: Object) -> bool:

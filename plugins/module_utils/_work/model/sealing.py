@@ -1,4 +1,4 @@
-"""A sealed work is one whose Secrets' values are in a Secret beside it. Only the hub sees it so: it is read opened."""
+"""Externalize a work's Secret values into a Secret beside it on the hub, and restore them when the work is read."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _private_part(secret: Object) -> Object:
 
 @dataclass(frozen=True)
 class Values:
-    """All that one ManifestWork must not show, or let a reader test a guess at."""
+    """This holds what a ManifestWork must not reveal: its Secret values, and digests that would confirm a guess."""
 
     key: str
     secrets: dict[str, Object]  # by keyed digest
@@ -88,7 +88,10 @@ class Values:
 
     @property
     def name(self) -> str:
-        """Of its Secret. Other content has another name, so a Secret is never changed under a work."""
+        """Return the name of the Secret that stores the values.
+
+        It depends on the content, so that Secret never changes.
+        """
         return f"hubspoke-values-{_keyed(self.key, self.text)}"
 
     def sealed(self, work: Object) -> Object:
@@ -115,7 +118,10 @@ class Values:
         }
 
     def opened(self, work: Object) -> Object:
-        """Also of metadata alone. It goes on naming these values."""
+        """Return the work with its Secret values restored.
+
+        Metadata alone is accepted too, and still names the values.
+        """
         stamp = annotation(work, PUBLISHED).replace(_keyed(self.key, self.digest), self.digest, 1)
         annotations = {**work["metadata"]["annotations"], **self.annotations, FORMAT: CURRENT_FORMAT, PUBLISHED: stamp}
         if "spec" not in work:

@@ -1,4 +1,4 @@
-"""The Secrets in a cluster's namespace on the hub that hold the values of its sealed works."""
+"""Read and write the hub Secrets that hold the externalized Secret values of a cluster's works."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_BYTES = 1 << 20
 
 
 def values_of(cluster: Cluster, work: Object) -> Values | None:
-    """None if it is not sealed, or they are missing or have been changed."""
+    """Return a work's externalized values, or None if it has none, or they are missing or have been changed."""
     name = annotation(work, VALUES)
     secret = cluster.secrets.listed.get(name) if name else None
     if secret is None or unknown_format(secret) or unknown_format(work):
@@ -43,13 +43,15 @@ def opened(cluster: Cluster, body: Object) -> Work:
 
 
 def unnamed_values(cluster: Cluster, works: Iterable[Work]) -> list[str]:
-    """Of those that this run has seen."""
+    """List the values Secrets that this run has seen and that none of these works refers to."""
     named = {annotation(work.body, VALUES) for work in works}
     known = cluster.secrets.known or {}
     return [name for name, secret in known.items() if secret["type"] == VALUES_TYPE and name not in named]
 
 
 class Sealer:
+    """Decide whether a cluster's Secret values are externalized or inline, and store them accordingly."""
+
     def __init__(self, cluster: Cluster, warn: Callable[[str], None], *, inlines: bool) -> None:
         self._cluster, self._warn, self._inlines = cluster, warn, inlines
 
@@ -107,7 +109,7 @@ class Sealer:
         return self.seals
 
     def for_the_hub(self, body: Object, current: Work | None, *, dry_run: bool) -> tuple[Object, Values | None]:
-        """Its values are stored first. `body` is open."""
+        """Store the Secret values of a complete work, and return the body to send to the hub with those values."""
         manifests = dig(body, "spec", "workload", "manifests") or []
         if any(map(is_placeholder, manifests)):  # a copy of a work that lacks its values
             return body, None

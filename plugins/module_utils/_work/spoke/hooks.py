@@ -1,4 +1,4 @@
-"""Running hooks, each once: its object carries its turn, and its record how that ended."""
+"""Run each hook once. Its object is annotated with the run, and the AppliedManifestWork stores how that ended."""
 
 from __future__ import annotations
 
@@ -27,8 +27,10 @@ from .writes import Writes
 
 
 class HookRunner:
+    """Start hooks, read and store their progress, and delete their objects afterwards."""
+
     def __init__(self, surveyed: Surveyed, writes: Writes, *, retries: bool) -> None:
-        """`retries` gives Helm's hooks that have failed another run, as running helm again would."""
+        """Set up a runner. `retries` runs Helm's failed hooks again, as running helm again would."""
         self._works, self._records = surveyed.survey.all_works, surveyed.survey.records
         self._live, self._examiner = surveyed.live, surveyed.examiner
         self._writes = writes
@@ -64,13 +66,16 @@ class HookRunner:
         return replace(turn, progress=progress, cause=cause)
 
     def _note(self, turn: Turn) -> Object:
-        """A hook may have moved between the parts of its work."""
+        """Return the stored state of a hook run, from any part of its work, since a hook may move between parts."""
         parts = [turn.entry.work, *parts_of(turn.entry.work.bundle, self._works)]
         notes = (one for one in notes_of(turn.occasion.group, parts, self._records) if one.occasion == turn.occasion.id)
         return next((note.runs[turn.name] for note in notes if turn.name in note.runs), {})
 
     def remember(self, occasion: Occasion, hooks: Iterable[Entry], turns: Sequence[Turn]) -> None:
-        """Before anything follows from them. A record that names the occasion shows that its hooks are ours to run."""
+        """Store the state of hook runs, before anything follows from them.
+
+        An AppliedManifestWork that names the trigger shows that its hooks are ours to run.
+        """
         for name in dict.fromkeys(entry.work.name for entry in hooks):
             record = self._records[name]
             stored = record.hooks.group(occasion.group)
@@ -90,7 +95,7 @@ class HookRunner:
         return {"uid": uid, "outcome": "" if turn.progress is Progress.RUNNING else turn.progress.value, "cause": cause}
 
     def start(self, turns: Sequence[Turn]) -> dict[Turn, Hold]:
-        """Of one occasion. Returns why some could not be started."""
+        """Start the given hook runs of one trigger. Return why some could not be started."""
         holds: dict[Turn, Hold] = {}
         started = []
         for turn in sorted(turns, key=lambda turn: 0 if turn.event.is_helms else tier(turn.entry.identity.kind)):
@@ -125,7 +130,7 @@ class HookRunner:
             old = None
         metadata = {**entry.body["metadata"]}
         metadata["annotations"] = {**metadata.get("annotations", {}), HOOK_RUN: turn.stamp}
-        # The hooks of a removal outlive the record, as all of Helm's do. What was there before stays its owner's.
+        # Deletion hooks outlive the AppliedManifestWork, as all of Helm's do. An existing object keeps its owner.
         is_owned = not (entry.work.deleting or entry.work.orphans(entry.key) or turn.event.is_helms)
         if is_owned and (old is None or record.uid in owner_uids(record_owners(old))):
             metadata["ownerReferences"] = [record.reference]
@@ -151,7 +156,7 @@ class NoHookError(HubspokeError):
 
 
 def hold_of(turn: Turn) -> Hold:
-    """Of one that has been started, and has not succeeded."""
+    """Describe a hook run that has started and not succeeded, as a failure or as something to wait for."""
     if turn.progress is Progress.FAILED:
         again = "Run the playbook again to retry it" if is_retried(turn, turn.cause) else ""
         remedy = again or "To run it again, delete it or change the work"

@@ -1,4 +1,4 @@
-"""Reading and writing the records on a spoke."""
+"""Read and write the AppliedManifestWorks on a spoke."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def store_agent(spoke: Client, record: Record, agent_id: str) -> None:
 
 
 def remove_record(spoke: Client, record: Record) -> None:
-    """Only once nothing names it as an owner: the garbage collector deletes whatever still does."""
+    """Delete an AppliedManifestWork. Nothing may still name it as an owner, or the garbage collector deletes that."""
     finalizers = record.body["metadata"].get("finalizers", [])
     if RECORD_FINALIZER in finalizers:
         _patch(spoke, record, {"metadata": {"finalizers": [one for one in finalizers if one != RECORD_FINALIZER]}})
