@@ -1,4 +1,4 @@
-"""Untimed work on one server, through a client that no tool shares: preparing, verifying and clearing up."""
+"""Do the untimed work on one server, through a client that no tool shares: preparing, verifying and clearing up."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 
 class Api:
+    """Send plain requests to one sandbox server as its administrator."""
+
     def __init__(self, server: Server) -> None:
         self._server = server
         self._http = urllib3.PoolManager(ca_certs=str(server.ca_file), timeout=120)
 
     def request(self, method: str, path: str, body: Object | None = None, accept: str = "application/json") -> Object:
-        """Empty if there is no such thing."""
+        """Send a request and return its JSON reply, which is empty for a 404."""
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._server.token}", "Accept": accept, "Content-Type": content}
         response = self._http.request(method, self._server.url + path, json=body, headers=headers)
@@ -44,7 +46,10 @@ class Api:
                     raise SystemExit(f"{kind} {name} was not delivered to {self._server.name}.")
 
     def forget_works(self) -> None:
-        """Drop works, their history and their records. No garbage collector runs, so what they delivered stays."""
+        """Drop works, their history and their AppliedManifestWorks.
+
+        No garbage collector runs, so their objects stay.
+        """
         for plural in ("manifestworks", "appliedmanifestworks"):
             for one in self.request("GET", f"{_WORK_API}/{plural}", accept=_METADATA_ONLY).get("items") or []:
                 namespace = one["metadata"].get("namespace")

@@ -1,4 +1,4 @@
-"""The one set of servers that all tools and rows share, and the ways to reach it."""
+"""Run the one set of servers that all tools and rows share, and provide the ways to reach it."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ from .relay import relayed
 
 @dataclass(frozen=True)
 class Fleet:
-    """The hub and some spokes, reached directly or through a relay."""
+    """A fleet is the hub and some spokes, reached directly or through a relay."""
 
     inventory: Path
     kubeconfigs: dict[str, Path]  # of the spokes
 
 
 class Arena:
+    """Manage the benchmark's sandbox, and run commands against it."""
+
     def __init__(self, home: Path, forks: int) -> None:
         self.home, self.forks = home, forks
         self.sandbox = Sandbox(home / "sandbox")
@@ -55,17 +57,17 @@ class Arena:
         return name
 
     def forget_works(self) -> None:
-        """A deploy serves every work of a cluster, so those of earlier samples must go."""
+        """Drop the works of earlier samples, because a deploy syncs every work of a cluster."""
         for api in self.apis.values():
             api.forget_works()
 
     def stop_all_but(self, spokes: int) -> None:
-        """Even idle servers take processor time."""
+        """Stop all but the hub and this many spokes, because even idle servers take processor time."""
         for server in list(self.sandbox.servers().values())[spokes + 1 :]:
             server.api.stop()
 
     def run(self, command: Sequence[object], status: int = 0, **environment: str) -> str:
-        """The command's output. Another exit status ends the benchmark."""
+        """Run a command and return its output. An exit status other than `status` ends the benchmark."""
         environment = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"} | environment
         done = subprocess.run(
             list(map(str, command)),
@@ -81,7 +83,7 @@ class Arena:
         return done.stdout
 
     def _servers(self, spokes: int) -> list[Server]:
-        """Missing ones start a few at a time, so that each is ready within the sandbox's deadline."""
+        """Return the hub and this many spokes, starting missing ones a few at a time to meet the sandbox's deadline."""
         while len(self.apis) <= spokes:
             self.sandbox.start(Settings(spokes=min(spokes, len(self.apis) + 10), controllers=False))
             self.apis = {name: Api(server) for name, server in self.sandbox.servers().items()}

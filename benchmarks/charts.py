@@ -1,4 +1,4 @@
-"""The charts of the row `helm`, and the contenders that deliver them."""
+"""Provide the charts of the row `helm`, and the tools that deliver them."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ data:
 
 
 def generate(directory: Path) -> list[Path]:
-    """Each has 21 objects, one of them a password that it keeps, and a hook."""
+    """Write the default charts. Each has 21 objects, one of them a password that it keeps, and a hook."""
     charts = [directory / f"shop{number}" for number in range(_COUNT)]
     for chart in charts:
         (chart / "templates").mkdir(parents=True)
@@ -63,7 +63,7 @@ def read(directory: Path) -> list[Path]:
 
 
 class Charts:
-    """`upgrade`, `kubernetes_core` and `deploy` are tools."""
+    """Deliver a set of charts with each of the tools `upgrade`, `kubernetes_core` and `deploy`."""
 
     def __init__(self, arena: Arena, helm: Path, paths: list[Path]) -> None:
         self._arena, self._helm = arena, helm
@@ -86,7 +86,7 @@ class Charts:
         return "helm " + self._arena.run([self._helm, "version", "--short"]).strip("v\n").partition("+")[0]
 
     def renders(self) -> int:
-        """How often our runs have started `helm template`."""
+        """Count how often our runs have started `helm template`."""
         return sum("template" in line.split() for line in self._calls.read_text().splitlines())
 
     def deploy(self, job: Job) -> None:
@@ -115,7 +115,7 @@ class Charts:
             list(pool.map(serve, job.fleet.kubeconfigs.values()))
 
     def _objects(self, name: str, namespace: str) -> list[Object]:
-        """What must be there after a delivery."""
+        """Return the objects of a chart that must exist after a delivery."""
         chart, objects = self._releases[name], []
         options = [f"--namespace={namespace}", "--include-crds", "--skip-tests"]
         text = self._arena.run([self._helm, "template", name, chart, *options])

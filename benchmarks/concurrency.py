@@ -1,4 +1,4 @@
-"""The ways to serve many clusters at once, each with the requests of an unchanged pass and nothing else."""
+"""Compare ways to reach many clusters at once, each making the requests of an unchanged sync and nothing else."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _DISCOVERY = f"{_WHOLE};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{_WH
 
 @dataclass(frozen=True)
 class Errand:
+    """This lists the requests to make, and the clusters to make them to."""
+
     urls: Sequence[str]
     ca_file: str
     requests: Sequence[tuple[str, str]]  # paths, and what each accepts

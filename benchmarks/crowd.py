@@ -1,4 +1,4 @@
-"""A real hub with very many clusters, each a copy of one that a real deploy has served."""
+"""Fill a real hub with very many clusters, each a copy of one that a real deploy has reached."""
 
 from __future__ import annotations
 
@@ -30,8 +30,10 @@ from .workload import Object
 
 
 class Crowd:
+    """Copy one deployed cluster many times on the hub, and replay its spoke for each copy."""
+
     def __init__(self, job: Job) -> None:
-        """`job` has been deployed to its one spoke."""
+        """Take as the model the one spoke that `job` has been deployed to."""
         self._arena, ((self._model, kubeconfig),) = job.arena, job.fleet.kubeconfigs.items()
         self._hub_options = json.loads(job.fleet.inventory.read_text())["all"]["vars"]["hubspoke_hub"]
         options = {"hub": self._hub_options, "spoke": {"kubeconfig": str(kubeconfig)}, "cluster": self._model}
@@ -64,7 +66,7 @@ class Crowd:
             yield Fleet(inventory, {})
 
     def _copy(self, name: str) -> str:
-        """Returns the uid of its work."""
+        """Copy the model cluster's hub objects under a new name, and return the uid of its work."""
         hub = self._arena.apis[HUB]
         for resource, original in self._originals:
             metadata = {key: original["metadata"].get(key) for key in ("name", "labels", "annotations", "finalizers")}
@@ -79,7 +81,7 @@ class Crowd:
         return str(made["metadata"]["uid"])
 
     def _notes_for(self, uid: str) -> dict[str, str]:
-        """A record's fingerprints are keyed with the uid of its work."""
+        """Compute a copy's AppliedManifestWork annotations, whose fingerprints are keyed with its work's uid."""
         survey, drift, self._work.uid = self._surveyed.survey, self._surveyed.drift, uid
         found = ((entry, survey.objects[entry.key]) for entry in survey.active_entries)
         marks = sorted(mark for entry, obj in found for mark in drift.marks(entry, obj, obj))

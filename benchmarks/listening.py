@@ -1,4 +1,4 @@
-"""Running a stand-in's listeners in a process of their own."""
+"""Run a stand-in's listeners in a process of their own."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _Ports = TypeVar("_Ports")
 
 @contextmanager
 def listening(listen: Callable[[], Awaitable[_Ports]]) -> Iterator[_Ports]:
-    """Yields what `listen` returns."""
+    """Run `listen` in a new process, and yield what it returns."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_main, args=(listen, theirs), daemon=True)

@@ -1,4 +1,4 @@
-"""The memory of a command and all its descendants together. Linux only."""
+"""Run a command, and print the peak memory of it and all its descendants together. Linux only."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _family(pid: int) -> Iterator[int]:
 
 
 def _kilobytes(pid: int) -> int:
-    """Its proportional set: a page that forked processes share counts once."""
+    """Return a process's proportional set size, in which a page that forked processes share counts once."""
     with suppress(OSError):
         return sum(map(int, re.findall(r"(?m)^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())))
     return 0

@@ -1,4 +1,4 @@
-"""Loopback relays in front of the servers, in a process of their own: one delays bytes, the other counts requests."""
+"""Run loopback relays in front of the servers, in a process of their own, to delay bytes or count requests."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .listening import listening
 def relayed(
     servers: list[Server], *, delay: float = 0, log: Path | None = None
 ) -> AbstractContextManager[dict[str, int]]:
-    """Yields a port for each server. `delay` is each way; with `log`, each request adds a line `SERVER METHOD`."""
+    """Yield a relay's port for each server. `delay` is each way; with `log`, each request adds `SERVER METHOD`."""
     return listening(partial(_ports, servers, delay, log))
 
 
@@ -44,7 +44,7 @@ async def _listen(server: Server, delay: float, log: Path | None) -> asyncio.Ser
 
 
 async def _copy(delay: float, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    """Reading goes on while earlier bytes wait, so the delay does not limit bandwidth."""
+    """Copy bytes after a delay. Reading goes on while earlier bytes wait, so the delay does not limit bandwidth."""
     clock = asyncio.get_running_loop().time
     waiting: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue()
 

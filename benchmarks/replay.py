@@ -1,4 +1,4 @@
-"""Many spokes that are one real server's recorded answers, at a distance. They can only be read."""
+"""Simulate many distant, read-only spokes by replaying one real server's recorded answers."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.servers impo
 from .listening import listening
 
 ROUND_TRIP = 0.05
-Notes = Mapping[str, Mapping[str, str]]  # by cluster, the annotations of its record
+Notes = Mapping[str, Mapping[str, str]]  # by cluster, the annotations of its AppliedManifestWork
 
 
 def replayed(server: Server, notes: Notes) -> AbstractContextManager[int]:
-    """Yields a port, at which each cluster's name is the start of its paths."""
+    """Start the replay, and yield a port at which each cluster's name is the start of its paths."""
     return listening(partial(_listen, server, notes))
 
 
@@ -56,7 +56,7 @@ class _Replay:
         sink.close()
 
     def _answer(self, cluster: str, path: str, accept: str) -> tuple[int, bytes]:
-        """All clusters get the same, but for their claim and the notes of their record."""
+        """Return the recorded answer, with the cluster's own binding and AppliedManifestWork annotations put in."""
         if (path, accept) not in self._answers:
             headers = {"Authorization": f"Bearer {self._server.token}", "Accept": accept, "Accept-Encoding": "gzip"}
             answer = self._http.request("GET", f"{self._server.url}/{path}", headers=headers, decode_content=False)

@@ -16,6 +16,8 @@ _SIZINGS = ((3500, 1), (3500, 4), (3500, 7))
 
 @dataclass(frozen=True)
 class Row:
+    """A row is one measurement of the table, with its target."""
+
     work: str
     ours: str
     target: str = ""
@@ -31,6 +33,8 @@ class Row:
 
 
 class Report:
+    """Cache the results of each row, and rewrite the table in the docs once every row has some."""
+
     def __init__(self, page: Path, cache: Path, order: Iterable[str]) -> None:
         self._page, self._cache, self._order = page, cache, list(order)
         self._results = json.loads(cache.read_bytes()) if cache.exists() else {}

@@ -1,4 +1,4 @@
-"""What is measured, and against which target. Each function yields some rows of the table."""
+"""Define what is measured, and against which target. Each function yields some rows of the table."""
 
 from __future__ import annotations
 
@@ -46,6 +46,8 @@ _Samples = dict[Tool, list[Timing]]
 
 @dataclass(frozen=True)
 class Bench:
+    """This holds the servers, workloads and settings that every row uses."""
+
     arena: Arena
     small: list[Object]
     large: list[Object]
@@ -126,7 +128,7 @@ def _large(bench: Bench) -> Iterator[Row]:
 
 
 def _delete_crds(job: Job) -> None:
-    """Left in place, they would weigh on these spokes in later rows."""
+    """Delete a job's CRDs, which would weigh on these spokes in later rows."""
     crds = [one["metadata"]["name"] for one in job.objects if one["kind"] == workload.CRD]
     for api in (job.arena.apis[spoke] for spoke in job.fleet.kubeconfigs):
         for name in crds:
@@ -169,7 +171,7 @@ def _helm(bench: Bench) -> Iterator[Row]:
 
 @dataclass(frozen=True)
 class _Traffic:
-    """Per spoke."""
+    """This holds the numbers of requests that a run makes per spoke."""
 
     requests: float
     writes: float
@@ -206,7 +208,7 @@ def _requests(bench: Bench) -> Iterator[Row]:
 
 @dataclass
 class _Size:
-    """One end of a growth row, with its samples."""
+    """This holds one end of a growth row, with its samples."""
 
     fleet: Fleet
     works: list[list[Object]]

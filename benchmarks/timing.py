@@ -1,4 +1,4 @@
-"""How long a run takes, and whose processor time that is. Linux only."""
+"""Measure how long a run takes, and whose processor time that is. Linux only."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox impo
 
 
 class Timing(NamedTuple):
-    """Seconds. The median of several is the sample that is in the middle by the clock."""
+    """A timing holds a run's seconds on the clock and of processor time. Timings sort by the clock."""
 
     clock: float
     tool: float

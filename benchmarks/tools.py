@@ -1,4 +1,4 @@
-"""The contenders. Each delivers a job to every spoke, as its users would."""
+"""Run the tools that are compared. Each delivers a job to every spoke, as its users would."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _PEER = CACHE / "kubernetes-core"
 
 @dataclass(frozen=True)
 class Job:
+    """A job is a set of objects to deliver to a fleet."""
+
     arena: Arena
     fleet: Fleet
     namespace: str
@@ -32,7 +34,7 @@ class Job:
 
     @classmethod
     def of(cls, arena: Arena, fleet: Fleet, *works: list[Object], namespace: str = "") -> Job:
-        """In a new namespace, unless one is given."""
+        """Write the works' manifests to files, for a new namespace unless one is given."""
         files = [workload.write(work, arena.home / f"{arena.unique('manifests')}.yaml") for work in works]
         return cls(arena, fleet, namespace or arena.new_namespace(fleet), files, [o for work in works for o in work])
 
@@ -97,7 +99,7 @@ def deploy_unchanged(job: Job) -> None:
 
 
 def deploy_in_vain(job: Job, cause: str, **variables: object) -> None:
-    """With Ansible's default forks. Every host must fail, for this cause."""
+    """Deploy with Ansible's default forks, and require every host to fail for this cause."""
     command = [Path(sys.executable).with_name("ansible-playbook"), "hubspoke.k8s.deploy", "--forks=5"]
     command += [f"--inventory={job.fleet.inventory}", "-e", json.dumps({"hubspoke_works": _works(job), **variables})]
     output = job.arena.run(command, status=2, ANSIBLE_COLLECTIONS_PATH=str(CACHE / "collections"))
@@ -125,7 +127,7 @@ def kubectl(job: Job) -> None:
 
 
 def install_kubernetes_core() -> str:
-    """Returns its version. It ships in PyPI's `ansible`; the libraries under it are the releases that we run on."""
+    """Install kubernetes.core from PyPI's `ansible`, on the same libraries as ours, and return its version."""
     same_libraries = [f"{name}=={version(name)}" for name in ("ansible-core", "cryptography")]
     if not (_PEER / "bin" / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", _PEER], check=True)

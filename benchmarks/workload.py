@@ -1,4 +1,4 @@
-"""The objects that the tools deliver: read from the user's files, or generated."""
+"""Provide the objects that the tools deliver: read from the user's files, or generated."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def write(objects: list[Object], path: Path) -> Path:
-    """One YAML file that every tool reads alike; a bare `=`, which kubernetes.core refuses, comes out quoted."""
+    """Write one YAML file that every tool reads alike. A bare `=`, which kubernetes.core refuses, comes out quoted."""
     path.write_text(yaml.dump_all(objects, Dumper=_Dumper), encoding="utf-8")
     return path
 
 
 def read(path: Path) -> list[Object]:
-    """Less any APIService: with no pod behind it, it would break discovery on the shared servers."""
+    """Read the user's manifests, without any APIService: with no pod behind it, it would break discovery."""
     files = sorted(path.rglob("*.y*ml")) if path.is_dir() else [path]
     objects = [one.body for file in files for one in read_documents(file.read_bytes(), str(file))]
     if not objects:
@@ -70,12 +70,12 @@ def config_maps(count: int, prefix: str = "settings") -> list[Object]:
 
 
 def small() -> list[Object]:
-    """A shop of 35 objects."""
+    """Generate a shop of 35 objects."""
     return [*config_maps(2), *services(11)]
 
 
 def large() -> list[Object]:
-    """An operator's bundle: ten big CRDs, their resources, roles and services."""
+    """Generate an operator's bundle: ten big CRDs, their resources, roles and services."""
     field = {"type": "string", "description": "What this field is for, at the length that operators use. " * 3}
     spec = {"type": "object", "properties": {f"field{number}": dict(field) for number in range(1200)}}
     schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}

@@ -1,1 +1,1 @@
-"""Programs for developers, which the Makefile runs."""
+"""Hold the programs for developers, which the Makefile runs."""

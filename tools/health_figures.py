@@ -22,6 +22,8 @@ _OURS = ("Healthy", "Progressing", "Failed")
 
 
 class Sample(NamedTuple):
+    """A sample is one of Argo CD's test objects, with the health that Argo CD expects of it."""
+
     half: str
     expected: str
     obj: Object

@@ -18,7 +18,7 @@ _GENERATED = re.compile(r'(?ms)^(# Generated from tools/returns\.yml:([^\n]*\n(?
 
 
 def shared_values() -> dict[str, str]:
-    """As text, so that the copies keep the source's layout."""
+    """Return the shared return values by name, as text, so that the copies keep the source's layout."""
     values = {}
     for text in re.split(r"(?m)^(?=\w)", _SOURCE.read_text())[1:]:
         name = text.partition(":")[0]

@@ -1,1 +1,1 @@
-"""Helpers shared by the tests."""
+"""Provide the helpers that the tests share."""

@@ -21,12 +21,14 @@ _RECAP_LINE = re.compile(r"^(\S+)\s+: (ok=\d+.*)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Run:
+    """This holds the exit status and output of one playbook run."""
+
     rc: int
     output: str
 
     @property
     def recap(self):
-        """`{host: {"ok": 3, "changed": 0, "unreachable": 0, "failed": 0, ...}}`"""
+        """Parse the play recap into `{host: {"ok": 3, "changed": 0, "unreachable": 0, "failed": 0, ...}}`."""
         lines = _RECAP_LINE.findall(self.output.rpartition("PLAY RECAP")[2])
         return {host: {key: int(n) for key, n in re.findall(r"(\w+)=(\d+)", counts)} for host, counts in lines}
 
@@ -61,7 +63,10 @@ def report_states(report):
 
 
 def run_playbook(playbook, *args, inventory=None, extra_vars=None, env=None, cwd=None, timeout=600):
-    """`playbook` is a name, a path or a list of plays; `inventory` a dictionary or a path. None in `env` unsets."""
+    """Run ansible-playbook in a scratch home.
+
+    `playbook` is a name, a path or a list of plays; `inventory` a dictionary or a path. None in `env` unsets.
+    """
     with tempfile.TemporaryDirectory(prefix="hubspoke-run-") as scratch:
         home = Path(scratch)
 

@@ -1,4 +1,4 @@
-"""What the tests of applying share."""
+"""Provide the helpers that the tests of applying share."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ _CASES = Path(__file__).parent.parent / "cases"
 
 
 def case(site, number):
-    """With its objects in the test's own namespace."""
+    """Return the manifests of a numbered case, with its objects in the test's own namespace."""
     (path,) = _CASES.glob(f"{number:02}-*")
     return path.read_text().replace(f"case-{number:02}", site.namespace)
 

@@ -1,4 +1,4 @@
-"""Marked values that must appear in no output."""
+"""Provide marked values that must appear in no output."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""A sandbox server as the tests see it, through the official client, which the product does not use for requests."""
+"""Reach a sandbox server through the official client, which the product does not use for requests."""
 
 import json
 import os
@@ -24,6 +24,8 @@ WRITE_VERBS = {"create", "update", "patch", "delete", "deletecollection", "post"
 
 @dataclass(frozen=True)
 class Request:
+    """This describes one request from a server's audit log."""
+
     verb: str
     uri: str
     user_agent: str
@@ -32,13 +34,13 @@ class Request:
 
 @dataclass
 class Recording:
-    """Filled when the `recording` block ends."""
+    """A recording holds the requests made in a `recording` block, once that ends."""
 
     requests: list[Request] = field(default_factory=list)
 
     @property
     def writes(self):
-        """Dry runs included."""
+        """Return the requests that write, dry runs included."""
         return [request for request in self.requests if request.verb in WRITE_VERBS]
 
 
@@ -53,6 +55,8 @@ def _connect(kubeconfig):
 
 
 class Cluster:
+    """Read, write, stop and start one sandbox server for a test."""
+
     def __init__(self, sandbox, name):
         self._sandbox = sandbox
         self._server = sandbox.servers()[name]
@@ -68,7 +72,7 @@ class Cluster:
 
     @property
     def options(self):
-        """The value for a module's `hub` or `spoke`."""
+        """Return the value for a module's `hub` or `spoke`."""
         return {"kubeconfig": self.kubeconfig}
 
     def kubectl(self, *args, stdin=None, check=True):
@@ -79,7 +83,7 @@ class Cluster:
         return done
 
     def request(self, method, path, body=None, content_type=None):
-        """Returns the status code and the body, parsed if it is JSON."""
+        """Send a request, and return the status code and the body, parsed if it is JSON."""
         options = {"content_type": content_type or "application/json", "serialize": False, "_request_timeout": 60}
         try:
             response = self._client.request(method, path, body, **options)
@@ -95,7 +99,7 @@ class Cluster:
         return self._expect("GET", path, missing_ok=True)
 
     def items(self, path):
-        """Empty, too, when the kind is not served."""
+        """List the objects at a path. A kind that is not served has none."""
         return (self.get(path) or {}).get("items") or []
 
     def create(self, path, obj):
@@ -117,7 +121,7 @@ class Cluster:
 
     @contextmanager
     def storage_stopped(self):
-        """Yields etcd's data directory, for a sandbox of this one server."""
+        """Stop a sandbox of this one server, etcd included, and yield etcd's data directory."""
         from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.process import Process
 
         etcd = self._server.directory.parent / "etcd"
@@ -156,12 +160,14 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Fleet:
+    """A fleet is the hub and spokes of one sandbox."""
+
     hub: Cluster
     spokes: list[Cluster]
     dir: Path
     bin: Path
 
     def inventory(self, spokes=None, **variables):
-        """An inventory for `run_playbook`, of all spokes or the given ones."""
+        """Build an inventory for `run_playbook`, of all spokes or the given ones."""
         hosts = {each.name: {"hubspoke_spoke": each.options} for each in (self.spokes if spokes is None else spokes)}
         return {"all": {"vars": {"hubspoke_hub": self.hub.options, **variables}}, "spokes": {"hosts": hosts}}

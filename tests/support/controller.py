@@ -1,4 +1,4 @@
-"""A loopback stand-in for AWX, with the few endpoints that ansible-rulebook's run_job_template uses."""
+"""Stand in for AWX on loopback, with the few endpoints that ansible-rulebook's run_job_template uses."""
 
 import json
 from urllib.parse import parse_qs, urlsplit
@@ -7,7 +7,7 @@ from support.proxy import _Handler, _Server
 
 
 class ControllerStandIn(_Server):
-    """Has every job template that is asked for. `requests` are the launches: template and limit."""
+    """Offer every job template that is asked for, and note each launch's template and limit in `requests`."""
 
     def __init__(self):
         super().__init__(_Api)

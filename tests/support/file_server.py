@@ -1,4 +1,4 @@
-"""A web server for sources, which can demand a token and misbehave."""
+"""Serve sources over HTTP, with the means to demand a token and to misbehave."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ from support.proxy import _Handler, _Server, self_signed
 
 @dataclass
 class Page:
+    """A page is one reply of the file server."""
+
     body: bytes = b""
     status: int = 200
     headers: dict = field(default_factory=dict)  # None leaves one out
@@ -15,7 +17,7 @@ class Page:
 
 
 class FileServer(_Server):
-    """`pages` maps a path to bytes, a Page, or a list of them to serve in turn. HTTPS if given a directory."""
+    """Serve `pages`, which maps a path to bytes, a Page, or a list of them in turn. A directory turns HTTPS on."""
 
     def __init__(self, directory=None, token="", scheme="Bearer"):
         super().__init__(_Files)
@@ -32,7 +34,7 @@ class FileServer(_Server):
         return {"url": self.url + path, "token": self.token, "ca_cert": self.ca_cert, **options}
 
     def handle_error(self, request, client_address):
-        """Clients hang up on purpose."""
+        """Ignore errors, since clients hang up on purpose."""
 
 
 class _Files(_Handler):

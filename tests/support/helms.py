@@ -1,4 +1,4 @@
-"""Both major versions of Helm."""
+"""Provide both major versions of Helm."""
 
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ _VERSIONS = {3: "3.19", 4: "4"}
 
 @cache
 def directory(major: int) -> Path:
-    """A directory that holds that `helm`, installed on first use."""
+    """Return a directory that holds this major version of `helm`, installed on first use."""
     prefix = binaries.cache_directory() / f"helm-{_VERSIONS[major]}"
     binaries.install_once(prefix, [f"kubernetes-helm={_VERSIONS[major]}"])
     return prefix / "bin"

@@ -1,4 +1,4 @@
-"""What a tree of the collection offers to its users and demands of them, as facts that can be compared."""
+"""Describe what a tree of the collection offers to its users and demands of them, as facts that can be compared."""
 
 import ast
 import json
@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
 
 @dataclass
 class Interface:
-    """Each fact has a path, such as `("module hub", "option state", "default")`."""
+    """An interface is a set of facts, each with a path such as `("module hub", "option state", "default")`."""
 
     offers: dict = field(default_factory=dict)
     demands: set = field(default_factory=set)
@@ -55,7 +55,7 @@ class Interface:
 
 
 def breaches(released, later):
-    """How `later` would break a user of `released`. What is new may demand what it likes."""
+    """List how `later` would break a user of `released`. What is new may demand what it likes."""
     found = [(*path, "is new") for path in later.demands - released.demands if path[:-1] in released.offers]
     for path, value in released.offers.items():
         if path not in later.offers:
@@ -66,7 +66,7 @@ def breaches(released, later):
 
 
 def ask_ansible(environment, scratch):
-    """The documentation of all plugins and roles, and a JSON report, from the collection that `environment` names."""
+    """Return the documentation of all plugins and roles, and a JSON report, of the collection in `environment`."""
     command = [PROGRAMS / "ansible-doc", "--metadata-dump", "hubspoke.k8s"]
     task = {"hubspoke.k8s.fleet_report": {"path": scratch / "report.json"}}
     play = {"hosts": "all", "gather_facts": False, "tasks": [task]}
@@ -130,7 +130,7 @@ def _add_playbooks(interface, root):
 
 
 def _add_tasks(interface, owner, root, path):
-    """The tags that select them and the variables that they read, wherever they import tasks from."""
+    """Add the tags that select a file's tasks and the variables that those read, following imports."""
     read, own = set(), set()
     for one in _dictionaries(root, path, _load(path)):
         tags = one.get("tags", [])

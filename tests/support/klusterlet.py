@@ -1,4 +1,4 @@
-"""A stand-in for Open Cluster Management's agent: it joins a cluster, takes over records and writes status."""
+"""Stand in for Open Cluster Management's agent: join a cluster, take over AppliedManifestWorks and write status."""
 
 import hashlib
 
@@ -27,7 +27,7 @@ def record_path(site, work):
 
 
 def serve(site, work):
-    """Returns the record that it inherited, if any."""
+    """Report a work as applied, and return the AppliedManifestWork that the klusterlet inherited, if any."""
     generation = site.work(work)["metadata"]["generation"]
     conditions = [_true(kind, observedGeneration=generation) for kind in ("Applied", "Available")]
     site.hub.patch(works_path(site.cluster, work) + "/status", {"status": {"conditions": conditions}})

@@ -1,4 +1,4 @@
-"""A kubeconfig for one server, with a user of the test's choice."""
+"""Build a kubeconfig for one server, with a user of the test's choice."""
 
 
 def kubeconfig(server, user, **cluster):

@@ -1,4 +1,4 @@
-"""A stand-in for the kubelet: it sets the status of pods by their image, so that real controllers can finish.
+"""Stand in for the kubelet: set the status of pods by their image, so that real controllers can finish.
 
 An image with "never" in it stays Pending, and one with "crash" fails. Any other gets ready, or in a Job succeeds.
 """

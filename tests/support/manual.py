@@ -1,4 +1,4 @@
-"""The manual as its readers see it: code blocks, links and headings."""
+"""Parse the manual as its readers see it: code blocks, links and headings."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @dataclass(frozen=True)
 class Block:
+    """This is one code block of the manual."""
+
     place: str
     language: str
     text: str
@@ -42,7 +44,7 @@ def links(page):
 
 
 def anchors(page):
-    """As GitHub makes them from the headings."""
+    """Yield a page's anchors, as GitHub makes them from the headings."""
     seen = Counter()
     for opening, heading in pairwise(_tokens(page)):
         if opening.type == "heading_open":

@@ -1,4 +1,4 @@
-"""What hosts' tasks leave for the fleet's report."""
+"""Build the outcomes that hosts' tasks leave for the fleet's report."""
 
 HOSTILE = '</li></td><script>alert(1)</script><img src=x onerror="alert(1)"> {{ 6 * 7 }} &amp; | `` [a](b) @all \\'
 
@@ -13,7 +13,7 @@ def outcome(*works, checked="available", **facts):
 
 
 def failing(*texts, work="web", subject=""):
-    """The message says nothing of the failures, so that nothing can be read out of it."""
+    """Build a failed outcome whose message says nothing of the failures, so that nothing can be read out of it."""
     return {"msg": "It failed.", "failures": [{"work": work, "object": subject, "text": text} for text in texts]}
 
 

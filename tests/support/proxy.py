@@ -34,7 +34,7 @@ _HOP_HEADERS = {"host", "connection", "content-length", "transfer-encoding"}
 
 @dataclass
 class Request:
-    """A hook may edit `target`, `headers` and `body` before they are forwarded."""
+    """This is one request that the proxy has received. A hook may edit `target`, `headers` and `body`."""
 
     method: str
     target: str
@@ -89,13 +89,13 @@ class Trickle:
 
 
 def script(*faults, when=lambda request: True):
-    """A hook that gives each matching request the next fault, and forwards once they are used up."""
+    """Return a hook that gives each matching request the next fault, and forwards once they are used up."""
     remaining = iter(faults)
     return lambda request: next(remaining, None) if when(request) else None
 
 
 class AtWrite:
-    """A hook that gives `fault` to the write of that number, from 1, and `then` to every request after it."""
+    """Act as a hook that gives `fault` to the write of that number, from 1, and `then` to every request after it."""
 
     def __init__(self, number, fault, then=None):
         self._left, self._fault, self._then = number, fault, then
@@ -115,7 +115,7 @@ class AtWrite:
 
 
 def self_signed(directory, name, host="127.0.0.1"):
-    """Write a certificate that is its own authority, and its key. Returns both paths."""
+    """Write a certificate that is its own authority, and its key. Return both paths."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     address = x509.IPAddress(ipaddress.ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
@@ -151,7 +151,7 @@ class _Server(ThreadingHTTPServer):
 
 
 class FaultProxy(_Server):
-    """Ends TLS with its own certificate, for `host`, and passes the client's token on to `cluster`."""
+    """End TLS with a certificate of its own, for `host`, and pass the client's token on to `cluster`."""
 
     def __init__(self, cluster, directory, hook=None, *, host="127.0.0.1"):
         super().__init__(_Forwarder)
@@ -165,7 +165,7 @@ class FaultProxy(_Server):
 
     @property
     def options(self):
-        """The value for a module's `hub` or `spoke`."""
+        """Return the value for a module's `hub` or `spoke`."""
         return {"host": self.url, "ca_cert": self.ca_file, "api_key": self.cluster.token}
 
     def require_client_certificate(self, authority_file):
@@ -263,7 +263,7 @@ def _end_to_end(headers):
 
 
 class Tunnel(_Server):
-    """An HTTP proxy that joins every CONNECT to `cluster`, whatever was asked for. It records (target, headers)."""
+    """Act as an HTTP proxy that joins every CONNECT to `cluster`, whatever its target, and record (target, headers)."""
 
     def __init__(self, cluster):
         super().__init__(_Joiner)

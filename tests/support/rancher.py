@@ -29,6 +29,8 @@ _STRANGER = Answer(
 
 
 class RancherStandIn(_Server):
+    """Serve Rancher's login, its list of clusters, and its proxy to the given spokes."""
+
     def __init__(self, directory, spokes):
         super().__init__(_Api)
         self.url = f"https://127.0.0.1:{self.server_port}"
@@ -51,7 +53,7 @@ class RancherStandIn(_Server):
 
     @property
     def options(self):
-        """The value for a module's `rancher`."""
+        """Return the value for a module's `rancher`."""
         return {"url": self.url, "token": self.token, "ca_cert": self.ca_file}
 
     def finish_request(self, request, client_address):
@@ -59,7 +61,7 @@ class RancherStandIn(_Server):
             super().finish_request(secure, client_address)
 
     def answer(self, request):
-        """None for a request that the proxy forwards."""
+        """Return Rancher's own answer to a request, or None for one that its proxy forwards."""
         if self.faults:
             return _error(self.faults.pop(0))
         route = (request.method, request.path, request.query.get("action"))

@@ -1,4 +1,4 @@
-"""The collection's reference documentation, as ansible-doc gives it to users."""
+"""Read the collection's reference documentation, as ansible-doc gives it to users."""
 
 import json
 import tempfile
@@ -18,6 +18,6 @@ def ansible_doc(kind, names, *args):
 
 @cache
 def module_docs():
-    """By module, its `doc` with the fragments merged, its `examples` and its `return`."""
+    """Return, by module, its `doc` with the fragments merged, its `examples` and its `return`."""
     found = json.loads(ansible_doc("module", MODULES, "--json"))
     return {name: found[f"hubspoke.k8s.{name}"] for name in MODULES}

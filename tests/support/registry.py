@@ -1,4 +1,4 @@
-"""A real OCI registry on loopback, with TLS and a login."""
+"""Run a real OCI registry on loopback, with TLS and a login."""
 
 import json
 import shutil
@@ -18,6 +18,8 @@ _BCRYPT_OF_PASSWORD = "$2b$04$wNM8/R1j96TQPNMUwt64FOWK7yOdP7HTpaw5piG5IAL0.AN4/V
 
 @dataclass(frozen=True)
 class Registry:
+    """This holds the address and certificate of a running registry."""
+
     host: str
     ca_cert: str
 

@@ -1,4 +1,4 @@
-"""The released collection, taken from this repository's own history."""
+"""Provide the released collection, taken from this repository's own history."""
 
 import atexit
 import io
@@ -16,7 +16,7 @@ COMMIT = "1f182d638b5a3a8b1613a799454ee9a365d155ff"
 
 @cache
 def released_root():
-    """The collection's directory, installed for as long as the tests run."""
+    """Return the released collection's directory, installed for as long as the tests run."""
     archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=False)
     assert archive.returncode == 0, (
         f"This test needs commit {COMMIT[:7]}. In a shallow clone, run `git fetch --unshallow`. "
@@ -32,10 +32,10 @@ def released_root():
 
 
 def released_environment():
-    """What makes Ansible find the released collection in place of this checkout."""
+    """Return the environment that makes Ansible find the released collection in place of this checkout."""
     return {"ANSIBLE_COLLECTIONS_PATH": str(released_root().parents[2])}
 
 
 def run_released(playbook, *args, env=None, **options):
-    """As `run_playbook`, with the released collection."""
+    """Run a playbook as `run_playbook` does, with the released collection."""
     return run_playbook(playbook, *args, env=(env or {}) | released_environment(), **options)

@@ -1,4 +1,4 @@
-"""A series of releases that exercise every kind of write, and what must hold after each."""
+"""Deploy a series of releases that exercise every kind of write, and check what must hold after each."""
 
 from support.site import LEASE, RECORDS, Site, ok, works_path
 
@@ -15,7 +15,7 @@ def config_maps(spoke, namespace):
 
 
 class Releases:
-    """Each release adds, changes, moves and prunes an object, and adds and removes a work."""
+    """Deploy releases that each add, change, move and prune an object, and add and remove a work."""
 
     def __init__(self, site, hub, spoke):
         self.site, self.hub, self.spoke = site, hub, spoke

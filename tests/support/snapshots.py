@@ -1,8 +1,8 @@
-"""The state of a namespace, to show that nothing in it was touched."""
+"""Capture the state of a namespace, to show that nothing in it was touched."""
 
 
 def snapshot(spoke, namespace):
-    """What must not change when a workload is adopted."""
+    """Return the specs, by uid, that must not change when a workload is adopted."""
     kinds = (f"/api/v1/namespaces/{namespace}/services", f"/api/v1/namespaces/{namespace}/pods")
     kinds += tuple(
         f"/apis/{api}/namespaces/{namespace}/{plural}"

@@ -1,4 +1,4 @@
-"""The program sops and its Ansible collection, installed on first use."""
+"""Provide the program sops and its Ansible collection, installed on first use."""
 
 import subprocess
 import sys
@@ -12,7 +12,7 @@ _COLLECTION = "ansible_collections/community/sops/"
 
 
 def sops_prefix():
-    """It has `bin`, and is a collections path."""
+    """Return a directory that has sops in `bin`, and is also a collections path."""
     prefix = binaries.cache_directory() / "sops"
     binaries.install_once(prefix, ["go-sops", "age"])
     if not (prefix / _COLLECTION).exists():

@@ -1,4 +1,4 @@
-"""A bastion: OpenSSH from conda-forge on loopback, with its own keys, for the user who runs the tests."""
+"""Run a bastion: OpenSSH from conda-forge on loopback, with its own keys, for the user who runs the tests."""
 
 import os
 import pwd
@@ -31,6 +31,8 @@ _REMEDY = "As root without the right to mount, first run: useradd --system sshd;
 
 @dataclass(frozen=True)
 class Bastion:
+    """This holds a running bastion's home, log and connection variables."""
+
     home: Path
     log: Path
     variables: dict  # for a host of the inventory
@@ -43,7 +45,7 @@ def conda_programs(name, package):
 
 
 def _with_privilege_separation(directory):
-    """Root's sshd needs an account and an empty directory. Where the machine has none, it gets private ones."""
+    """Return a command prefix that gives root's sshd a private account and empty directory, if the machine has none."""
     has_account = any(account.pw_name == "sshd" for account in pwd.getpwall())
     if os.geteuid() or (has_account and Path("/var/empty").is_dir()):
         return []

@@ -1,4 +1,4 @@
-"""Works, records and objects as a round would find them, for tests of the rules. No server is involved."""
+"""Build works, AppliedManifestWorks and objects as a sync would find them, for tests of the rules without a server."""
 
 import json
 
@@ -22,7 +22,7 @@ def key_of(one):
 
 
 def work(name, *manifests, notes=None, deleting=False, status=None, **spec):
-    """`notes` are its annotations, less their prefix."""
+    """Build a work. `notes` are its annotations, less their prefix."""
     annotations = {f"hubspoke.k8s/{key}": text for key, text in (notes or {}).items()}
     metadata = {"name": name, "namespace": "cluster1", "uid": name, "generation": 1, "annotations": annotations}
     metadata |= {"deletionTimestamp": "now"} if deleting else {}
@@ -41,7 +41,7 @@ def record(name, *objects, **notes):
 
 
 def live(one, *owners, **metadata):
-    """The object of a manifest, owned by the records of these works."""
+    """Build the live object of a manifest, owned by the AppliedManifestWorks of these works."""
     references = [record(name).reference for name in owners]
     return {
         **one,
@@ -55,7 +55,7 @@ def live(one, *owners, **metadata):
 
 
 def entries_of(owner):
-    """A version of "unknown" stands for one that the spoke does not serve."""
+    """Yield a work's managed resources. A version of "unknown" stands for one that the spoke does not serve."""
     for ordinal, one in enumerate(owner.manifests):
         identity, key = identify(one), key_of(one)
         if one["apiVersion"] == "unknown":
@@ -76,7 +76,7 @@ def entries_of(owner):
 
 
 def survey(works, objects=(), records=(), *, outside=(), **more):
-    """`outside` are works that the round does not serve. A work without a record gets an empty one."""
+    """Build a live state. `outside` are works out of scope. A work without an AppliedManifestWork gets an empty one."""
     everything = [*works, *outside]
     stored = {one.name: record(one.name) for one in everything} | {one.work_name: one for one in records}
     entries = {one.name: list(entries_of(one)) for one in everything if not one.deleting}

@@ -1,4 +1,4 @@
-"""Of the variants of a slow test, `make test` runs one, and `make test-matrix` all."""
+"""Mark the variants of a slow test, of which `make test` runs one and `make test-matrix` all."""
 
 import pytest
 

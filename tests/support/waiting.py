@@ -1,4 +1,4 @@
-"""Waiting for controllers."""
+"""Wait for controllers."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""A stand-in for the pod behind an admission webhook: an HTTPS server on loopback."""
+"""Stand in for the pod behind an admission webhook, with an HTTPS server on loopback."""
 
 import base64
 import json
@@ -15,7 +15,10 @@ DOWN = object()
 
 @contextmanager
 def webhook(directory, judge):
-    """`judge(path, object)` gives a reason to deny, None to allow, or DOWN. Yields the port and the CA bundle."""
+    """Run a webhook, and yield its port and CA bundle.
+
+    `judge(path, object)` gives a reason to deny, None to allow, or DOWN.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

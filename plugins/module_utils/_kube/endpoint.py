@@ -27,8 +27,9 @@ class Endpoint:
 
 class _SharedContext(ssl.SSLContext):
     def set_alpn_protocols(self, alpn_protocols: Iterable[str]) -> None:
-        """Do nothing. urllib3 calls this per connection, which frees memory under other threads' handshakes (CPython
-        141012).
+        """Ignore urllib3's call for each connection.
+
+        It would free memory under other threads' handshakes (CPython 141012).
         """
 
 

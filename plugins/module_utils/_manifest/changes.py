@@ -98,9 +98,7 @@ class Change:
 
 @dataclass
 class Report:
-    """Collect a job's changes, failures and warnings as it goes, so that a failure halfway still
-    tells what was done.
-    """
+    """Collect a job's changes, failures and warnings as it goes, so that a failure still tells what was done."""
 
     changes: list[Change] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)

@@ -88,7 +88,7 @@ def _window(options: dict[str, object]) -> Window:
 
 
 def next_opening(windows: list[Window], now: datetime) -> str:
-    """Return when a release is next allowed: "" for now, a time in the first window's zone, or NEVER within a year."""
+    """Return when a release is next allowed, in the first window's zone: "" for now, or NEVER if over a year away."""
     allowing, moment = [one for one in windows if one.allows], now
     for _ in range(_MOST_STEPS):
         if ends := [end for one in windows if not one.allows and (end := one.end(moment))]:

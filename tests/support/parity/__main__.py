@@ -38,7 +38,7 @@ def _choose(options):
 
 
 def _steps(versions, program, self_check):
-    """On new servers, so that nothing is left for the next chart."""
+    """Run one chart's steps on new servers, so that nothing is left for the next chart."""
     with (
         tempfile.TemporaryDirectory(prefix="hubspoke-parity-") as scratch,
         new_fleet(Path(scratch, "sandbox")) as fleet,

@@ -1,4 +1,4 @@
-"""The charts of a directory, and the versions that each goes through."""
+"""Find the charts of a directory, and the versions that each goes through."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ _HARMLESS = {"podAnnotations": {"parity.example/step": "2"}}
 
 @dataclass(frozen=True)
 class Version:
-    """One input of a release. Its name is also its namespace."""
+    """A version is one input of a release: a chart with its values. Its name is also its namespace."""
 
     name: str
     chart: Path
@@ -18,7 +18,7 @@ class Version:
 
 
 def find(directory):
-    """`{name: versions}`, from charts or archives, or from NAME/1, NAME/2, ... beside an optional NAME/values.yaml."""
+    """Return `{name: versions}` from charts, archives, or NAME/1, NAME/2, ... beside an optional NAME/values.yaml."""
     found = {}
     for path in sorted(directory.resolve().iterdir()):
         name = path.name.removesuffix(".tgz").lower().replace(".", "-").replace("_", "-")

@@ -1,4 +1,4 @@
-"""The differences between two outcomes of a step, in words that hold no Secret's value."""
+"""Describe the differences between two outcomes of a step, in words that hold no Secret's value."""
 
 import re
 from dataclasses import dataclass
@@ -19,12 +19,16 @@ _ABSENT = object()
 
 @dataclass(frozen=True)
 class Difference:
+    """This describes one difference from Helm, which may be intended."""
+
     text: str
     intended: bool = False
 
 
 def compare(helm, ours, control=None, *, upgraded_crds=(), removal=False):
-    """`control` is Helm's outcome on another cluster: a field on which Helm disagrees with itself is generated.
+    """List the differences between Helm's outcome and ours.
+
+    `control` is Helm's outcome on another cluster: a field on which Helm disagrees with itself is generated.
 
     `upgraded_crds` names those of crds/ once the chart has been upgraded.
     """
@@ -49,7 +53,7 @@ def compare(helm, ours, control=None, *, upgraded_crds=(), removal=False):
 
 
 def hook_order(helm, ours):
-    """The first place at which the traces part."""
+    """Report the first place at which the two traces of hooks differ."""
     for place, (theirs, mine) in enumerate(zip_longest(helm.trace, ours.trace, fillvalue="nothing"), 1):
         if theirs != mine:
             return [Difference(f"hooks, at place {place}: Helm has {theirs}; we have {mine}")]
@@ -57,14 +61,14 @@ def hook_order(helm, ours):
 
 
 def disturbances(outcome, *other_writes):
-    """What an unchanged run should not have done. A work's status follows its objects, which go on settling."""
+    """Report the writes of an unchanged run, except to a work's status, which follows objects that still settle."""
     writes = [f"{one.verb} {one.uri.partition('?')[0]}" for one in (*outcome.writes, *other_writes)]
     writes = [one for one in writes if not _WORK_STATUS.search(one)]
     return [Difference(f"{len(writes)} writes: {_some(list(dict.fromkeys(writes)))}")] if writes else []
 
 
 def hider(*outcomes):
-    """A function that takes the values of these outcomes' Secrets out of a text."""
+    """Return a function that takes the values of these outcomes' Secrets out of a text."""
     groups = [group for one in outcomes for group in (one.objects, one.hooks, one.before)]
     secrets = {text for group in groups for key, fields in group.items() for text in secret_texts(key, fields)}
 

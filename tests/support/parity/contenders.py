@@ -1,4 +1,4 @@
-"""The two ways to deliver a chart. `deliver` and `remove` raise `Failure`."""
+"""Deliver a chart in the two ways that are compared. `deliver` and `remove` raise `Failure`."""
 
 import json
 import os
@@ -12,10 +12,12 @@ _SECONDS = 90
 
 
 class Failure(Exception):
-    pass
+    """Helm or our playbook has failed."""
 
 
 class Helm:
+    """Deliver and remove a chart with Helm itself."""
+
     def __init__(self, program, cluster, home):
         self._program, self._home, self.cluster = program, home, cluster
 
@@ -25,14 +27,14 @@ class Helm:
         self._run(*arguments, *self._target(version), stdin=json.dumps(version.values))
 
     def repeat(self, version):
-        """Helm would rerun its hooks and make new random values. Its callers skip the call, and so does this."""
+        """Do nothing, as Helm's callers do when nothing changed: Helm would rerun hooks and regenerate values."""
         return False
 
     def remove(self, version):
         self._run("uninstall", version.name, *self._target(version))
 
     def crds(self, version):
-        """The names in crds/, subcharts included."""
+        """Return the names of the CRDs in crds/, subcharts included."""
         # Helm 3 puts no separator between two files.
         text = self._run("show", "crds", version.chart).replace("\napiVersion:", "\n---\napiVersion:")
         documents = yaml.load_all(text, yaml.CBaseLoader)
@@ -50,7 +52,7 @@ class Helm:
 
 
 class Playbooks:
-    """`program` must be named helm."""
+    """Deliver and remove a chart with our playbooks. `program` must be named helm."""
 
     def __init__(self, program, cluster, fleet):
         self.cluster = cluster
@@ -58,7 +60,7 @@ class Playbooks:
         self._path = os.pathsep.join(map(str, (program.parent, PROGRAMS, os.environ["PATH"])))
 
     def deliver(self, version):
-        """Returns whether the run reported a change."""
+        """Run deploy, and return whether it reported a change."""
         helm = {"chart_ref": version.chart, "values_files": version.values_files, "release_values": version.values}
         work = {"name": version.name, "namespace": version.name, "create_namespace": True, "helm": helm}
         return self._run("deploy", {"hubspoke_works": [work]})

@@ -1,4 +1,4 @@
-"""What counts in an object: its identity, and its fields less those that say who delivered it."""
+"""Reduce an object to what counts: its identity, and its fields less those that say who delivered it."""
 
 import base64
 import re
@@ -16,6 +16,8 @@ _SHORTEST_SECRET = 6
 
 
 class Key(NamedTuple):
+    """A key identifies an object on either cluster."""
+
     kind: str
     namespace: str
     name: str
@@ -35,7 +37,7 @@ def is_hook(obj):
 
 
 def is_delivered(obj):
-    """False for what a cluster makes for itself, and for Helm's records and ours."""
+    """Tell whether an object came from the chart, and not from the cluster or from Helm's or our bookkeeping."""
     metadata, key = obj["metadata"], key_of(obj)
     managers = {one["manager"] for one in metadata.get("managedFields", []) if "subresource" not in one}
     return not (
@@ -49,7 +51,7 @@ def is_delivered(obj):
 
 
 def normalise(obj):
-    """`{"spec.ports[0].port": 80, ...}`"""
+    """Flatten the fields that count into `{"spec.ports[0].port": 80, ...}`."""
     metadata = {name: value for name, value in obj["metadata"].items() if name != "managedFields"}
     owners = metadata.get("ownerReferences", [])
     metadata["ownerReferences"] = [one for one in owners if one["kind"] != "AppliedManifestWork"]
@@ -64,7 +66,7 @@ def normalise(obj):
 
 
 def secret_texts(key, fields):
-    """A Secret's values, in base64 and in clear."""
+    """Return a Secret's values, in base64 and in clear."""
     encoded = [value for path, value in fields.items() if key.kind == "Secret" and path.startswith("data.") and value]
     clear = [base64.b64decode(value).decode(errors="replace") for value in encoded]
     return {text for text in (*encoded, *clear) if len(text) >= _SHORTEST_SECRET}

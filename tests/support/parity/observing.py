@@ -25,7 +25,7 @@ _RESOURCE = re.compile(r"(/api|/apis/[^/]+)/([^/]+)/(?:namespaces/[^/?]+/)?([^/?
 
 @dataclass
 class Outcome:
-    """Filled when the `step` block ends. Objects are `{Key: normalised fields}`."""
+    """An outcome holds what a `step` block did, once that ends. Objects are `{Key: normalised fields}`."""
 
     objects: dict = field(default_factory=dict)  # all that were delivered and are there, hooks included
     hooks: dict = field(default_factory=dict)  # those that this step made, even if they are gone
@@ -35,7 +35,7 @@ class Outcome:
 
 
 class Observer:
-    """Follows one cluster from now on. On a shared one, `named` is text that our names or namespaces contain."""
+    """Follow one cluster from now on. On a shared one, `named` is text that our names or namespaces contain."""
 
     def __init__(self, cluster, named=""):
         self.cluster, self._named = cluster, named
@@ -89,7 +89,7 @@ class Observer:
         return events + (self._replay(path, _revision_of(events[-1]["object"])) if cut_short else [])
 
     def _watch(self, query):
-        """Its lines, and whether they were still coming as its second ran out."""
+        """Return a watch's lines, and whether they were still coming as its second ran out."""
         headers = {"Authorization": f"Bearer {self.cluster.token}", "User-Agent": USER_AGENT}
         with urllib3.PoolManager(ca_certs=self.cluster.ca_file, timeout=60) as http:
             response = http.request("GET", self.cluster.url + query, headers=headers, preload_content=False)

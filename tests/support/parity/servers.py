@@ -1,4 +1,4 @@
-"""Clusters for charts whose pods never run."""
+"""Run clusters for charts whose pods never run."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +28,7 @@ class _Sandbox(Sandbox):
 
 @contextmanager
 def new_fleet(directory):
-    """A hub and two spokes that store webhooks but call none."""
+    """Start a hub and two spokes that store webhooks but call none."""
     sandbox = _Sandbox(directory)
     try:
         sandbox.start(Settings(spokes=2, audit=True))
@@ -40,7 +40,7 @@ def new_fleet(directory):
 
 @contextmanager
 def finishing_pods(*clusters):
-    """A stand-in for the kubelet: in every namespace, each pod that can end succeeds. The others stay Pending."""
+    """Stand in for the kubelet: in every namespace, each pod that can end succeeds. The others stay Pending."""
     stopped = threading.Event()
 
     def run():

@@ -13,6 +13,8 @@ _SHOWN_ERROR = 600
 
 @dataclass(frozen=True)
 class Step:
+    """This holds both sides' outcomes of one step of a chart's life, and their differences."""
+
     name: str  # install, unchanged, upgrade or removal
     differences: list[Difference]
     helm: Outcome

@@ -23,7 +23,7 @@ _PUBLIC_ANNOTATIONS = ("helm.sh/", "meta.helm.sh/", "argocd.argoproj.io/", "hubs
 
 
 def is_secret(manifest: Object) -> bool:
-    """A mistyped kind or version makes the values no less secret."""
+    """Tell whether a manifest looks like a Secret. A mistyped kind or version makes the values no less secret."""
     return text_at(manifest, "kind").lower() == "secret" and "/" not in text_at(manifest, "apiVersion")
 
 
@@ -88,10 +88,7 @@ class Values:
 
     @property
     def name(self) -> str:
-        """Return the name of the Secret that stores the values.
-
-        It depends on the content, so that Secret never changes.
-        """
+        """Name the Secret that stores the values. The name depends on the content, so that Secret never changes."""
         return f"hubspoke-values-{_keyed(self.key, self.text)}"
 
     def sealed(self, work: Object) -> Object:

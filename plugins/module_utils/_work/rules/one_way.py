@@ -115,7 +115,7 @@ def _is_smaller(wanted: Any, found: Any) -> bool:
 
 
 def _bytes(quantity: Any) -> Decimal | None:
-    """Read a size here, since a pass must work without the kubernetes package."""
+    """Parse a size into bytes, without the kubernetes package, which a sync must not need."""
     if not isinstance(quantity, str | int) or not (match := _SIZE.fullmatch(str(quantity))):
         return None
     number, binary, decimal = match.groups()

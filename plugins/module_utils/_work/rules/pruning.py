@@ -172,7 +172,7 @@ def contains(container: ObjectKey, key: ObjectKey) -> bool:
 
 
 def removal_ranks(objects: Mapping[ObjectKey, tuple[str, Object]]) -> dict[ObjectKey, tuple[int, int]]:
-    """Rank objects for deletion by wave and kind. The highest goes first. The highest goes first.
+    """Rank objects for deletion by wave and kind. The highest goes first.
 
     A finalizer on a custom resource, an Ingress or a Service is a controller's, which may be among these objects in any
     wave. So those go before all else.

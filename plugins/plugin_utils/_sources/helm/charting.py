@@ -150,9 +150,9 @@ class Charting:
         return Charted(documents, self._succeeding(order, render, documents, helm))
 
     def _deliverable(self, order: Order, documents: list[Document]) -> list[Document]:
-        """For a klusterlet, which cannot run hooks, drop the Helm hooks that no deploy needs.
+        """Drop the Helm hooks that no deploy needs if the cluster has a klusterlet.
 
-        Others are refused later.
+        The other hooks are refused later.
         """
         if not self._view.spoke.has_agent:
             return documents
