@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._call import Call
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.api import CLUSTERS, WORKS
@@ -88,4 +88,4 @@ class Crowd:
         memory = replace(
             survey.records[self._work.name].memory, applied=generation_mark(self._work), fingerprints=marks
         )
-        return {MEMORY: json.dumps(asdict(memory))}
+        return {MEMORY: json.dumps(memory.as_stored())}
