@@ -113,7 +113,8 @@ def test_a_malformed_record_fails_its_work_and_loses_nothing(site, key, text):
     ok(site.deploy({name: [site.config_map(name)] for name in ("bad", "good")}))
     path = f"{RECORDS}/{site.record('bad')['metadata']['name']}"
     site.spoke.patch(path, {"metadata": {"annotations": {f"hubspoke.k8s/{key}": text}}})
-    assert f"work bad: the annotation hubspoke.k8s/{key} of its record is malformed" in failure(site.undeploy())
+    cause = f"work bad: the annotation hubspoke.k8s/{key} of its AppliedManifestWork is malformed"
+    assert cause in failure(site.undeploy())
     assert [bool(site.live(site.config_map(name))) for name in ("bad", "good")] == [True, False]
     site.spoke.patch(path, {"metadata": {"annotations": {f"hubspoke.k8s/{key}": None}}})
     assert outcomes(ok(site.undeploy())) == {"ConfigMap/bad": "deleted"}

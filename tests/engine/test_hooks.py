@@ -153,7 +153,7 @@ def test_a_hook_whose_end_nobody_saw_has_not_succeeded(site):
     works = {"app": [migrate, site.config_map("app")]}
     ok(site.deploy(works, wait="none"))
     site.spoke.delete(f"/apis/batch/v1/namespaces/{site.namespace}/jobs/migrate?propagationPolicy=Background")
-    assert "before any pass saw how it ended" in failure(site.apply(wait="applied"))
+    assert "before any sync saw how it ended" in failure(site.apply(wait="applied"))
     assert not site.live(works["app"][1])
     with kubelet(site.namespace, site.spoke):
         ok(site.deploy(works))

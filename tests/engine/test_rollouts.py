@@ -91,7 +91,7 @@ def test_a_wave_behind_a_watcher_is_applied_once_the_secret_appears(site):
     )
     works = {"app": [watcher, late]}
     assert outcomes(ok(site.deploy(works, check=True)))["ConfigMap/late"] == "created"
-    assert "left for a later pass" in ok(site.deploy(works, wait="none"))["warnings"][0]
+    assert "left for a later sync" in ok(site.deploy(works, wait="none"))["warnings"][0]
     assert site.live(watcher)["status"]["status"] == "Started"
     with ThreadPoolExecutor() as pool:
         run = pool.submit(site.deploy, works, wait="healthy")

@@ -43,7 +43,7 @@ def set_up_hub(hub: Client, wanted_hash: str, report: Report, *, check: bool) ->
     stored = _hash_in(settings)
     if stored and wanted_hash not in ("", stored):
         raise HubspokeError(
-            f"The hub's hubHash is fixed at {stored}: every record on the spokes is named after it. Drop hub_hash."
+            f"The hub's hubHash is fixed at {stored}: every AppliedManifestWork is named after it. Drop hub_hash."
         )
     report.changes += parallel_map(lambda fixture: install(hub, *fixture, check=check), _FIXTURES)
     if stored:

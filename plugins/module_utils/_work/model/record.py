@@ -182,11 +182,11 @@ class Record:
     def fault(self) -> str:
         if (found := annotation(self.body, FORMAT)) not in ("", CURRENT_FORMAT):
             return (
-                f"its record {self.name} has format {found[:20]}, and this release reads format {CURRENT_FORMAT}. "
-                "Upgrade hubspoke.k8s"
+                f"its AppliedManifestWork {self.name} has format {found[:20]}, "
+                f"and this release reads format {CURRENT_FORMAT}. Upgrade hubspoke.k8s"
             )
         return "; ".join(
-            f"the annotation {key} of its record is malformed. "
+            f"the annotation {key} of its AppliedManifestWork is malformed. "
             f"Run on the spoke: kubectl annotate appliedmanifestwork {self.name} {key}-"
             for key in self._malformed
         )

@@ -173,7 +173,7 @@ class Pass:
             spoke.before_write = None
         if waiting and self._request.level is Level.NONE:
             cause = done.holds[waiting[0]].cause
-            self._report.warn(f"{self._cluster.name}: {len(waiting)} manifests are left for a later pass, {cause}.")
+            self._report.warn(f"{self._cluster.name}: {len(waiting)} manifests are left for a later sync, {cause}.")
         return verdict
 
     def _forget_helm(self, survey: Survey, verdict: Verdict) -> None:
@@ -279,4 +279,4 @@ def _restarting(attempt: Callable[[], _T]) -> _T:
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
-    raise HubspokeError("The works keep changing on the hub while the pass runs. Run again.")
+    raise HubspokeError("The works keep changing on the hub during the sync. Run again.")

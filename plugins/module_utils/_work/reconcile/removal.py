@@ -34,7 +34,7 @@ class Removal:
         self._delivery = delivery
         self._events = events
         self._writes, self._report = keeper.writes, keeper.report
-        self.deleting: dict[str, list[str]] = {}  # what still holds each deleted work
+        self.deleting: dict[str, list[str]] = {}  # what still blocks each deleted work
 
     def prune_dropped(
         self, parts: Sequence[Work], dropped: Mapping[str, Sequence[ObjectKey]]
@@ -99,7 +99,7 @@ class Removal:
         elif holders and heir and not self._is_in_place(heir):
             obstacles = [f"work {heir}, its new name, is not applied yet"]
         elif holders and self._delivery.holds_back(bundle):
-            obstacles = ["the rest of its bundle is not applied yet"]
+            obstacles = ["the work's other parts are not applied yet"]
         elif holders and not heir and (refusal := self._why_refused(parts, holders)):
             obstacles = [refusal]
             self._report.failures.append(Failure(f"work {bundle} is not removed: {refusal}", bundle))

@@ -216,7 +216,7 @@ class Round:
             status = Observer(self.surveyed, work).observed(status)
         self._keeper.store_status(work, status)
         if any(one.get("feedbackScrapeType") == "Watch" for one in dig(work.body, "spec", "manifestConfigs") or ()):
-            self._report.warn(f"Work {work.name} asks for feedbackScrapeType Watch; feedback is read once per pass.")
+            self._report.warn(f"Work {work.name} asks for feedbackScrapeType Watch; feedback is read once per sync.")
         if not is_active:
             return not work.complete
         return any(

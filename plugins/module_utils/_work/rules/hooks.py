@@ -17,7 +17,7 @@ from ..model.turn import HOOK_RUN, Progress, Turn
 from ..model.work import DATA_KINDS
 from .health import Health
 
-END_UNSEEN = "its TTL removed the Job before any pass saw how it ended"
+END_UNSEEN = "its TTL removed the Job before any sync saw how it ended"
 _POD = ("", "Pod")
 _RUN_TO_AN_END = {JOB: Resource("batch", "v1", "jobs", "Job", namespaced=True), _POD: PODS}
 

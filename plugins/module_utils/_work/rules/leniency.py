@@ -1,6 +1,6 @@
 """Fix what a plain write accepts and an apply refuses: nulls, and lists with a repeated or missing key.
 
-Only the server knows which fields are nullable and which lists have keys, so its refusal says what to mend.
+Only the server knows which fields are nullable and which lists have keys, so its refusal says what to fix.
 """
 
 from __future__ import annotations

@@ -44,7 +44,7 @@ def retaining_fields(kind: GroupKind, obj: Object) -> list[Place]:
 
 
 def combined(place: Place, body: Object, live: Object) -> str | None:
-    """Return what to send for a mark that someone else has set on the live object, or None to send nothing."""
+    """Return what to send for a marker that someone else has set on the live object, or None to send nothing."""
     if place[-1] != _SYNC_OPTIONS:
         return None
     wanted, found = _options(text_at(body, *place)), _options(text_at(live, *place))

@@ -46,7 +46,7 @@ class Holder:
     """This is an AppliedManifestWork whose objects are being pruned, with its work."""
 
     record: Record
-    work: Work | None  # whose options hold; None if it has vanished
+    work: Work | None  # whose options apply; None if it has vanished
     is_final: bool  # the AppliedManifestWork is deleted too
 
     @cached_property
@@ -117,7 +117,7 @@ class PruneGuards:
         if work and work.orphans(key):
             return "orphaned"
         if work and holder.record.seen.adopted.get(obj["metadata"]["uid"], -1) in work.taken_back:
-            return "the release that adopted it was taken back"
+            return "the release that adopted it was rolled back"
         if mark := why_kept(obj):
             return mark
         if options := sorted(sync_options(obj) & self._sparing_options(holder)):

@@ -99,7 +99,7 @@ class Takeover:
             self._others.append({**entry, "fieldsV1": left})
 
     def _marks_of(self, role: Role) -> list[Place]:
-        """List the protecting marks that a manager in this role keeps. One that we set too goes with our manifest."""
+        """List the protection markers that a manager in this role keeps. One that we set too goes with our manifest."""
         # Retain is also the default, which whoever created the object owns without having chosen it.
         is_chosen = self._ours and role is not Role.DEPLOYER
         marks = [*marks_on(self._obj), *(retaining_fields(self._identity[:2], self._obj) if is_chosen else ())]
@@ -107,7 +107,7 @@ class Takeover:
 
     @property
     def foreign_marks(self) -> list[Place]:
-        """List the protecting marks that someone else has set since we applied the object."""
+        """List the protection markers that someone else has set since we applied the object."""
         return [
             place
             for entry in (self._others if self._ours else ())

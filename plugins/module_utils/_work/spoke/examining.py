@@ -158,7 +158,7 @@ class Examiner:
             return HEALTHY
         # Not Failed, since the event that tells may be stored a moment after the Job has gone.
         return progressing(
-            "the Job was removed before a pass saw how it ended. Change its manifest to run it again, or, if it "
+            "the Job was removed before a sync saw how it ended. Change its manifest to run it again, or, if it "
             "completed, run on the spoke: kubectl annotate appliedmanifestwork "
             f"{self.jobs.record_of(entry)} {outcome_annotation(entry)}=Complete"
         )

@@ -19,7 +19,7 @@ _CONTROLLER_SECONDS = 5
 
 
 def replace_stuck_pods(entries: Iterable[Entry], live: LiveObjects, writes: Writes, report: Report) -> None:
-    """Delete the stuck pods of the StatefulSets among these entries, whose objects match their manifests."""
+    """Delete the stuck pods of the StatefulSets among these resources, whose objects match their manifests."""
     deadline = time.monotonic() + _CONTROLLER_SECONDS
     for entry in entries:
         obj = live.get(entry.key) if entry.identity[:2] == STATEFUL_SET and entry.strategy.updates else None
