@@ -4,8 +4,6 @@
   connection: local
   gather_facts: false
   tags: [hubspoke, hubspoke_history]
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
   tasks:
     - name: Read them from the hub
       hubspoke.k8s.work_history:

@@ -4,8 +4,6 @@
   connection: local
   gather_facts: false
   tags: [hubspoke, hubspoke_pause]
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
   tasks:
     - name: Note the pause on the hub
       hubspoke.k8s.work_pause:

@@ -1,18 +1,22 @@
 ---
-- name: Serve what the hub holds
+- name: Apply what the hub holds
   hosts: spokes
   connection: local
   gather_facts: false
   tags: [hubspoke, hubspoke_reconcile]
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
+  strategy: ansible.builtin.linear # so that one task serves all clusters
   tasks:
     - name: Reconcile
+      tags: [hubspoke_apply]
       block:
-        - name: Apply
-          ansible.builtin.import_role:
-            name: hubspoke.k8s.spoke_apply
-            rolespec_validate: false
+        - name: Read each cluster's variables
+          hubspoke.k8s.fleet_prepare:
+            operation: reconcile
+
+        - name: Apply the works
+          hubspoke.k8s.fleet_run:
+            operation: reconcile
+          register: hubspoke_result
       always:
         - name: Report
           ansible.builtin.import_role:

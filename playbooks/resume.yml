@@ -4,8 +4,6 @@
   connection: local
   gather_facts: false
   tags: [hubspoke, hubspoke_resume]
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
   tasks:
     - name: End the pause
       hubspoke.k8s.work_pause:

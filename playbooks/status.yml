@@ -3,16 +3,20 @@
   hosts: spokes
   connection: local
   gather_facts: false
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
+  tags: [hubspoke, hubspoke_status]
+  strategy: ansible.builtin.linear # so that one task serves all clusters
   tasks:
     - name: Collect
       block:
-        - name: Collect
-          ansible.builtin.import_role:
-            name: hubspoke.k8s.status_collect
-            tasks_from: collect
-            rolespec_validate: false
+        - name: Read each cluster's variables
+          hubspoke.k8s.fleet_prepare:
+            operation: status
+
+        - name: Collect the status
+          hubspoke.k8s.fleet_run:
+            operation: status
+          register: hubspoke_result
+          changed_when: false
       always:
         - name: Report
           ansible.builtin.import_role:

@@ -4,27 +4,18 @@
   connection: local
   gather_facts: false
   tags: [hubspoke, hubspoke_undeploy]
-  vars:
-    hubspoke_at_once: "{{ hubspoke_parallel | default(50) }}"
+  strategy: ansible.builtin.linear # so that one task serves all clusters
   tasks:
     - name: Remove the works
       block:
+        - name: Read each cluster's variables
+          hubspoke.k8s.fleet_prepare:
+            operation: undeploy
+          when: not hubspoke_forget | default(false) | bool
+
         - name: Remove the works and their objects
-          hubspoke.k8s.work_deploy:
-            hub: "{{ hubspoke_hub | default(omit, true) }}"
-            spoke: "{{ hubspoke_spoke | default(omit, true) }}"
-            project: "{{ hubspoke_project | default(omit) }}"
-            history: "{{ hubspoke_history | default(omit) }}"
-            wait: "{{ hubspoke_wait | default('auto') }}"
-            wait_timeout: "{{ hubspoke_wait_timeout | default(omit) }}"
-            field_managers: "{{ hubspoke_field_managers | default(omit) }}"
-            health_scripts: "{{ hubspoke_health_scripts | default(omit) }}"
-            only: "{{ hubspoke_only | default(omit) }}"
-            plan: "{{ hubspoke_plan | default('') is truthy }}"
-            max_deletions: "{{ hubspoke_max_deletions | default(omit) }}"
-            release_info: "{{ hubspoke_release_info | default(omit) }}"
-            orphan: "{{ hubspoke_orphan | default(omit) }}"
-            state: absent
+          hubspoke.k8s.fleet_run:
+            operation: undeploy
           when: not hubspoke_forget | default(false) | bool
       always:
         - name: Write the plan

@@ -85,6 +85,14 @@ def shared():
     return directory
 
 
+@pytest.fixture(autouse=True)
+def _own_run_store(tmp_path_factory):
+    """Make each test a run of its own, so that it reads no source that another has cached."""
+    from support.runs import begin_run
+
+    begin_run(tmp_path_factory.getbasetemp())
+
+
 @pytest.fixture
 def name(request):
     """A DNS label that no other test or run uses."""

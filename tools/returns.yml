@@ -160,8 +160,10 @@ rollout:
     stage: {description: The stage's name., type: str, sample: canary}
     position: {description: "The stage's place among them, from 0.", type: int}
     phase:
-      description: V(proved) has been healthy with the release for the stage's whole soak.
+      description:
+        - V(proved) has been healthy with the release for the stage's whole soak.
+        - V(nothing new) is healthy, and the release changes only clusters of later stages.
       type: str
-      choices: [pending, deploying, soaking, proved, failed, deferred, paused, taken-back]
+      choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
-    stop: {description: "Why the rollout stopped, on one of its clusters. Otherwise empty.", type: str}
+    stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}

@@ -1,10 +1,10 @@
-"""Runs the argocd_health module in the worker."""
+"""Run the module argocd_health."""
 
 from __future__ import annotations
 
 from ..modules import argocd_health
-from ..plugin_utils._action.direct import DirectAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(DirectAction):
+class ActionModule(ModuleAction):
     module = argocd_health

@@ -1,27 +1,19 @@
-"""Reads the sources on the controller, then runs the manifestwork module."""
+"""Run the module manifestwork."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..module_utils._kube.resources import Object
-from ..module_utils._options import SOURCES
-from ..module_utils._work.model.rehearsed import Rehearsed
+from ..module_utils._options import SOURCES, WORK
 from ..modules import manifestwork
-from ..plugin_utils._publishing import PublishingAction
-from ..plugin_utils._sources.declarations import Declarations
+from ..plugin_utils._ansible.module_action import ModuleAction
+from ..plugin_utils._ansible.works import work_entry
+from ..plugin_utils._sources.entries import WorkList
 
 
-class ActionModule(PublishingAction):
+class ActionModule(ModuleAction):
     module = manifestwork
 
-    def declare(self, declarations: Declarations, params: Object) -> str:
-        declarations.add(params)
+    def works(self, params: Object) -> WorkList:
+        entry = work_entry(self.task, {name: params[name] for name in WORK})
         params.update(dict.fromkeys(SOURCES))
-        return "keep"
-
-    def rehearsed(self, before: Rehearsed, params: Object, result: Object) -> Rehearsed:
-        if not self.is_step_of_a_plan:
-            return before
-        publications = [*before.publications, params["_publication"]]
-        return replace(before, publications=publications, leaving=[*before.leaving, *result["removed"]])
+        return WorkList([entry])

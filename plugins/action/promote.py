@@ -1,15 +1,10 @@
-"""Runs the promote module in the worker."""
+"""Run the module promote."""
 
 from __future__ import annotations
 
-from ..module_utils._kube.resources import Object
 from ..modules import promote
-from ..plugin_utils._action.direct import DirectAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(DirectAction):
+class ActionModule(ModuleAction):
     module = promote
-
-    def prepare(self, params: Object) -> None:
-        if params["dest"] and self.machine.is_local:
-            params["dest"] = self.task.paths.destination(params["dest"])

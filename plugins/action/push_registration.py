@@ -1,10 +1,10 @@
-"""Runs the push_registration module in the worker."""
+"""Run the module push_registration."""
 
 from __future__ import annotations
 
 from ..modules import push_registration
-from ..plugin_utils._action.direct import DirectAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(DirectAction):
+class ActionModule(ModuleAction):
     module = push_registration

@@ -4,38 +4,34 @@ from __future__ import annotations
 
 import shlex
 from contextlib import suppress
-from typing import Any
-
-from ansible.plugins.action.normal import ActionModule as NormalAction
 
 from ..module_utils._kube.errors import InputError
 from ..module_utils._kube.resources import Object
 from ..module_utils._sandbox import binaries
-from ..plugin_utils._action import console
-from ..plugin_utils._action.internals import Task
+from ..plugin_utils._ansible import console
+from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._input.variable_names import SANDBOX_SETTINGS, require_no_near_miss
 
 
-class ActionModule(NormalAction):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
-        task = Task(self, task_vars)
-        if not task.is_ours:
-            plain_result: Object = super().run(tmp, task_vars)
-            return plain_result
+class ActionModule(Action):
+    _supports_async = True
+
+    def act(self) -> Object:
+        task = self.task
         try:
+            options = task.options()
+            if not task.is_ours:
+                return self.run_module("sandbox", options, is_async=task.is_async)
             require_no_near_miss(task.variables, SANDBOX_SETTINGS)
         except InputError as error:
-            task.hide_source()
-            return console.told_failure(task, "sandbox", {"changed": False, "failed": True, "msg": str(error)})
-        options = task.options()
+            return console.failure(task, "sandbox", str(error)) if task.is_ours else {"failed": True, "msg": str(error)}
         is_starting = options["state"] == "present" and not task.check_mode
         with suppress(InputError):  # the module reports a bad version
             if is_starting and not binaries.find(str(options["kubernetes_version"])):
                 console.show(task, ["sandbox: installing Kubernetes from conda-forge, which happens once"])
-        result: Object = super().run(tmp, task_vars)
+        result = self.run_module("sandbox", options, is_async=task.is_async)
         if result.get("failed"):
-            task.hide_source()
-            return console.told_failure(task, "sandbox", result)
+            return result if "module_stderr" in result else console.failure(task, "sandbox", result["msg"])
         lines = [f"sandbox: {change}" for change in result["changes"]]
         if is_starting:
             lines.append(f"Pass --inventory {shlex.quote(result['inventory'])} to ansible-playbook.")

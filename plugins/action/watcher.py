@@ -1,10 +1,10 @@
-"""Runs the watcher module in the worker."""
+"""Run the module watcher."""
 
 from __future__ import annotations
 
 from ..modules import watcher
-from ..plugin_utils._action.direct import DirectAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(DirectAction):
+class ActionModule(ModuleAction):
     module = watcher

@@ -1,10 +1,11 @@
-"""Runs the work_history module in the worker."""
+"""Run the module work_history."""
 
 from __future__ import annotations
 
 from ..modules import work_history
-from ..plugin_utils._scoping import ScopedAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(ScopedAction):
+class ActionModule(ModuleAction):
     module = work_history
+    writes = False

@@ -1,18 +1,10 @@
-"""Selects and reads the works of this host on the controller, then runs the work_publish module."""
+"""Run the module work_publish."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from ..module_utils._kube.resources import Object
-from ..module_utils._work.model.rehearsed import Rehearsed
 from ..modules import work_publish
-from ..plugin_utils._publishing import PublishingAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(PublishingAction):
+class ActionModule(ModuleAction):
     module = work_publish
-
-    def rehearsed(self, before: Rehearsed, params: Object, result: Object) -> Rehearsed:
-        publications = [*before.publications, params["_publication"]]
-        return replace(before, publications=publications, leaving=[*before.leaving, *result["removed"]])

@@ -1,18 +1,12 @@
-"""Selects and reads the works of this host, and writes their manifests, all on the controller."""
+"""Run the module work_render, always on the controller."""
 
 from __future__ import annotations
 
-from ..module_utils._kube.errors import InputError
-from ..module_utils._kube.resources import Object
 from ..modules import work_render
-from ..plugin_utils._compiling import CompilingAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(CompilingAction):
+class ActionModule(ModuleAction):
     module = work_render
-
-    def prepare(self, params: Object) -> None:
-        if not params["dest"]:
-            raise InputError("Set `hubspoke_render_dir` (`dest`) to a directory.")
-        params["dest"] = self.task.paths.destination(params["dest"])
-        super().prepare(params)
+    writes = False
+    _supports_async = _requires_connection = False

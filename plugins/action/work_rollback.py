@@ -1,10 +1,10 @@
-"""Runs the work_rollback module in the worker."""
+"""Run the module work_rollback."""
 
 from __future__ import annotations
 
 from ..modules import work_rollback
-from ..plugin_utils._scoping import ScopedAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(ScopedAction):
+class ActionModule(ModuleAction):
     module = work_rollback

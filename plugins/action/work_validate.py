@@ -1,10 +1,12 @@
-"""Selects and reads the works of this host, and compiles them, all on the controller."""
+"""Run the module work_validate, always on the controller."""
 
 from __future__ import annotations
 
 from ..modules import work_validate
-from ..plugin_utils._compiling import CompilingAction
+from ..plugin_utils._ansible.module_action import ModuleAction
 
 
-class ActionModule(CompilingAction):
+class ActionModule(ModuleAction):
     module = work_validate
+    writes = False
+    _supports_async = _requires_connection = False

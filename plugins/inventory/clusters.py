@@ -125,12 +125,11 @@ from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleParserError
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._kube.connection import hub_connection
 from ..module_utils._kube.errors import HubspokeError, InputError
 from ..module_utils._kube.resources import Object
-from ..plugin_utils._action.internals import ConstructedInventory
+from ..plugin_utils._ansible.inventory import ConstructedInventory
 from ..plugin_utils._input.label_selector import requirements
 from ..plugin_utils._input.validation import plain
 from ..plugin_utils._inventory import connections, listing
@@ -235,7 +234,7 @@ class InventoryModule(ConstructedInventory):
         variables["hubspoke_spoke"] = self._route(cluster["id"])
         if self._hub:
             variables["hubspoke_hub"] = connections.shown(self._hub, self._path)
-        return {name: wrap_var(value) for name, value in variables.items()}  # ansible-core 2.18 templates the rest
+        return dict(self.as_data(variables))
 
     def _route(self, identifier: str) -> Object:
         if self._source == "capi":

@@ -1,4 +1,4 @@
-"""One call of a module, the same inside Ansible's worker as on a remote host."""
+"""One call of a module, which is the same on the controller as on a bastion."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 from ._hub.cluster import Cluster
 from ._hub.listings import Listings
@@ -20,15 +20,15 @@ from ._kube.resources import Object
 from ._kube.server_warnings import ServerWarning
 from ._kube.terminal import with_harmless_messages
 from ._kube.transport import SharedTransport, Transport
-from ._manifest.changes import Change, Failure, Report, folded
+from ._manifest.changes import HUB_IS_DOWN, Change, Failure, Report, folded
 from ._manifest.diff import diff_of, planned
 from ._memo import cached_property, shared
 from ._watchdog import claims
+from ._work.model.prepared import Prepared
 
 if TYPE_CHECKING:
     from ._routes.rancher import Rancher
 
-HUB_IS_DOWN = "_hub_is_down"  # in a result, until the action plugin has read it
 _MOST_FAILURES = 30
 # A shorter string is no real credential, and masking it would only garble names.
 _SHORTEST_CREDENTIAL = 6
@@ -38,16 +38,27 @@ _ENCODED = re.compile(r"[A-Za-z0-9+/]{120,}=*")
 
 @dataclass(eq=False)
 class Call:
-    params: Object  # validated options, and what the action plugin prepared, under keys that start with "_"
+    """A module's validated options, with the connections that they name and the report of what is done."""
+
+    params: Object
     check: bool
     diff: bool
     environ: Mapping[str, str]
     progress: Callable[[str], None]
+    prepared: Prepared = field(default_factory=Prepared)
+    report: Report = field(default_factory=Report)
+    _answers: dict[str, Any] = field(default_factory=dict)
     _clients: list[tuple[Connection, Client]] = field(default_factory=list)
     _ranchers: dict[str, Rancher] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.params.get(name)
+
+    def once(self, name: str, read: Callable[[], Any]) -> Any:
+        """Read something that several queries of this call need."""
+        if name not in self._answers:
+            self._answers[name] = read()
+        return self._answers[name]
 
     @cached_property
     def _way_to_hub(self) -> tuple[Connection, Transport | None]:
@@ -135,11 +146,43 @@ class Call:
 
 
 Job = Callable[[Call, Report], None]
+Answer = TypeVar("Answer")
+
+
+class Query(Generic[Answer]):
+    """A typed request from the controller. A subclass is a dataclass, so that it can travel to a bastion."""
+
+    by_name: ClassVar[dict[str, type[Query[Any]]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        Query.by_name[cls.__name__] = cls
+
+    def run(self, call: Call) -> Answer:
+        raise NotImplementedError
+
+
+class Ask(Protocol):
+    def __call__(self, query: Query[Answer], /) -> Answer: ...
+
+
+@dataclass(frozen=True)
+class RemoteRequest:
+    """What a module gets in its option `request`, which Ansible does not log."""
+
+    private_options: Object  # those that can hold a credential or a manifest
+    prepared: Prepared
+    diff: bool
+    query_kind: str = ""
+    query: str = ""  # encoded; without one, the module does its own job
+    is_async: bool = False
+    directory: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 def perform(job: Job, call: Call) -> Object:
     """Run a job and turn its report, or its failure, into an Ansible result."""
-    report = Report()
+    report = call.report
     try:
         job(call, report)
     except HubspokeError as error:

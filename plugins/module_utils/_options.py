@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 Spec = dict[str, dict[str, Any]]
 
+CERTIFICATE_OPTIONS = ("ca_cert", "client_cert", "client_key")
 _CONNECTION: Spec = {
     "kubeconfig": {"type": "raw"},
     "context": {"type": "str"},
@@ -36,6 +38,7 @@ _ROUTES: Spec = {
     "rancher": {"type": "dict", "options": RANCHER},
 }
 
+REQUEST: Spec = {"request": {"type": "str", "no_log": True}}
 HUB: Spec = {"hub": {"type": "dict", "options": _CONNECTION}}
 SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": _CONNECTION | _ROUTES}}
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
@@ -95,3 +98,8 @@ WORK: Spec = {
     "depends_on": {"type": "list", "elements": "str"},
     "size_limit": {"type": "int", "default": 512000},
 }
+
+
+def names_in(given: Iterable[str] | None) -> frozenset[str] | None:
+    """Return the works that the option `only` names. None stands for all works, also after a survey's blank answer."""
+    return frozenset(filter(None, (name.strip() for text in given or () for name in text.split(",")))) or None

@@ -115,7 +115,11 @@ def run(call: Call, report: Report) -> None:
     report.changes.append(set_health_rule(spoke, call["namespace"], present=present, check=call.check))
 
 
-if __name__ == "__main__":
-    from ..module_utils._adapter import run_as_module
+def main() -> None:
+    from ..module_utils._ansible import run_as_module
 
-    run_as_module(run)
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

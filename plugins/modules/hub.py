@@ -102,12 +102,10 @@ from ..module_utils import _options
 from ..module_utils._call import Call
 from ..module_utils._hub.setup import set_up_hub, tear_down_hub
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.inquiry import answering
 
 ARGUMENT_SPEC: _options.Spec = {**_options.HUB, **_options.STATE, "hub_hash": {"type": "str"}}
 
 
-@answering
 def run(call: Call, report: Report) -> None:
     if call["state"] == "present":
         set_up_hub(call.hub, call["hub_hash"] or "", report, check=call.check)
@@ -115,7 +113,11 @@ def run(call: Call, report: Report) -> None:
         tear_down_hub(call.hub, report, check=call.check)
 
 
-if __name__ == "__main__":
-    from ..module_utils._adapter import run_as_module
+def main() -> None:
+    from ..module_utils._ansible import run_as_module
 
-    run_as_module(run)
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -148,7 +148,11 @@ def run(call: Call, report: Report) -> None:
     manage_cluster(call, report)
 
 
-if __name__ == "__main__":
-    from ..module_utils._adapter import run_as_module
+def main() -> None:
+    from ..module_utils._ansible import run_as_module
 
-    run_as_module(run)
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -186,7 +186,13 @@ def run(call: Call, report: Report) -> None:
     apply_works(call, report)
 
 
-if __name__ == "__main__":
-    from ..module_utils._adapter import run_as_module
+def main() -> None:
+    # Ansible sends along only what is imported, and the controller may make any of these queries.
+    from ..module_utils._ansible import run_as_module
+    from ..module_utils._work import queries  # noqa: F401
 
-    run_as_module(run)
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -153,11 +153,13 @@ rollout:
     stage: {description: The stage's name., type: str, sample: canary}
     position: {description: "The stage's place among them, from 0.", type: int}
     phase:
-      description: V(proved) has been healthy with the release for the stage's whole soak.
+      description:
+        - V(proved) has been healthy with the release for the stage's whole soak.
+        - V(nothing new) is healthy, and the release changes only clusters of later stages.
       type: str
-      choices: [pending, deploying, soaking, proved, failed, deferred, paused, taken-back]
+      choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
-    stop: {description: "Why the rollout stopped, on one of its clusters. Otherwise empty.", type: str}
+    stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}
 """
 
 from ..module_utils import _options
@@ -181,7 +183,13 @@ def run(call: Call, report: Report) -> None:
     observe_works(call, report)
 
 
-if __name__ == "__main__":
-    from ..module_utils._adapter import run_as_module
+def main() -> None:
+    # Ansible sends along only what is imported, and the controller may make any of these queries.
+    from ..module_utils._ansible import run_as_module
+    from ..module_utils._work import queries  # noqa: F401
 
-    run_as_module(run)
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,14 +9,12 @@ from __future__ import annotations
 import fcntl
 import hmac
 import json
-import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ansible import constants
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ..module_utils._kube.errors import InputError
@@ -24,71 +22,99 @@ from ..module_utils._kube.errors import InputError
 _NONCE_BYTES = 12
 
 
-def _key(purpose: bytes) -> bytes:
-    """Python draws `authkey` at random in the main process, and every worker inherits it."""
-    return hmac.digest(bytes(multiprocessing.current_process().authkey), purpose, "sha256")
+class Access(NamedTuple):
+    directory: str
+    secret: bytes
+
+
+_attached: list[Access] = []
+
+
+def attach(access: Access) -> None:
+    """Make this process a part of a run."""
+    _attached[:] = [access]
+
+
+def access() -> Access:
+    return _attached[0]
+
+
+def key(purpose: bytes) -> bytes:
+    return hmac.digest(access().secret, purpose, "sha256")
 
 
 def directory() -> Path:
-    path = Path(constants.DEFAULT_LOCAL_TMP, "hubspoke")
+    path = Path(access().directory)
     path.mkdir(mode=0o700, exist_ok=True)
     return path
 
 
-def _path(topic: str, key: object) -> Path:
-    named = key if isinstance(key, bytes) else json.dumps(key, sort_keys=True).encode()
-    digest = hmac.digest(_key(b"names"), named, "sha256").hex()
+def _path(topic: str, name: object) -> Path:
+    text = name if isinstance(name, bytes) else json.dumps(name, sort_keys=True).encode()
+    digest = hmac.digest(key(b"names"), text, "sha256").hex()
     return directory() / f"{topic}-{digest}"
 
 
 @contextmanager
-def locked(topic: str, key: object) -> Iterator[None]:
-    with _path(topic, key).with_suffix(".lock").open("w") as lock:
+def locked(topic: str, name: object) -> Iterator[None]:
+    with _path(topic, name).with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
-def read(topic: str, key: object) -> Any:
-    path = _path(topic, key)
-    if not path.exists():
+def read_bytes(topic: str, name: object) -> bytes | None:
+    try:
+        stored = _path(topic, name).read_bytes()
+    except FileNotFoundError:
         return None
-    stored = path.read_bytes()
-    return json.loads(AESGCM(_key(b"content")).decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], None))
+    return AESGCM(key(b"content")).decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], None)
 
 
-def write(topic: str, key: object, value: object) -> None:
-    path = _path(topic, key)
+def write_bytes(topic: str, name: object, content: bytes) -> None:
+    path = _path(topic, name)
     draft = path.with_suffix(".draft")
     nonce = os.urandom(_NONCE_BYTES)
-    draft.write_bytes(nonce + AESGCM(_key(b"content")).encrypt(nonce, json.dumps(value).encode(), None))
+    draft.write_bytes(nonce + AESGCM(key(b"content")).encrypt(nonce, content, None))
     draft.replace(path)
 
 
-def take(topic: str, key: object) -> Any:
-    value = read(topic, key)
-    _path(topic, key).unlink(missing_ok=True)
+def read(topic: str, name: object) -> Any:
+    return json.loads(read_bytes(topic, name) or "null")
+
+
+def write(topic: str, name: object, value: object) -> None:
+    write_bytes(topic, name, json.dumps(value).encode())
+
+
+def delete(topic: str, name: object) -> None:
+    _path(topic, name).unlink(missing_ok=True)
+
+
+def take(topic: str, name: object) -> Any:
+    value = read(topic, name)
+    delete(topic, name)
     return value
 
 
-def is_first(topic: str, key: object) -> bool:
+def is_first(topic: str, name: object) -> bool:
     """True for one worker alone. Unlike `once`, it makes no other wait."""
     try:
-        _path(topic, key).touch(exist_ok=False)
+        _path(topic, name).touch(exist_ok=False)
     except FileExistsError:
         return False
     return True
 
 
-def once(topic: str, key: object, produce: Callable[[], object]) -> Any:
+def once(topic: str, name: object, produce: Callable[[], object]) -> Any:
     """The first worker to ask produces the value; every other gets the same one, or the same error."""
-    with locked(topic, key):
-        stored = read(topic, key)
+    with locked(topic, name):
+        stored = read(topic, name)
         if stored is None:
             try:
                 stored = {"value": produce()}
             except InputError as error:
                 stored = {"error": str(error)}
-            write(topic, key, stored)
+            write(topic, name, stored)
     if "error" in stored:
         raise InputError(stored["error"])
     return stored["value"]

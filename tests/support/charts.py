@@ -4,17 +4,11 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
-import uuid
 
 import yaml
-from ansible import constants
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.scope import names_in
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._publishing import publication_of, sources_of
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.declarations import Declarations
 from support import helms
+from support.runs import Play
 
 KEPT_PASSWORD = """
 {{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
@@ -53,59 +47,29 @@ class Controller:
     """Each call is a run of its own. It is also the `Context` of its sources."""
 
     def __init__(self, site, directory, monkeypatch, major=4):
-        self.site, self.directory, self._monkeypatch = site, directory, monkeypatch
+        self.site, self.directory = site, directory
         self._program, self._log = helms.directory(major) / "helm", directory / "helm.log"
         wrapper = directory / "bin" / "helm"
         wrapper.parent.mkdir(exist_ok=True)
         wrapper.write_text(f'#!/bin/sh\necho "$1" >> "{self._log}"\nexec "{self._program}" "$@"\n')
         wrapper.chmod(0o755)
-        self.paths = UserPaths([str(directory)])
         self.environ = {"HOME": str(directory), "PATH": f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}"}
 
     def chart(self, *templates, name="app", crds=()):
         return write_chart(self.directory / name, *templates, crds=crds)
 
-    def templated(self, value, what):
-        return value
-
-    def is_empty_default(self, variable):
-        return False
-
-    def unparsed_inventory(self):
-        return []
-
-    def _start(self, site, works):
-        self.id = str(uuid.uuid4())
-        self._monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", tempfile.mkdtemp(dir=self.directory))
+    def _run(self, site, module, works, *, check=False, diff=False, _run=None, **options):
         self._log.write_text("")
-        self.variables = {
-            "hubspoke_works": [{"name": "app", "namespace": site.namespace, **work} for work in works],
-            "inventory_hostname": site.cluster,
-            "group_names": [],
-            "groups": {"all": [site.cluster]},
-        }
+        listed = [{"name": "app", "namespace": site.namespace, **work} for work in works]
+        play = Play(self.directory, {site.cluster: {"hubspoke_works": listed}}, self.environ)
+        return play.run_module(site.cluster, module, site.connections | options, check=check, diff=diff, run=_run)
 
     def status(self, *works, **options):
-        self._start(self.site, works)
-
-        def complete(params, ask):
-            declarations = Declarations(self, names_in(params["only"]), is_lenient=True)
-            declarations.add_from_variable("hubspoke_works")
-            params["_sources"] = sources_of(declarations, params, ask)
-
-        return self.site.call("work_status", complete=complete, compare_project="default", **options)
+        return self._run(self.site, "work_status", works, compare_project="default", **options)
 
     def deploy(self, *works, site=None, module="work_deploy", **options):
-        site = site or self.site
-        self._start(site, works)
-
-        def complete(params, ask):
-            declarations = Declarations(self, names_in(params.get("only")))
-            unlisted = declarations.add_listed(params)
-            params["_publication"] = publication_of(declarations, unlisted, params, ask, module == "work_deploy")
-
         waiting = {"wait": "available", "wait_timeout": 30} if module == "work_deploy" else {}
-        return site.call(module, complete=complete, **{"prune": True, **waiting, **options})
+        return self._run(site or self.site, module, works, **{"prune": True, **waiting, **options})
 
     @property
     def renders(self):

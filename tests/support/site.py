@@ -5,11 +5,14 @@ import gzip
 import importlib
 import json
 import os
+from typing import get_type_hints
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
 from ansible_collections.hubspoke.k8s.plugins.module_utils._call import Call, perform
+from ansible_collections.hubspoke.k8s.plugins.module_utils._codec import decode, encode
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.inquiry import Inquiry
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.prepared import Prepared
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import Run
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 
 WORK_API = "/apis/work.open-cluster-management.io/v1"
@@ -53,7 +56,7 @@ def facts_of(result, fact):
 
 def run_of(name, **info):
     """The option that makes calls the tasks of one run."""
-    return {"_run": {"id": name, "by": "tester", "version": "v1", **info}}
+    return {"_run": Run(**{"id": name, "by": "tester", "version": "v1", **info})}
 
 
 def in_wave(number, manifest):
@@ -71,18 +74,21 @@ def failure(result):
     return result["msg"]
 
 
-def call(module, *, check=False, diff=False, complete=None, **options):
-    """`complete` does what an action plugin does once it can ask the cluster."""
+def call(module, *, check=False, diff=False, query=None, **options):
+    """Run a module's job, or a query, whose answer is then in the result. `_NAME` is a field of `Prepared`.
+
+    Whatever goes in or comes out takes the form in which it would travel to a bastion.
+    """
     code = importlib.import_module(f"ansible_collections.hubspoke.k8s.plugins.modules.{module}")
-    prepared = {name: options.pop(name) for name in list(options) if name.startswith("_")}
-    params = json.loads(json.dumps({**validated(code.ARGUMENT_SPEC, options), **prepared}))
+    prepared = Prepared(**{name[1:]: options.pop(name) for name in list(options) if name.startswith("_")})
+    params, answers = json.loads(json.dumps(validated(code.ARGUMENT_SPEC, options))), {}
 
-    def job(one, report):
-        if complete:
-            complete(params, Inquiry(one).answer)
-        code.run(one, report)
+    def ask(one, _):
+        answer = decode(type(query), encode(query)).run(one)
+        answers["answer"] = decode(get_type_hints(query.run)["return"], encode(answer))
 
-    return perform(job, Call(params, check, diff, {"PATH": os.environ["PATH"]}, print))
+    made = Call(params, check, diff, {"PATH": os.environ["PATH"]}, print, decode(Prepared, encode(prepared)))
+    return perform(ask if query else code.run, made) | answers
 
 
 def force_delete(server, path):

@@ -3,9 +3,12 @@
 import uuid
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._options import WORK
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import work_entry
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Context
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.declarations import Declarations
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.entries import WorkList
 
 SECRET = "s3cr3t-word"
 
@@ -27,9 +30,8 @@ class Run:
         self.paths, self.environ = UserPaths([str(directory)]), {"HOME": str(directory)}
 
     def _read(self, options):
-        self.id = str(uuid.uuid4())
-        declarations = Declarations(self)
-        declarations.add(validated(WORK, {"name": "shop", "namespace": "store", **options}))
+        entry = work_entry(self, validated(WORK, {"name": "shop", "namespace": "store", **options}))
+        declarations = Declarations(Context(str(uuid.uuid4()), self.paths, self.environ, None), WorkList([entry]))
         declarations.render_charts(None)
         prepared = declarations.prepared("default", "keep")
         bodies = (body for one in prepared["declarations"] for _, body in one["documents"])

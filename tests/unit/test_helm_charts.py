@@ -9,7 +9,6 @@ import tempfile
 
 import pytest
 import yaml
-from ansible import constants
 
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.charts import Chart
@@ -57,7 +56,6 @@ class HelmRun(Run):
 
 @pytest.fixture
 def run(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
     return HelmRun(tmp_path, getattr(request, "param", 4))
 
 

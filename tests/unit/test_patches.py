@@ -3,7 +3,6 @@
 import os
 
 import pytest
-from ansible import constants
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.document import Document
@@ -18,7 +17,6 @@ NEW_IMAGE = {"name": "web", "image": "web:2"}
 
 @pytest.fixture
 def environ(tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
     found = binaries.provide(os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION), binaries.TOOLS)
     return {"KUBEBUILDER_ASSETS": str(found["helm"].parent), "HOME": str(tmp_path)}
 

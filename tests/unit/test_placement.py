@@ -5,7 +5,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.placement import Placement
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.placement import Placement
 
 GROUPS = {"prod": "a1 a2 b1", "eu": "a1 b2", "canary": "a2"}
 TERMS = ["all", "prod", "eu", "canary", "a1", "b2", "a*", "*2", "pro*", "~^b", "~(a|b)1", "nothing"]

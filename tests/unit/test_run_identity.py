@@ -3,16 +3,16 @@
 import subprocess
 
 import pytest
-from ansible import constants
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._action.identity import run_identity
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._jobs.identity import run_identity
+from support.runs import begin_run
 
 
 @pytest.fixture
 def new_run(tmp_path_factory, monkeypatch):
     def start():
-        monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path_factory.mktemp("run")))
+        begin_run(tmp_path_factory.mktemp("run"))
 
     start()
     return start

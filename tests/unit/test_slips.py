@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import FaultsError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Report
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.wanted import Unmatched
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.unmatched import Unmatched
 from ansible_collections.hubspoke.k8s.plugins.module_utils._work.publish.placing import placed
 from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import orphaning
 

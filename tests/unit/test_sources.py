@@ -6,7 +6,6 @@ import os
 import time
 
 import pytest
-from ansible import constants
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest import download
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.limits import MAX_BYTES
@@ -22,7 +21,6 @@ FILE = config_map("one", "{text: '{{ untouched }}'}").encode()
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
     monkeypatch.setattr(download, "_PAUSES", (0, 0))
     return Run(tmp_path)
 

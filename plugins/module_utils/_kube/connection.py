@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
 
+from .._options import CERTIFICATE_OPTIONS
 from .credentials import Credentials
 from .endpoint import Endpoint
 from .errors import InputError
@@ -22,7 +23,6 @@ from .resources import Object
 from .users import credentials_of, secrets_of
 
 DEFAULT_TIMEOUT = 15.0
-CERTIFICATE_OPTIONS = ("ca_cert", "client_cert", "client_key")
 ROUTE_OPTIONS = ("capi_cluster", "secret", "secret_key", "rancher")
 
 _IDENTITY_OPTIONS = {

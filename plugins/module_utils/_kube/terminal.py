@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 _FOR_PEOPLE = frozenset(
@@ -20,11 +21,21 @@ _FOR_PEOPLE = frozenset(
 )
 
 
+def printable(text: str) -> str:
+    """Replace every control character with a space, so that the text stays on one line."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
 def harmless(text: str) -> str:
     """Replace each control character but the line break with a space."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """List the first few names, and count the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def with_harmless_messages(value: Any, *, is_message: bool = False) -> Any:

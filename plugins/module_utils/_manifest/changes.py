@@ -12,6 +12,10 @@ from .identity import describe
 
 _NAMED_OBJECTS = 3
 
+# Keys of a result that are for the fleet's report. The task does not return them.
+HUB_IS_DOWN = "_hub_is_down"
+UNLISTED = "_unlisted"
+
 
 class Outcome(StrEnum):
     """These are the things that a run can do to an object."""

@@ -6,6 +6,7 @@ import re
 
 from .._kube.errors import InputError
 
+NEVER = "further notice"  # in place of a moment
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DAYS = 3650
 

@@ -8,9 +8,8 @@ from .._call import Call
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object
 from .._manifest.changes import Report
-from .inquiry import answering
+from .._options import names_in
 from .model.release import Release
-from .model.scope import names_in
 from .publish.history import History
 from .publish.listing import list_works
 from .publish.stacks import Stacks
@@ -18,7 +17,6 @@ from .publish.stacks import Stacks
 _SHOWN_OF_A_RUN = ("by", "version", "commit", "message", "url", "stage", "skipped_stages")
 
 
-@answering
 def list_releases(call: Call, report: Report) -> None:
     cluster, names = call.cluster, names_in(call["only"])
     if cluster.registration is None:

@@ -17,14 +17,15 @@ from .._manifest.hooks import without_alias
 from .._manifest.identity import identify
 from .._manifest.secrets import hide_secrets
 from .._manifest.writing import as_text
-from .model.scope import Scope, names_in
+from .._options import names_in
+from .model.scope import Scope
 from .publish.offline import compile_offline
 
 _LONGEST_STEM = 200
 
 
 def export_works(call: Call, report: Report) -> None:
-    prepared, cluster, scope = call["_publication"], call["cluster"], Scope(only=names_in(call["only"]))
+    prepared, cluster, scope = call.prepared.publication, call["cluster"], Scope(only=names_in(call["only"]))
     works = [one for one in compile_offline(prepared, cluster).present if scope.admits(*one.names)]
     directory = Directory(Path(call["dest"]), cluster, prepared["project"])
     wanted: dict[Path, bytes] = {}

@@ -12,15 +12,12 @@ from .._kube.errors import HubspokeError, InputError
 from .._manifest.changes import Report
 from .._manifest.conditions import timestamp
 from .._manifest.durations import seconds_of
-from .inquiry import answering
-from .model.release import Run
-from .model.scope import names_in
+from .._options import names_in
 
 _LONGEST_REASON = 500
 _ATTEMPTS = 5
 
 
-@answering
 def manage_pause(call: Call, report: Report) -> None:
     (_pause if call["state"] == "present" else _resume)(call, report)
     cluster = call.cluster
@@ -37,7 +34,7 @@ def _pause(call: Call, report: Report) -> None:
     if not 0 < len(reason) <= _LONGEST_REASON:
         raise InputError(f"Say why in `hubspoke_reason` (`reason`), in up to {_LONGEST_REASON} characters.")
     until = "" if duration in (None, "") else timestamp(seconds_of(duration, "`hubspoke_for` (`duration`)"))
-    by, names = Run(**call["_run"] or {}).by, sorted(names_in(call["only"]) or [WHOLE_CLUSTER])
+    by, names = call.prepared.run.by, sorted(names_in(call["only"]) or [WHOLE_CLUSTER])
 
     def with_new(pauses: list[Pause]) -> list[Pause]:
         by_work = {pause.work: pause for pause in pauses}

@@ -16,8 +16,6 @@ from .model.bundle import bundled
 from .model.scope import Scope
 from .model.work import Work
 
-UNLISTED = "_unlisted"  # in a result, for the fleet's report
-
 
 def unlisted_clusters(hub: Client, hosts: Collection[str], scope: Scope, report: Report) -> list[Object]:
     def described(name: str) -> Object:

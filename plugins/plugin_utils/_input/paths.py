@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...module_utils._kube.connection import CERTIFICATE_OPTIONS
+from ...module_utils._options import CERTIFICATE_OPTIONS
 
 _OUR_DIRECTORIES = tuple(f"{Path(__file__).resolve().parents[3] / part}{os.sep}" for part in ("playbooks", "roles"))
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
 
 _UNSET = ("", "none", "null", "~", "false", "no", "off")
 _SIZE = re.compile(r"[0-9]+%?")
@@ -25,14 +23,3 @@ def batch_sizes(serial: object) -> list[int | str]:
 
 def are_sizes(sizes: list[int | str]) -> bool:
     return all(_SIZE.fullmatch(str(size)) for size in sizes)
-
-
-def in_batches(hosts: Sequence[str], sizes: Sequence[int | str]) -> Iterator[list[str]]:
-    """Split hosts into batches as Ansible does: the last size repeats, and a percentage is at least one host."""
-    left = list(hosts)
-    for size in chain(sizes, repeat(sizes[-1] if sizes else 0)):
-        if not left:
-            return
-        count = size if isinstance(size, int) else max(int(size[:-1]) * len(hosts) // 100, 1)
-        yield left[: count or None]
-        left = left[count or len(left) :]

@@ -7,9 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from ...module_utils._hub.tickets import NEVER
 from ...module_utils._kube.errors import InputError
-from ...module_utils._manifest.durations import seconds_of
+from ...module_utils._manifest.durations import NEVER, seconds_of
 from ...module_utils._options import Spec
 from .validation import validated
 

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from ...module_utils._hub.pauses import Pause
 from .fleet import Cluster
 
-_NAMES = 3
-
 
 @dataclass
 class Shared:
@@ -59,7 +57,3 @@ def bounded(causes: list[Shared], of_a_work: int = 4, of_clusters: int = 10) -> 
         if len(own) > limit:
             subject = f" for work {work}" if work else ""
             yield Shared(f"... and {len(own) - limit} more{subject}; a .json or .html file has them all.")
-
-
-def some_of(names: list[str], most: int = _NAMES) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ...module_utils._hub.pauses import WHOLE_CLUSTER
 from ...module_utils._kube.resources import Object
-from ...module_utils._work.unlisted import UNLISTED
+from ...module_utils._manifest.changes import UNLISTED
 from .outcomes import causes_of, failures_of
 
 _DNS_LABEL = re.compile(r"[a-z0-9-]+")

@@ -14,11 +14,6 @@ from .outcomes import causes_of, failures_of
 _MOST_FAILURES = 30
 
 
-def printable(text: str) -> str:
-    """Replace unprintable characters with spaces, so that text from a cluster cannot steer the terminal."""
-    return "".join(char if char.isprintable() else " " for char in text)
-
-
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .causes import Shared, bounded, shared_causes, shared_deferrals, shared_pauses, some_of
+from ...module_utils._kube.terminal import printable, some_of
+from .causes import Shared, bounded, shared_causes, shared_deferrals, shared_pauses
 from .fleet import Cluster, Unlisted, waited_for
-from .lines import printable
 from .rows import HEADINGS, Row, rows_of
 from .stages import stops
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.changes import Failure, folded
-from ...module_utils._work.unlisted import UNLISTED
+from ...module_utils._manifest.changes import HUB_IS_DOWN, UNLISTED, Failure, folded
 from .. import _run_store
 
 _FACTS = (
@@ -34,32 +33,26 @@ def causes_of(result: Object) -> list[Failure]:
     return folded(Failure(one["text"], one["work"], one["object"]) for one in failures_of(result))
 
 
+def completed(result: Object, *, is_ours: bool) -> Object:
+    """Give a job's result the form that a task returns."""
+    result = {name: value for name, value in result.items() if name != "has_started"}
+    if failures := failures_of(result):
+        result["failures"] = failures
+    if is_ours and result.pop("unreachable", False):  # Ansible would drop the host, and skip the report in `always`
+        result.update(failed=True, reachable=False)
+    return result
+
+
 def record(origin: Origin, host: str, result: Object) -> None:
-    if result.get("failed") or not result.keys().isdisjoint(("works", "checked", "rollout")):
-        _run_store.write("outcome", host, {name: result.get(name) for name in _FACTS} | asdict(origin))
+    if result.get("failed") or not result.keys().isdisjoint(("works", "checked", "rollout", "skipped")):
+        # A hub that is down makes no cluster unreachable.
+        facts = {name: result.get(name) for name in _FACTS} | ({"reachable": None} if result.get(HUB_IS_DOWN) else {})
+        _run_store.write("outcome", host, facts | asdict(origin))
         return
     # A second try mends a failure. The next item of a loop does not.
     earlier = _run_store.read("outcome", host)
     if earlier and earlier["module"] == origin.module and earlier["task"] != origin.task:
         _run_store.take("outcome", host)
-
-
-def amend(origin: Origin, host: str, result: Object) -> None:
-    """With a later step of the same rollout. A failure stands, and so does why the rollout stopped."""
-    earlier = _run_store.read("outcome", host)
-    earlier = earlier if earlier and earlier["play"] == origin.play else dict.fromkeys(_FACTS)
-    later = {name: result[name] for name in _FACTS if result.get(name) is not None}
-    for name in ("failures", "warnings"):
-        later[name] = [*(earlier[name] or ()), *later.get(name, ())]
-    for name in ("changed", "failed", "msg"):
-        later[name] = earlier[name] or later.get(name)
-    if "works" in later and "rolled_back" not in later:  # a soak does not compare the hub with the sources again
-        known = {work["name"]: work for work in earlier["works"] or ()}
-        later["works"] = [known.get(work["name"], {}) | work for work in later["works"]]
-    later["rollout"] = (earlier["rollout"] or {}) | {
-        key: one for key, one in later.get("rollout", {}).items() if one != ""
-    }
-    _run_store.write("outcome", host, earlier | later | asdict(origin))
 
 
 def of_hosts(play: str, hosts: Iterable[str]) -> dict[str, Object | None]:

@@ -10,10 +10,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...module_utils._kube.resources import Object
+from ...module_utils._kube.terminal import printable
 from ...module_utils._manifest.identity import describe
 from .causes import shared_causes, shared_deferrals, shared_pauses
 from .fleet import Cluster, Unlisted, running_note, waited_for
-from .lines import printable
 from .plan import headline
 from .rows import CLUSTERS_IN_SIGHT
 from .stages import by_stage, phase_note, stops

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...module_utils._kube.resources import Object
+from ...module_utils._kube.terminal import some_of
 from ...module_utils._manifest.identity import describe
-from .causes import Shared, some_of
+from .causes import Shared
 from .markdown import bullet, fenced, inline
 from .plan import headline
 

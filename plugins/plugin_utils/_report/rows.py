@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...module_utils._kube.resources import Object
-from .causes import some_of
+from ...module_utils._kube.terminal import some_of
 from .fleet import Cluster, Unlisted, running_note
 from .stages import by_stage, phase_note
 

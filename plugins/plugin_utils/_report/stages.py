@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...module_utils._hub.tickets import Phase
+from ...module_utils._rollout.model import Phase
 from .fleet import Cluster
 
 
@@ -39,6 +39,6 @@ def stops(fleet: Sequence[Cluster]) -> list[str]:
 def phase_note(cluster: Cluster) -> str:
     """Return the cluster's rollout phase, unless the other columns tell it already."""
     phase = Phase.DEFERRED if cluster.deferred else cluster.rollout.get("phase")
-    if phase == Phase.TAKEN_BACK and cluster.rolled_back:
+    if phase == Phase.ROLLED_BACK and cluster.rolled_back:
         return ""
-    return str(phase) if phase in (Phase.DEFERRED, Phase.SOAKING, Phase.TAKEN_BACK) else ""
+    return str(phase) if phase in (Phase.DEFERRED, Phase.SOAKING, Phase.ROLLED_BACK) else ""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .causes import Shared, bounded, shared, shared_causes, shared_deferrals, shared_pauses, some_of
+from ...module_utils._kube.terminal import some_of
+from .causes import Shared, bounded, shared, shared_causes, shared_deferrals, shared_pauses
 from .fleet import Cluster, Unlisted, waited_for
 from .lines import aligned
 from .rows import CLUSTERS_IN_SIGHT, HEADINGS, rows_of

@@ -1,31 +1,39 @@
-"""All that reading a source may ask of Ansible."""
+"""What reading a source needs to know of its task."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
+from ...module_utils._kube.errors import InputError
 from .._input.paths import UserPaths
 
+_T = TypeVar("_T")
 
-class Context(Protocol):
-    """One task for one host. The methods raise InputError, with a text that quotes no value."""
 
+class Snapshot:
+    """Keeps what was first read of each source, so that an edit during a rollout reaches none of its clusters."""
+
+    def __init__(self) -> None:
+        self._read: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, read: Callable[[], _T]) -> _T:
+        if key not in self._read:
+            try:
+                self._read.setdefault(key, read())
+            except InputError as error:
+                self._read.setdefault(key, error)
+        if isinstance(self._read[key], InputError):
+            raise InputError(str(self._read[key]))
+        found: _T = self._read[key]
+        return found
+
+
+@dataclass(frozen=True)
+class Context:
     id: str  # the same for every host of the task
-    variables: dict[str, Any]
-
-    @property
-    def paths(self) -> UserPaths: ...
-
-    @property
-    def environ(self) -> Mapping[str, str]: ...
-
-    def unparsed_inventory(self) -> list[str]: ...
-
-    def is_empty_default(self, variable: str) -> bool: ...
-
-    def templated(self, value: Any, what: str) -> Any: ...
-
-    def rendered(self, path: str, options: Mapping[str, str], what: str) -> Any: ...
-
-    def decrypted(self, path: str) -> bytes: ...
+    paths: UserPaths
+    environ: Mapping[str, str]
+    decrypted: Callable[[str], bytes]  # opens a file that ansible-vault has encrypted
+    snapshot: Snapshot = field(default_factory=Snapshot)

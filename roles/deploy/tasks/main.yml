@@ -1,6 +1,8 @@
 ---
-- name: Set up the hub
-  ansible.builtin.import_tasks: hub.yml
+- name: Deploy to the fleet
+  ansible.builtin.import_tasks: fleet.yml
 
-- name: Deploy to the spokes
-  ansible.builtin.import_tasks: spokes.yml
+- name: End the play for clusters that a failed rollout has left without the release
+  ansible.builtin.meta: end_host
+  when: hubspoke_result.stopped | default(false)
+  tags: [hubspoke, hubspoke_deploy]

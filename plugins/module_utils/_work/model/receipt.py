@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ..._hub.pauses import Pause
 from ..._kube.resources import Object
 from ..._manifest.changes import Change, Failure
+from .work import Work
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,6 @@ class Receipt:
     pauses: tuple[Pause, ...]  # that bear on what was asked
     unpublished: tuple[str, ...] | None  # works of the sources that the hub lacks, if the two were compared
     is_withheld: bool = False  # there is a new release, and the request barred it
-    digest: str = ""  # of the project's works on the hub, after a publication in stages
+    is_overtaken: bool = False  # another run has changed the works that this one was delivering
+    stored: Mapping[str, Work] = field(default_factory=dict)  # the works on the hub, as the pass last saw them
     held: Mapping[str, str] = field(default_factory=dict)  # why each of these works did not get its new content

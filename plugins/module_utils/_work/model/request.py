@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -61,6 +61,19 @@ class Rehearsal:
     publications: tuple[Publication, ...] = ()
 
 
+class ReleaseObserver:
+    """Hears of each change to a project's works on a cluster. This one does nothing about it."""
+
+    def releasing(self, project: str, works: Collection[str], latest: int) -> None:
+        """These works are about to get new content. `latest` is the highest release number so far."""
+
+    def rolling_back(self, project: str) -> None:
+        """A rollback is about to write."""
+
+    def rolled_back(self, project: str, release: int) -> None:
+        """A rollback has put the hub back on this release."""
+
+
 @dataclass(frozen=True)
 class ClusterRequest:
     # The steps, in order.
@@ -88,4 +101,5 @@ class ClusterRequest:
     field_managers: tuple[str, ...] | None = None  # those of people and earlier deployers; None is the known tools
     health_scripts: Mapping[str, str] = field(default_factory=dict)  # Lua, by GROUP/KIND with wildcards
     rehearsal: Rehearsal = Rehearsal()
+    observer: ReleaseObserver = field(default_factory=ReleaseObserver)
     progress: Callable[[str], None] = lambda _: None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..._hub.pauses import WHOLE_CLUSTER
@@ -39,11 +38,3 @@ class Scope:
 
 
 ALL_WORKS = Scope()
-
-
-def names_in(given: Iterable[str] | None) -> frozenset[str] | None:
-    """Parse comma-separated work names.
-
-    Return None, which means all works, if none is given, as in a blank AWX survey.
-    """
-    return frozenset(filter(None, (name.strip() for text in given or () for name in text.split(",")))) or None

@@ -14,7 +14,8 @@ from ..._manifest.identity import Identity
 from ..._manifest.validation import is_dns_label
 from ..._memo import cached_property
 from ..model.scope import Scope
-from ..model.wanted import Publication, Unlisted, Unmatched
+from ..model.unmatched import Unmatched
+from ..model.wanted import Publication, Unlisted
 from .compiling import compile_apart, compile_prepared
 
 

@@ -19,8 +19,7 @@ from ..model.wanted import Compiled, Publication, WantedWork
 from ..model.work import Work
 from ..rules.fleet_rollback import running_at
 from ..rules.holds import changes_of, fingerprint, rollback_changes
-from ..rules.proofs import before_rollout
-from ..rules.releases import Live, caught_up, differences, earlier_pin, popped_to, rewound
+from ..rules.releases import Live, before_rollout, caught_up, differences, earlier_pin, popped_to, rewound
 from ..rules.restarts import configuration_of
 from .history import History
 from .holding import read_stacks, registrations
@@ -51,7 +50,7 @@ class Restorer:
     def as_requested(self, rollback: Rollback, report: Report) -> Restoration:
         standing = self.stack.standing
         if rollback.base is not None:
-            target = before_rollout(self.stack, rollback.base)
+            target = before_rollout(self.stack, rollback.base, rollback.works)
             return self.to_release(target, rollback.works) if target else self._nothing()
         known = {name for release in standing for name in release.works}
         if unknown := [name for name in rollback.works if name not in known]:
@@ -132,7 +131,7 @@ class Restorer:
         if len(admitted) == len(changed):
             return self._restoration(popped_to(self.stack, target))
         if not admitted:
-            return self._nothing()
+            return self._restoration(self.stack) if top.takes_back else self._nothing()
         return self._partly({name: (target.number, target.works.get(name)) for name in admitted})
 
     def _to_earlier_revisions(self, names: tuple[str, ...], report: Report) -> Restoration:

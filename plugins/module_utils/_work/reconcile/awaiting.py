@@ -44,7 +44,9 @@ class Awaited:
         if cluster.check:  # of all that a wait can find, only this is known beforehand
             complete = (work for work in works if work.complete and work.bundle not in failed)
             return Verdict(failed=[cause for work in complete for cause in judge(work, level).failed])
-        verdict = Verdict(failed=[*self._unknown_names(), *self._overtaken(all_works)])
+        overtaken = list(self._overtaken(all_works))
+        self._session.is_overtaken |= bool(overtaken)
+        verdict = Verdict(failed=[*self._unknown_names(), *overtaken])
         settled = {*failed, *(failure.work for failure in verdict.failed)}
         if level is not Level.NONE:
             verdict.failed += [gap for parts in bundled(works).values() for gap in incomplete(parts)]

@@ -70,7 +70,8 @@ class Holds:
         live = digests_of(Live.of(works, publication.project).pins)
         changing = proposal_of(publication.avoiding(self._session.paused), works).changing
         if overtaken := sorted(name for name in changing if live.get(name) != baseline.get(name)):
-            raise OvertakenError(
+            self._session.is_overtaken = True
+            raise HubspokeError(
                 f"Nothing was published for {self._cluster.name}: another run has changed work {overtaken[0]} there "
                 "since this one read its sources. Run deploy again with the current ones."
             )
@@ -98,7 +99,3 @@ class Holds:
             return replace(restoration, stack=with_records(restoration.stack, records))
         self._session.stacks.update(project, lambda stored: with_records(stored or restorer.stack, records))
         return restoration
-
-
-class OvertakenError(HubspokeError):
-    """Another run has changed the works that this one was rolling out."""

@@ -35,6 +35,7 @@ class Session:
         self.report = Report()
         self.lease = Lease(cluster.hub, cluster.name)
         self.binding: Binding | None = None
+        self.is_overtaken = False  # another run has changed the works that this one was delivering
         # What one step has read under the Lease, for the next to take in place of a request.
         self.known_works: dict[str, Work] | None = None
         self.known_records: list[Record] | None = None

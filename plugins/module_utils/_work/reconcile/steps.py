@@ -11,7 +11,6 @@ from ..._hub.cluster import Cluster
 from ..._hub.install import ensure_namespace
 from ..._hub.membership import register
 from ..._hub.pauses import WHOLE_CLUSTER, Pause
-from ..._hub.ticketing import update_ticket
 from ..._kube.errors import HubspokeError
 from ..._kube.parallel import in_background
 from ..._kube.resources import NAMESPACES, Object
@@ -24,14 +23,13 @@ from ..model.request import ClusterRequest, PassKind, Registration
 from ..model.wanted import Publication, Unlisted
 from ..model.work import Work
 from ..publish.history import History
+from ..publish.holding import proposal_of
 from ..publish.listing import list_works, versions_of
 from ..publish.previewing import synced
 from ..publish.publishing import Publisher
 from ..publish.renaming import Renaming
 from ..publish.restoring import Restoration, Restorer
 from ..rules.lag import highest_seen
-from ..rules.proofs import digest_of, opened
-from ..rules.releases import Live
 from ..spoke.records import list_records, store_notes
 from ..status.summary import summaries
 from .holds import Holds
@@ -69,9 +67,8 @@ class Steps:
             pauses=tuple(one for one in pauses if one.work == WHOLE_CLUSTER or self._request.scope.admits(one.work)),
             is_withheld=self.is_withheld,
             held=self._holds.held,
-            digest=digest_of(Live.of(self._stored, sources.project).pins)
-            if sources and self._request.run.stage
-            else "",
+            is_overtaken=self.session.is_overtaken,
+            stored=self._stored,
             unpublished=None if in_sync is None else tuple(sorted(in_sync.keys() - staying(self._stored).keys())),
         )
 
@@ -205,9 +202,13 @@ class Steps:
         self._report.warnings += restorer.warnings(restoration)
         if self._cluster.check:
             self._planned.append(restoration.publication)
-        shown = len(self._report.changes)
+        shown, project, observer = len(self._report.changes), restoration.publication.project, self._request.observer
         try:
+            if restoration.stack:
+                observer.rolling_back(project)
             self._write(restoration.publication, restorer.works, restoration.stack)
+            if restoration.stack:
+                observer.rolled_back(project, restoration.stack.standing[-1].number)
         finally:  # the pass tells what becomes of each object
             self._report.changed |= bool(restoration.stack) or any(one.is_write for one in self._report.changes[shown:])
             del self._report.changes[shown:]
@@ -248,10 +249,10 @@ class Steps:
         elif cluster.check:
             self._published = publisher.rehearse(report)
         else:
-            if self._request.run.stage and not publication.takes_back:
+            if not chosen and (changing := proposal_of(publication, works).changing):
                 publisher.require_possible()
                 latest = session.stacks.readable.get(publication.project, Stack()).latest
-                update_ticket(cluster, publication.project, lambda ticket: opened(ticket, latest))
+                self._request.observer.releasing(publication.project, changing, latest)
             seen = highest_seen(session.known_records or (), session.binding.hub_id) if session.binding else 0
             self._published = publisher.publish(session.lease.require_valid, seen, report, chosen)
             session.known_works = None if self._published.removed else publisher.works

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ..model.release import Release, ReleaseChange, Stack
+from ..model.release import Hold, Release, ReleaseChange, Run, Stack
 from ..model.request import Selection
-from .holds import changes_of
+from .holds import Standing, changes_of
 
 _UNKNOWN_TIME = datetime.min.replace(tzinfo=UTC)
 
@@ -89,6 +89,29 @@ def _traits(change: ReleaseChange) -> set[tuple[object, ...]]:
         *([("content", frozenset(change.works.items()))] if change.works else []),
         *(("sources", run.sources, name) for name in change.works if run.sources),
     }
+
+
+def weigh_holds(holds: Sequence[tuple[Hold, Standing | None]], run: Run) -> tuple[list[Hold], list[Hold]]:
+    """Split the fleet's rollbacks into those in force and those to lift, given what each cluster's sources now say.
+
+    New content for one cluster makes it another release for all. Where a cluster's sources are unknown, as in another
+    AWX slice, the release is known by its version and commit.
+    """
+    corrected = {one for hold, found in holds if found is Standing.SUPERSEDED for one in _traits(hold.record.change)}
+    lifted: list[Hold] = []
+    in_force: dict[object, Hold] = {}
+    for hold, found in holds:
+        change = hold.record.change
+        if found is Standing.SUPERSEDED:  # its own cluster's write deletes the record
+            continue
+        if not corrected.isdisjoint(_traits(change)):
+            lifted.append(hold)
+            continue
+        is_current = found is Standing.REPEATED if found else bool(run.sources) and run.sources == change.run.sources
+        # One of a kind is enough, and a fleet may have a thousand.
+        kind = (is_current, hold.record.run_id, *(change.works if is_current else change.works.items()))
+        in_force.setdefault(kind, replace(hold, is_current=is_current))
+    return list(in_force.values()), lifted
 
 
 def running_at(stack: Stack, name: str, others: Iterable[Stack]) -> Release | None:

@@ -254,3 +254,13 @@ def _is_same_run(one: Replacement, run: Sequence[Replacement]) -> bool:
     if one.release and (known := {other.release for other in run} - {0}):
         return one.release in known
     return one.moment == run[-1].moment or run[-1].position - one.position <= 2
+
+
+def before_rollout(stack: Stack, base: int, works: Collection[str]) -> Release | None:
+    """Find the release that a failed rollout returns to. Unless its works are known, only staged releases go back."""
+    kept = stack.standing
+    while kept and kept[-1].number > base and (works or kept[-1].run.stage):
+        kept.pop()
+    if len(kept) == len(stack.standing):
+        return stack.top
+    return next((one for one in reversed(kept) if one.state is not State.FAILED), kept[-1] if kept else None)

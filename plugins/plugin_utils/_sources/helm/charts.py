@@ -40,7 +40,6 @@ class Chart:
         with self._naming_faults():
             fetcher = Fetcher(self._helm, Access.of(options, paths))
             found = _local_path(reference, repository, paths) or fetcher.chart(reference, repository, version)
-            self._complete_path = found
             if os.path.isdir(found):
                 self._read_directory(found, fetcher, repository)
             else:
@@ -49,8 +48,8 @@ class Chart:
 
     @cached_property
     def path(self) -> str:
-        """Return the path to give to helm. A directory that lacks dependencies is copied, with them."""
-        path: str = self._complete_path or _run_store.once("chart-copy", self.digest, self._copy)
+        """Return what to give to helm: a copy of the chart as it was read, which no later edit reaches."""
+        path: str = _run_store.once("chart-copy", self.digest, self._copy)
         return path
 
     def path_at(self, revision: int) -> str:
@@ -110,12 +109,13 @@ class Chart:
             archive = fetcher.dependency(missing, repository, directory.repositories)
             directory.files[place] = read_file(archive, allowance)
         self._source = directory.files
-        self._complete_path = path if directory.is_complete else ""
         self.digest = (directory.summary if directory.is_complete else summarized(directory.files))["digest"]
 
     def _copy(self) -> str:
-        assert isinstance(self._source, dict)
         root = tempfile.mkdtemp(dir=_run_store.directory())
+        if isinstance(self._source, bytes):
+            Path(root, "chart.tgz").write_bytes(self._source)
+            return os.path.join(root, "chart.tgz")
         for name, content in self._source.items():
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             Path(root, name).write_bytes(content)

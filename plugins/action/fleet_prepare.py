@@ -1,0 +1,14 @@
+"""Template one host's variables into its job for the fleet runner."""
+
+from __future__ import annotations
+
+from ..module_utils._kube.resources import Object
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.fleet import prepare
+from ..plugin_utils._ansible.operations import operation_of
+
+
+class ActionModule(Action):
+    def act(self) -> Object:
+        prepare(self, operation_of(self.task))
+        return {"changed": False}

@@ -1,0 +1,15 @@
+"""Run the jobs of all hosts once, and give each host its own result."""
+
+from __future__ import annotations
+
+from ..module_utils._kube.resources import Object
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.fleet import run
+from ..plugin_utils._ansible.operations import operation_of
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    def act(self) -> Object:
+        return run(self.task, operation_of(self.task))

@@ -1,1 +1,0 @@
-"""Running a job in the worker, or as an ordinary module."""

@@ -1,0 +1,120 @@
+"""Start the process that runs a task's jobs, and do for it what only Ansible can."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ...module_utils._kube.errors import HubspokeError
+from .. import _run_store
+from .._input.validation import plain
+from .._jobs import rpc
+from .._jobs.model import Controller, FleetRequest
+from .._sources.entries import WorkList
+from . import console
+from .task import Task
+from .works import list_works, work_names
+
+_RUNNER = f"{__package__.rpartition('.')[0]}._fleet.main"
+_COLLECTIONS = Path(__file__).parents[__name__.count(".")]
+
+
+def is_orphan() -> bool:
+    """Tell whether ansible-playbook has died under this worker."""
+    parent = multiprocessing.parent_process()
+    return parent is not None and parent.pid != os.getppid()
+
+
+class TaskController(Controller):
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.outcome: list[Any] = []
+
+    def show(self, lines: Sequence[str], failure: Sequence[str] = ()) -> None:
+        console.show(self._task, lines)
+        console.show_failure(self._task, failure)
+
+    def show_progress(self, place: str, text: str) -> None:
+        console.show_progress(self._task, place, text)
+
+    def warn(self, text: str) -> None:
+        Display().warning(text)
+
+    def decrypted(self, path: str) -> bytes:
+        return self._task.decrypted(path)
+
+    def works_of(self, host: str, variable: str, only: Collection[str] | None, skipped: Collection[str]) -> WorkList:
+        return list_works(self._task.for_host(host), variable, only, skipped)
+
+    def inventory(self) -> list[str]:
+        return [host for host in plain(self._task.variables["groups"]["all"]) if host not in constants.LOCALHOST]
+
+    def unlisted_works(self, names: Collection[str], variable: str) -> list[str]:
+        unknown = set(names)
+        for host in (self._task.host, *self.inventory()):
+            if unknown:
+                unknown -= work_names(self._task.for_host(host), variable)
+        return sorted(unknown)
+
+    def finish(self, outcome: Any) -> None:
+        self.outcome.append(outcome)
+
+
+def run_forked(task: Task, work: Callable[[Controller], Any], place: str) -> Any:
+    """Run one job in a child process, and return its outcome."""
+    with rpc.Server() as server:
+        child = rpc.fork(lambda: rpc.work_for(server.address, work))
+        try:
+            outcome = _serve(task, server, lambda: os.waitpid(child, os.WNOHANG)[0] == 0)
+        except BaseException:
+            os.kill(child, signal.SIGTERM)
+            raise
+    if outcome:
+        os.waitpid(child, 0)
+        return outcome[0]
+    raise HubspokeError(f"The process that served {place} has died. Run again.")
+
+
+def run_fleet(task: Task, request: FleetRequest) -> None:
+    """Run all jobs in a Python of its own, which loads the engine from bytecode and holds nothing of Ansible's."""
+    start = f"import sys; sys.path.insert(0, sys.argv[1]); from {_RUNNER} import main; main()"
+    with rpc.Server() as server, tempfile.TemporaryFile() as errors:
+        runner = subprocess.Popen(
+            [sys.executable, "-P", "-c", start, _COLLECTIONS],
+            stdin=subprocess.PIPE,
+            stdout=errors,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            with suppress(BrokenPipeError), runner.stdin or errors as pipe:
+                pickle.dump((_run_store.access(), server.address, request), pipe)
+            if _serve(task, server, lambda: runner.poll() is None):
+                return
+        except BaseException:
+            os.killpg(runner.pid, signal.SIGTERM)
+            raise
+        errors.seek(0)
+        cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2] or f"exit code {runner.returncode}"
+        raise HubspokeError(f"The process that served the fleet has died ({cause}). Run again.")
+
+
+def _serve(task: Task, server: rpc.Server, is_alive: Callable[[], bool]) -> list[Any]:
+    controller = TaskController(task)
+    while not controller.outcome and is_alive():
+        if is_orphan():
+            os._exit(1)  # which our processes notice, and then release their Leases
+        server.answer(controller)
+    return controller.outcome

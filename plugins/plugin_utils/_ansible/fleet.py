@@ -1,0 +1,167 @@
+"""The two tasks of the fleet runner. Each host prepares its job, and the first to go on runs them all."""
+
+from __future__ import annotations
+
+import pickle
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ansible import constants
+
+from ...module_utils._kube.errors import HubspokeError, InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._options import ONLY, names_in
+from .. import _run_store
+from .._input.validation import plain, validated
+from .._jobs.model import FleetRequest, Job, failure_result
+from .._report import outcomes
+from . import console
+from .action import Action
+from .controller import run_fleet
+from .guards import file_of, refuse_slips
+from .operations import OPERATIONS, options_of
+from .settings import Settings, agreed_settings, read_settings
+from .task import Task
+from .works import list_works
+
+_DEFAULT_PARALLEL = 50
+
+
+@dataclass
+class _Host:
+    """What one host's own task has made of its variables."""
+
+    job: Job | None = None
+    fault: str = ""  # that fails this host alone
+    slip: str = ""  # that stops the whole run
+    parallel: int = _DEFAULT_PARALLEL
+    hub_hash: str = ""
+    settings: Settings = field(default_factory=Settings)
+
+
+def prepare(action: Action, operation: str) -> None:
+    """Store this host's job. A fault is stored too, so that the runner sees all hosts, and its task reports it."""
+    task, host = action.task, _Host()
+    try:
+        refuse_slips(task, writes=OPERATIONS[operation].writes)
+        host.parallel = _parallel(task)
+        if operation == "deploy":
+            host.settings, host.hub_hash = read_settings(task), task.value("hubspoke_hub_hash") or ""
+    except InputError as error:
+        host.slip = str(error)
+    try:
+        host.job = None if host.slip else _job(action, operation)
+    except InputError as error:
+        host.fault = str(error)
+    _run_store.delete("result", task.host)
+    _run_store.write_bytes("job", task.host, pickle.dumps(host))
+
+
+def _parallel(task: Task) -> int:
+    given = task.value("hubspoke_parallel")
+    if given is not None and not str(given).isdecimal():
+        raise InputError(f"hubspoke_parallel is {str(given)[:40]!r}. Give a whole number of clusters, such as 50.")
+    return _DEFAULT_PARALLEL if given is None else int(given)
+
+
+def _job(action: Action, operation: str) -> Job:
+    task, works = action.task, None
+    if task.host in constants.LOCALHOST:
+        raise InputError("Each host must be a cluster. Leave localhost out of the play.")
+    options = options_of(task, operation)
+    if OPERATIONS[operation].reads_works:
+        only = None if options.get("only") is None else validated(ONLY, {"only": options["only"]})["only"]
+        works = list_works(task, "hubspoke_works", names_in(only))
+    job = action.job(OPERATIONS[operation].module, plain(options))
+    job.works = works
+    return job
+
+
+def run(task: Task, operation: str) -> Object:
+    """Return this host's result, having first run the fleet unless another host has."""
+    try:
+        with _run_store.locked("fleet", task.play_id if task.is_in_lockstep else task.host):
+            if _run_store.read_bytes("job", task.host):
+                _run_all(task, operation)
+            stored = _run_store.take("result", task.host)
+        if stored is None:
+            raise HubspokeError("The task did not finish.")
+    except BaseException as error:  # such as the task's `timeout`; an earlier outcome must not stand for this one
+        message = str(error) if isinstance(error, HubspokeError) else "The task did not finish."
+        origin = outcomes.Origin(task.play_id, task.id, OPERATIONS[operation].module)
+        outcomes.record(origin, task.host, failure_result(message))
+        if not isinstance(error, HubspokeError):
+            raise
+        return console.failure(task, task.host, message)
+    result: Object = stored["result"]
+    if stored["reports"]:
+        result |= _report(task)
+    return console.brief_failure(task, result) if result.get("failed") else result
+
+
+def _report(task: Task) -> Object:
+    """Report on the fleet. The role's own task for that is skipped when `when` is false for the first host."""
+    from .report import report_fleet
+
+    try:
+        report = report_fleet(task, {"path": task.value("hubspoke_report"), "plan": task.value("hubspoke_plan")})
+    except HubspokeError as error:
+        return console.failure(task, "report", str(error))
+    return {name: report[name] for name in report.keys() & {"ansible_stats"}}
+
+
+def _run_all(task: Task, operation: str) -> None:
+    hosts: dict[str, _Host] = {}
+    for name in task.batch if task.is_in_lockstep else [task.host]:
+        if stored := _run_store.read_bytes("job", name):
+            hosts[name] = pickle.loads(stored)
+            _run_store.delete("job", name)
+    request = _request(task, operation, hosts)
+    try:
+        run_fleet(task, request)
+    finally:
+        for job in request.jobs.values():
+            job.close()
+
+
+def _request(task: Task, operation: str, hosts: dict[str, _Host]) -> FleetRequest:
+    forks = int(task.variables["ansible_forks"])
+    parallel = min(one.parallel or forks for one in hosts.values())
+    request = FleetRequest(
+        origin=(task.play_id, task.id, OPERATIONS[operation].module),
+        hosts=list(hosts),
+        jobs={name: one.job for name, one in hosts.items() if one.job},
+        faults={name: one.fault for name, one in hosts.items() if one.fault},
+        refusal=next(filter(None, (one.slip for one in hosts.values())), ""),
+        parallel=parallel,
+        throttle=min(task.throttle, parallel),
+        forks=forks,
+        play_hosts=plain(task.variables["ansible_play_hosts_all"]),
+        reports=operation == "deploy" and task.is_in_lockstep and task.batch[0] not in hosts,
+    )
+    if operation == "deploy" and not request.refusal:
+        request.hub_hash, request.report = next(iter(hosts.values())).hub_hash, file_of(task)
+        try:
+            _plan_rollout(task, request, {name: one.settings for name, one in hosts.items()})
+        except InputError as error:
+            request.refusal = str(error)
+    return request
+
+
+def _plan_rollout(task: Task, request: FleetRequest, by_host: dict[str, Settings]) -> None:
+    """Hosts outside `--limit` have a say in the settings, so that a limit cannot get around a hold or a stage."""
+    makes_batches = task.is_in_lockstep and not task.is_in_serial_play
+    inventory, batch = task.hosts_without_limit, set(task.batch)
+    for host in inventory if makes_batches else ():
+        if host not in batch:
+            with suppress(InputError):  # that host's own run tells what is wrong
+                by_host[host] = read_settings(task.for_host(host))
+    settings = agreed_settings(by_host, request.hosts)
+    if settings.stages and not makes_batches:
+        raise InputError("hubspoke_stages needs a play with the linear strategy and without `serial`.")
+    if settings.serial and not (makes_batches or task.is_in_serial_play):
+        raise InputError("hubspoke_serial needs a play with the linear strategy, or one that has `serial` itself.")
+    if settings.stages or (settings.serial and makes_batches):
+        from .stages import plan_rollout  # most runs have none
+
+        plan_rollout(request, settings, inventory, plain(task.variables["groups"]), batch.difference(request.hosts))

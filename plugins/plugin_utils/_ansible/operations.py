@@ -1,0 +1,72 @@
+"""What the roles and playbooks ask of the fleet runner: a module, and the variable that each of its options has."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ansible.errors import AnsibleActionFail
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ...module_utils._kube.resources import Object
+from .._input.serial import batch_sizes
+from .._input.validation import plain
+from .._inventory.connections import resolved
+from .task import Task
+
+_VARIABLES = {  # where the variable is not hubspoke_OPTION
+    "prune": "hubspoke_prune_works",
+    "works": "hubspoke_rollback_works",
+    "to": "hubspoke_rollback_to",
+    "compare_project": "hubspoke_project",
+}
+_UNSET_IF_BLANK = ("hub", "spoke", "works", "revision")
+_PASS = ("hub", "spoke", "only", "field_managers", "health_scripts")
+_APPLY = (*_PASS, "wait", "wait_timeout", "plan")
+_RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info")
+_POLICY = ("rollback", "evict_after", "watcher_crd", "secrets")
+
+
+@dataclass(frozen=True)
+class Operation:
+    module: str
+    options: tuple[str, ...]
+    defaults: Mapping[str, object] = field(default_factory=lambda: {"wait": "auto"})
+    reads_works: bool = False
+    writes: bool = True
+
+
+OPERATIONS = {
+    "deploy": Operation(
+        "work_deploy", (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows"), reads_works=True
+    ),
+    "undeploy": Operation("work_deploy", (*_RELEASE, "orphan"), {"wait": "auto", "state": "absent"}),
+    "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
+    "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
+    "status": Operation(
+        "work_status", (*_PASS, "compare_project"), {"compare_project": "default"}, reads_works=True, writes=False
+    ),
+}
+
+
+def operation_of(task: Task) -> str:
+    name = str(task.options().get("operation"))
+    if name not in OPERATIONS:
+        raise AnsibleActionFail(f"`operation` must be one of: {', '.join(OPERATIONS)}.")
+    return str(plain(name))
+
+
+def options_of(task: Task, name: str) -> Object:
+    """Template this host's variables into the options of the operation's module."""
+    operation = OPERATIONS[name]
+    found = {option: task.value(_VARIABLES.get(option, f"hubspoke_{option}")) for option in operation.options}
+    given = {option: one for option, one in found.items() if one or (one is not None and option not in _UNSET_IF_BLANK)}
+    if "plan" in given:
+        given["plan"] = bool(given["plan"])
+    if name in ("deploy", "reconcile", "rollback"):
+        given["staged"] = bool(batch_sizes(task.value("hubspoke_serial")))
+    if name == "rollback":
+        is_automatic = boolean(task.value("hubspoke_rollback"), strict=False)
+        given["staged"] |= bool(task.value("hubspoke_stages")) or is_automatic
+    given = task.default_connections(operation.module, {"hub", "spoke"} - given.keys()) | given
+    return {**operation.defaults, **resolved(task.loader, given), "cluster": task.host}

@@ -1,0 +1,56 @@
+"""The sources of hosts that the inventory has and this run does not serve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from ...module_utils._call import Answer, Query
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._memo import cached_property
+from .._jobs.publication import sources_of
+from .._sources.declarations import Declarations
+from .._sources.entries import WorkList
+from .clusters import Clusters
+
+
+class OtherHosts:
+    """They are templated with their own variables, and their spokes are never asked."""
+
+    def __init__(self, clusters: Clusters, through: list[str]) -> None:
+        """`through` are the hosts whose connections to the hub may be used."""
+        self._clusters, self._through, self._job = clusters, through, clusters.jobs[through[0]]
+        self._works: dict[str, WorkList | None] = {}
+
+    @cached_property
+    def _inventory(self) -> set[str]:
+        return set(self._clusters.controller.inventory())
+
+    def read(self, hosts: Iterable[str]) -> None:
+        """Read their sources now, before anyone can edit them."""
+        for host in hosts:
+            self._declarations(host)
+
+    def _declarations(self, host: str) -> Declarations | None:
+        job = self._job
+        if host not in self._works:
+            self._works[host] = None
+            with suppress(InputError):
+                if host in self._inventory:
+                    self._works[host] = self._clusters.controller.works_of(host, job.variable, job.only, ())
+        works = self._works[host]
+        return Declarations(job.context, works, job.only, is_lenient=True) if works else None
+
+    def sources(self, host: str) -> Object | None:
+        """Return what the sources say for a host, or None if that is unknown."""
+        with suppress(InputError):
+            if declarations := self._declarations(host):
+                return sources_of(declarations, host, self._job.params["project"], partial(self.ask, host, None))
+        return None
+
+    def ask(self, host: str, sources: Object | None, query: Query[Answer]) -> Answer:
+        prepared = replace(self._job.prepared, sources=sources or {})
+        return self._clusters.ask_hub(self._through, query, prepared, cluster=host, spoke=None, verify_spoke=False)

@@ -1,0 +1,254 @@
+"""What each module's job does on the controller."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, replace
+from functools import partial
+
+from ...module_utils._call import Ask
+from ...module_utils._kube.errors import HubspokeError, InputError, UnreachableError
+from ...module_utils._kube.resources import Object
+from ...module_utils._options import names_in
+from ...module_utils._work.model.prepared import HUB_ID, Prepared, Rehearsed
+from ...module_utils._work.model.release import Run
+from ...module_utils._work.queries import FindUnknownWorks
+from .. import _run_store
+from .._input.health_scripts import read_health_scripts
+from .._sources.context import Snapshot
+from .._sources.declarations import Declarations
+from .._sources.entries import WorkList
+from .cluster import ClusterJob, crash_result
+from .identity import run_identity
+from .model import Controller, Job, failure_result
+from .publication import deferral, publication_of, sources_of
+
+
+class HubJob(ClusterJob):
+    def run(self) -> Object:
+        # One host goes first, or the others would use CRDs that it is still installing.
+        key = [self.job.play_id, self.params, self.job.check_mode]
+        with _run_store.locked("hub", key):
+            if not _run_store.read("hub", key):
+                result = super().run()
+                _run_store.write("hub", key, result.get("has_started", True))
+                return result
+        result = super().run()
+        if self.job.check_mode and self.job.is_ours:  # the first host has shown this plan
+            result.update(changed=False, objects=[], counts={}, diff=[])
+        return result
+
+
+class PromoteJob(ClusterJob):
+    def prepare(self) -> None:
+        if self.params["dest"] and (not self.job.relay or self.job.relay.is_local):
+            self.params["dest"] = self.job.paths.destination(self.params["dest"])
+
+
+class WorksJob(ClusterJob):
+    """A job that concerns works. Check mode writes nothing to the hub, so it leaves its plan in the run's store."""
+
+    source_paths: tuple[str, ...] = ()
+
+    def prepare(self) -> None:
+        params, job = self.params, self.job
+        self.only, self.variable = names_in(params.get("only")), params.get("variable") or "hubspoke_works"
+        if self.only is None and params.get("only") not in (None, [""]):
+            raise InputError("`hubspoke_only` (`only`) names no work. Leave it unset for all works.")
+        self.read_sources()
+        # A source within the project may be in a submodule, which does not speak for the rest.
+        project, paths = job.project_directory or os.getcwd(), self.source_paths
+        is_within = any(os.path.commonpath([project, one]) == project for one in paths)
+        given = params.get("release_info") or {"by": params.get("by")}
+        identity = run_identity(job.awx, [project, *paths] if is_within else [*paths, project], given, paths)
+        self.prepared.run = Run(**identity)
+        if params.get("health_scripts"):
+            path = job.paths.find(params["health_scripts"])
+            self.prepared.health_scripts = _run_store.once("health-scripts", path, lambda: read_health_scripts(path))
+        if job.check_mode:
+            stored = _run_store.read("rehearsed", params["cluster"]) or {}
+            self.prepared.rehearsed = {hub: Rehearsed(**one) for hub, one in stored.items()}
+
+    def read_sources(self) -> None:
+        """Read the works' sources, if the job has any."""
+
+    def complete(self, prepared: Prepared, ask: Ask) -> None:
+        self.require_known_works(ask)
+
+    def run(self) -> Object:
+        completed = self.prepared
+
+        def complete(prepared: Prepared, ask: Ask) -> None:
+            nonlocal completed
+            self.complete(completed := prepared, ask)
+
+        result, by_hub = self.call(None, complete).result, self.prepared.rehearsed or {}
+        if (hub := result.pop(HUB_ID, None)) and not result.get("failed"):
+            before = by_hub.get(hub, Rehearsed())
+            if (after := self.rehearsed(before, completed, result)) != before:
+                stored = {name: asdict(one) for name, one in (by_hub | {hub: after}).items()}
+                _run_store.write("rehearsed", self.params["cluster"], stored)
+        return result
+
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        """Return the plan as this task leaves it in check mode."""
+        return before
+
+    def require_known_works(self, ask: Ask | None) -> None:
+        """Refuse a name in `only` that no host lists and no cluster on the hub has."""
+        listed = {entry.name for entry in self.job.works.entries} if self.job.works else set()
+        if names := sorted(name for name in self.only or () if name not in listed):
+            key = [self.job.task_id, names, self.params.get("hub")]
+            _run_store.once("known-works", key, partial(self._require_known_elsewhere, names, ask))
+
+    def _require_known_elsewhere(self, names: list[str], ask: Ask | None) -> None:
+        unknown = self.controller.unlisted_works(names, self.variable)
+        if unknown and ask:
+            try:
+                unknown = ask(FindUnknownWorks(unknown, self.controller.inventory()))
+            except UnreachableError as error:  # so that the other hosts do not each wait for it in turn
+                raise InputError(str(error)) from None
+        if unknown:
+            places = f"neither {self.variable} nor the hub knows" if ask else f"{self.variable} does not list"
+            raise InputError(f"`hubspoke_only` (`only`) names {', '.join(unknown)}, which {places}. Check the name.")
+
+
+class ManagedClusterJob(WorksJob):
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        if self.params["state"] == "absent":
+            return Rehearsed()
+        is_registered = before.registered or self.job.is_in_checking_play
+        return replace(before, registered=is_registered, reclaimed=before.reclaimed or self.params["reclaim"])
+
+
+class ApplyJob(WorksJob):
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        """The pass has shown what the earlier tasks' publications do, unless it was limited to some works."""
+        return before if self.params["works"] is not None or self.only else replace(before, publications=[])
+
+
+class SourcesJob(WorksJob):
+    """A job that reads the sources of the host's works."""
+
+    is_lenient = False
+
+    def read_sources(self) -> None:
+        self._unused: Declarations | None = self._read()
+        self.source_paths = tuple(self._unused.local_paths)
+
+    def _read(self) -> Declarations:
+        return Declarations(self.context, self.job.works or WorkList(), self.only, is_lenient=self.is_lenient)
+
+    def declarations(self) -> Declarations:
+        """Return the works with their charts not yet rendered. Their content is that of the first reading."""
+        unused, self._unused = self._unused, None
+        return unused or self._read()
+
+
+class StatusJob(SourcesJob):
+    is_lenient = True
+
+    def read_sources(self) -> None:
+        """The sources are read only when they are compared."""
+        self._unused = None
+
+    def complete(self, prepared: Prepared, ask: Ask) -> None:
+        super().complete(prepared, ask)
+        if project := self.params["compare_project"]:
+            prepared.sources = sources_of(self.declarations(), self.params["cluster"], project, ask)
+        if self.job.is_ours and _run_store.is_first("unlisted", [self.job.task_id, self.params["hub"]]):
+            prepared.inventory = self.controller.inventory()
+
+
+class OfflineJob(SourcesJob):
+    """A job that compiles the works and reaches no cluster."""
+
+    def run(self) -> Object:
+        self.require_known_works(None)
+        declarations = self.declarations()
+        declarations.render_charts(None)
+        self.prepared.publication = declarations.prepared(self.params["project"], "keep")
+        result = self.call(None, None).result
+        return {name: value for name, value in result.items() if name not in ("objects", "counts", "diff")}
+
+
+class RenderJob(OfflineJob):
+    def prepare(self) -> None:
+        if not self.params["dest"]:
+            raise InputError("Set `hubspoke_render_dir` (`dest`) to a directory.")
+        self.params["dest"] = self.job.paths.destination(self.params["dest"])
+        super().prepare()
+
+
+class PublishJob(SourcesJob):
+    runs_a_pass = False
+
+    @property
+    def unlisted(self) -> str:
+        """Say what becomes of the project's works that the sources do not list."""
+        return "remove" if self.params["state"] == "absent" else "prune" if self.params["prune"] else "warn"
+
+    def complete(self, prepared: Prepared, ask: Ask) -> None:
+        super().complete(prepared, ask)
+
+        def others() -> Declarations:
+            works = self.controller.works_of(self.job.host, self.variable, None, self.only or ())
+            return Declarations(self.context, works, is_lenient=True)
+
+        prepared.publication = publication_of(
+            self.declarations(), others, self.unlisted, self.params, ask, runs_a_pass=self.runs_a_pass
+        )
+        prepared.deferred = deferral(self.params)
+
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        publications = [*before.publications, prepared.publication]
+        return replace(before, publications=publications, leaving=[*before.leaving, *result["removed"]])
+
+
+class ManifestWorkJob(PublishJob):
+    unlisted = "keep"
+
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        """`check_mode` on this task alone asks a question, and the real tasks around it go their own way."""
+        return super().rehearsed(before, prepared, result) if self.job.is_in_checking_play else before
+
+
+class DeployJob(PublishJob):
+    runs_a_pass = True
+
+    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+        is_registered = before.registered or (self.params["state"] == "present" and self.job.is_in_checking_play)
+        reclaimed, leaving = before.reclaimed or self.params["reclaim"], [*before.leaving, *result["removed"]]
+        return Rehearsed(is_registered, reclaimed, [], leaving)
+
+
+_KINDS: dict[str, type[ClusterJob]] = {
+    "hub": HubJob,
+    "managed_cluster": ManagedClusterJob,
+    "manifestwork": ManifestWorkJob,
+    "promote": PromoteJob,
+    "work_apply": ApplyJob,
+    "work_deploy": DeployJob,
+    "work_history": WorksJob,
+    "work_pause": WorksJob,
+    "work_publish": PublishJob,
+    "work_render": RenderJob,
+    "work_rollback": WorksJob,
+    "work_status": StatusJob,
+    "work_validate": OfflineJob,
+}
+
+
+def cluster_job(job: Job, controller: Controller, snapshot: Snapshot) -> ClusterJob:
+    """Validate a job's options and read its sources."""
+    return _KINDS.get(job.module, ClusterJob)(job, controller, snapshot)
+
+
+def run_job(job: Job, controller: Controller) -> Object:
+    """Run one job from start to end, and return its result."""
+    try:
+        return cluster_job(job, controller, Snapshot()).run()
+    except HubspokeError as error:
+        return failure_result(str(error))
+    except Exception as error:
+        return crash_result(error)

@@ -1,0 +1,76 @@
+"""A host's works with their options templated and validated, and with no source read but templates."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
+from ...module_utils._options import Spec
+from .._input.validation import validated
+
+
+@dataclass(frozen=True)
+class RenderedTemplate:
+    path: str = ""
+    content: Any = None
+    fault: str = ""
+
+
+@dataclass
+class WorkEntry:
+    """One entry of `hubspoke_works`, or the options of `manifestwork`."""
+
+    name: str | None = None  # None if it cannot be templated for this host
+    options: Object | None = None  # None if the entry is not for this host, or is not to be read
+    templates: list[RenderedTemplate] = field(default_factory=list)  # one for each source in `template`
+    unmatched: list[Object] = field(default_factory=list)  # the terms of its `clusters` that match no host
+    is_left_out: bool = False  # by `only`
+    fault: str = ""
+
+
+@dataclass
+class WorkList:
+    entries: list[WorkEntry] = field(default_factory=list)
+    fault: str = ""  # of the list as a whole
+    incomplete: str = ""  # why the list may lack works
+    unparsed: str = ""  # names the inventory sources that Ansible has skipped
+
+
+def source_options(option: str, spec: Spec, source: object) -> Object:
+    """Validate one source of a work. A string stands for the first of its options."""
+    first = next(iter(spec))
+    given = {first: source} if isinstance(source, str) else source
+    if not isinstance(given, dict):
+        raise InputError(f"Each entry of `{option}` must be a string, or a dictionary of: {', '.join(spec)}.")
+    try:
+        options = validated(spec, given)
+    except InputError as error:
+        raise InputError(f"`{option}`: {error}") from None
+    if not options[first]:
+        raise InputError(f"`{option}`: `{first}` is empty.")
+    return options
+
+
+def is_path(source: object) -> bool:
+    """Tell a path from a manifest that is given in its place, which must not be echoed as a missing file."""
+    return (
+        isinstance(source, str) and source != "" and "\n" not in source and not source.lstrip().startswith(("{", "["))
+    )
+
+
+def require_path(source: object, option: str) -> str:
+    if not is_path(source):
+        raise InputError(f"`{option}` must be a path, or a list of paths; content belongs in `manifests`")
+    return str(source)
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def shown_path(path: str) -> str:
+    relative = os.path.relpath(path)
+    return path if relative.startswith("..") else relative

@@ -1,0 +1,29 @@
+---
+- name: Stop after a failed batch
+  ansible.builtin.meta: end_play
+  when:
+    - ansible_play_hosts | length < ansible_play_hosts_all | length
+    - >-
+      ansible_play_batch | length < ansible_play_hosts | length
+      or hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy
+  tags: [always]
+
+- name: Deploy
+  connection: local
+  tags: [hubspoke, hubspoke_deploy]
+  block:
+    - name: Read each cluster's variables
+      hubspoke.k8s.fleet_prepare:
+        operation: deploy
+
+    - name: Register, publish and apply
+      hubspoke.k8s.fleet_run:
+        operation: deploy
+      register: hubspoke_result
+  always:
+    - name: Report
+      ansible.builtin.import_role:
+        name: hubspoke.k8s.status_collect
+        tasks_from: report
+        rolespec_validate: false
+      run_once: true # noqa: run-once[task]
