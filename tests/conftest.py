@@ -173,3 +173,13 @@ def crew(monkeypatch):
         monkeypatch.setattr(shared, "_made", {})
 
     return begin
+
+
+@pytest.fixture
+def shop(new_fleet, name, tmp_path):
+    """Four clusters that run version 1, which was deployed without stages."""
+    from support.shop import Shop
+
+    made = Shop(new_fleet, name, tmp_path)
+    assert made.run("1", hubspoke_stages=None, hubspoke_release_info={"version": "v1"}).failed == []
+    return made

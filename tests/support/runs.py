@@ -1,10 +1,16 @@
 """Run jobs and the fleet runner as a task does, in a stand-in for Ansible's worker whose variables are no templates."""
 
+import io
+import json
+import multiprocessing
 import os
 import uuid
+from contextlib import redirect_stdout
+from dataclasses import dataclass
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._options import names_in
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils import _run_store
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible import fleet
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.controller import TaskController
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import list_works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
@@ -17,13 +23,52 @@ def begin_run(parent):
     _run_store.attach(_run_store.Access(str(parent / f"run-{uuid.uuid4().hex[:8]}"), os.urandom(32)))
 
 
+@dataclass
+class Outcome:
+    results: dict
+    output: str
+
+    @property
+    def failed(self):
+        return [host for host, result in self.results.items() if result.get("failed")]
+
+    @property
+    def changed(self):
+        return [host for host, result in self.results.items() if result["changed"]]
+
+    @property
+    def phases(self):
+        return [result["rollout"]["phase"] for result in self.results.values()]
+
+
 class Task:
-    no_log, survives_failure = False, True
+    """Both the task and its action."""
+
+    no_log = diff = run_once = is_in_serial_play = False
+    survives_failure = is_in_lockstep = True
+    id, play_id, throttle, loader = "task", "play", 0, None
 
     def __init__(self, play, host):
-        self.play, self.host, self.paths = play, host, UserPaths([str(play.directory)])
-        names = [group for group, members in play.groups.items() if host in members]
-        self.variables = {**play.hosts[host], "group_names": names, "groups": {"all": list(play.hosts), **play.groups}}
+        self.play, self.host, self.paths, self.task = play, host, UserPaths([str(play.directory)]), self
+        self.batch, self.hosts_without_limit, self.check_mode = play.limit, list(play.hosts), play.check
+        self.extra_variables = {}
+        self.variables = {
+            **play.hosts[host],
+            "group_names": [group for group, members in play.groups.items() if host in members],
+            "groups": {"all": list(play.hosts), **play.groups},
+            "ansible_forks": 5,
+            "ansible_play_hosts_all": play.limit,
+        }
+
+    def job(self, module, options):
+        play = self.play
+        return Job(module, self.host, options, play.check, False, play.environ, self.paths, str(play.directory))
+
+    def value(self, variable):
+        return self.variables.get(variable)
+
+    def default_connections(self, module, omitted):
+        return {}
 
     def for_host(self, host):
         return Task(self.play, host)
@@ -41,11 +86,43 @@ class Task:
 class Play:
     """One run of ansible-playbook. `hosts` has each host's variables."""
 
-    def __init__(self, directory, hosts, environ=None, groups=None):
-        self.directory, self.hosts, self.environ, self.groups = directory, hosts, environ or {}, groups or {}
-        begin_run(directory)
+    def __init__(self, directory, hosts, environ=None, groups=None, limit=None, check=False):
+        self.directory, self.environ, self.groups = directory, environ or {}, groups or {}
+        self.hosts = json.loads(json.dumps(hosts, default=os.fspath))
+        self.limit, self.check = list(limit or hosts), check
+
+    def start(self, operation):
+        """Begin the fleet runner's two tasks in a process of their own. Return a function that waits for the end."""
+        context = multiprocessing.get_context("fork")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=lambda: theirs.send(self._run(operation)), daemon=True)
+        process.start()
+        theirs.close()
+
+        def outcome():
+            try:
+                assert ours.poll(120), "the run did not end"
+                found = ours.recv()
+            finally:
+                process.kill()
+                process.join()
+            print(found.output)  # pytest shows it when the test fails
+            assert not [one["exception"] for one in found.results.values() if "exception" in one]
+            return found
+
+        return outcome
+
+    def _run(self, operation):
+        begin_run(self.directory)
+        tasks = [Task(self, host) for host in self.limit]
+        with redirect_stdout(io.StringIO()) as output:
+            for task in tasks:
+                fleet.prepare(task, operation)
+            results = {task.host: fleet.run(task, operation) for task in tasks}
+        return Outcome(results, output.getvalue())
 
     def run_module(self, host, module, options, *, check=False, diff=False, run=None):
+        begin_run(self.directory)
         task = Task(self, host)
         job = Job(module, host, options, check, diff, self.environ, task.paths, str(self.directory))
         if options.get("state") != "absent":

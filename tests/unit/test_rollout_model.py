@@ -1,24 +1,32 @@
-"""The real conductor, ledger and ticket rules, over a model of the clusters, with kills, limits and slices."""
+"""The real rollout loop over a model of the clusters, with kills, limits, slices and other people's runs."""
 
-import json
 import os
 import random
 from collections import Counter
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
-import pytest
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout import gate, progress, rules
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.loop import run_rollout
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import (
+    Action,
+    Observation,
+    Phase,
+    Rollout,
+    RolloutStatus,
+    Stage,
+    StepResult,
+)
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import Run
+from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.request import FleetHolds
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.tickets import Phase, Ticket
-from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.conditions import precise_timestamp
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import Release, Run, Stack
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import proofs
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils import _run_store
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._rollout import conductor, gates
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._rollout.ledger import END, Entry, Ledger
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._rollout.stages import Act, Rollout, Stage
+_TICKS = count()
+
+
+def now():
+    return (datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=next(_TICKS))).isoformat()
 
 
 class Killed(BaseException):
@@ -27,13 +35,20 @@ class Killed(BaseException):
 
 @dataclass
 class Cluster:
-    stack: Stack = field(default_factory=lambda: Stack().having(Release(1, {}, run=Run(version="v0"))))
-    ticket: Ticket = field(default_factory=Ticket)
+    releases: dict = field(default_factory=lambda: {1: 0})  # the version of the work app, by release
+    latest: int = 1
+    status: RolloutStatus = field(default_factory=RolloutStatus)
     is_healthy: bool = True
+    is_paused: bool = False
+    proved: set = field(default_factory=lambda: {0})  # the truth: what it has run, healthy, for a whole soak
 
     @property
     def version(self):
-        return self.stack.top.run.version
+        return self.releases[max(self.releases)]
+
+    def go_back(self, target):
+        self.releases = {number: one for number, one in self.releases.items() if number <= target}
+        self.latest, self.is_healthy, self.proved = self.latest + 1, True, {self.version}
 
 
 class World:
@@ -51,218 +66,234 @@ class World:
             for number in range(dice.randint(2, 4))
         ]
         self.clusters = {name: Cluster() for stage in self.stages for name in stage.members}
-        self.version, self.faults, self.closed, self.kill_odds = "v0", {}, set(), 0
-        self.proved, self.seen, self.running = set(), Counter(), []
+        self.version, self.faults, self.closed = 0, {}, set()
+        self.kill_odds = self.meddling_odds = 0
+        self.seen, self.waiting_slices = Counter(), []
+
+    @property
+    def versions(self):
+        return {cluster.version for cluster in self.clusters.values()}
 
     def write(self):
         if self.dice.random() < self.kill_odds:
             self.seen["kill"] += 1
             raise Killed
 
-    def ask(self, question):
-        return getattr(self, question["about"])(**question["options"])
-
-    def tickets(self, clusters):
-        ends = {name: "2999-01-01T00:00Z" if name in self.closed else "2000-01-01T00:00Z" for name in self.clusters}
-        return {name: one.ticket._asdict() | {"until": ends[name]} for name, one in self.clusters.items()}
-
-    def amend(self, changes):
-        for name, fields in changes.items():
-            self.write()
-            self.clusters[name].ticket = self.clusters[name].ticket._replace(**fields)
-            self.seen["withdrawal"] += bool(fields.get("withdrawal"))
-
-    def holdings(self, sources):
-        found = ((name, self.clusters[name], known) for name, known in sources.items())
-        return {
-            name: (one.version, one.is_healthy, one.version == self.version if known else None, False)
-            for name, one, known in found
-        }
-
-    def withdraw(self, clusters):
-        for cluster in (self.clusters[name] for name in clusters):
-            if cluster.ticket.base is not None:
-                self.write()
-                target = proofs.before_rollout(cluster.stack, cluster.ticket.base)
-                kept = tuple(one for one in cluster.stack.releases if one.number <= target.number)
-                cluster.stack, cluster.is_healthy = replace(cluster.stack, releases=kept), True
-                self.write()
-                cluster.ticket = proofs.taken_back(cluster.ticket)
-        return {name: {"fault": "", "warnings": []} for name in clusters}
-
-    def assert_proved_before(self, position):
-        for stage in self.stages[:position]:
-            lacking = [name for name in stage.members if (name, self.version) not in self.proved]
-            assert len(lacking) < len(stage.members), stage
-            assert stage.tolerates(len(set(lacking) - self.closed), len(stage.members)), (stage, lacking)
-
-    def deploy(self, name, position, is_barred):
-        cluster, stage = self.clusters[name], self.stages[position]
-        if self.faults.get(name) == "unreachable":
-            return Phase.FAILED
-        stamp = {"stage": stage.name, "position": position, "version": self.version}
-        if cluster.version != self.version:
-            self.write()
-            if is_barred or name in self.closed:
-                cluster.ticket = cluster.ticket._replace(
-                    phase=Phase.DEFERRED if name in self.closed else Phase.PENDING, **stamp
-                )
-                return cluster.ticket.phase
-            self.assert_proved_before(position)
-            self.seen["later stage"] += bool(position)
-            cluster.ticket = proofs.opened(cluster.ticket, cluster.stack.latest)
-            self.write()
-            release = Release(cluster.stack.latest + 1, {}, run=Run(version=self.version, stage=stage.name))
-            cluster.stack, cluster.is_healthy = cluster.stack.having(release), False
-            self.write()
-        cluster.is_healthy = self.faults.get(name) != "unhealthy"
-        if not cluster.is_healthy:
-            return Phase.FAILED
-        if not stage.soak or cluster.ticket.base is None:
-            self.proved.add((name, self.version))
-        self.write()
-        ticket = cluster.ticket._replace(**stamp)
-        cluster.ticket = proofs.found_healthy(ticket, self.version, precise_timestamp(), soaks=bool(stage.soak))
-        return cluster.ticket.phase
-
-    def soak(self, name):
-        cluster = self.clusters[name]
-        self.write()
-        if self.faults.get(name) == "lapses":
-            cluster.is_healthy = False
-            return Phase.FAILED
-        self.proved.add((name, self.version))
-        cluster.ticket = cluster.ticket._replace(phase=Phase.PROVED)
-        return Phase.PROVED
-
-    def run(self, inventory, hosts, hold):
-        """As the role does, pausing wherever another slice could get in between."""
-        stages = [one._replace(members=[name for name in one.members if name in inventory]) for one in self.stages]
-        rollout = Rollout(stages, hosts, hold, scope="fleet", run={"version": self.version})
-        ledger = Ledger.open(self.dice.random(), rollout)
-        leader = conductor.Conductor(ledger, gates.Hub(self.ask, lambda host: {"for": host}))
-        leader.begin()
-        for host in hosts:
-            ledger.enter(host, Entry(Phase.PENDING))
-        for title, step in ledger.steps().items():
-            for host in step.hosts:
-                yield
-                if ledger.is_due(host, title) and leader.goes_on(title):
-                    self.take_turn(ledger, leader, step, host)
-        yield
-        leader.conclude()
-        for step in ledger.steps("back").values():
-            yield
-            leader.withdraw_others(step)
-            self.withdraw(step.hosts)
-        if ledger.is_due(ledger.deputy(END), END):
-            leader.end()
-            self.seen["ended withdrawal"] += bool(ledger.stop.stages)
-
-    def take_turn(self, ledger, leader, step, host):
-        cluster = self.clusters[host]
-        if step.act == Act.SOAK:
-            ledger.enter(host, Entry(self.soak(host)))
+    def meddle(self):
+        """Do what another person might between two steps, or in the middle of a soak."""
+        if self.dice.random() >= self.meddling_odds:
             return
-        try:
-            is_barred = leader.is_barred(
-                host, lambda: cluster.version != self.version and host not in self.closed, 0, print
-            )
-        except InputError:
-            self.seen["refusal"] += 1
-        else:
-            ledger.enter(host, Entry(self.deploy(host, step.position, is_barred), cluster.ticket.since))
+        odds, self.meddling_odds = self.meddling_odds, 0
+        cluster = self.clusters[self.dice.choice(self.stages[0].members)]
+        event = self.dice.choice(["rollback", "newer deploy", "pause", "hotfix"])
+        if event == "rollback" and len(cluster.releases) > 1:
+            cluster.go_back(sorted(cluster.releases)[-2])
+            cluster.status = rules.rolled_back(cluster.status)
+        elif event == "newer deploy":
+            self.version += 1
+            self.launch("skip")
+        elif event == "pause":
+            cluster.is_paused = True
+        elif event == "hotfix":
+            status = rules.opened(cluster.status, cluster.latest, ["other"], "hotfix")
+            status = rules.found_healthy(status, str(cluster.version), now(), ["other"], soaks=False)
+            cluster.status = rules.ended(status, ["other"])
+        self.seen[event] += 1
+        self.meddling_odds = odds
 
-    def advance(self):
-        idle = [one for one in self.running if not one.gi_running]
-        if idle:
-            chosen = self.dice.choice(idle)
-            try:
-                next(chosen)
-            except (StopIteration, Killed):
-                self.running.remove(chosen)
-        return bool(idle)
-
-    def poll(self, look, timeout, progress):
-        while look() and self.advance():
+    def poll(self, look, timeout, tell):
+        while look() and self.waiting_slices:
             self.seen["wait"] += 1
+            self.waiting_slices.pop().go()
 
     def launch(self, way="whole"):
         names = list(self.clusters)
         if way == "slices":
-            runs = [self.run(part, part, "") for part in (names[::2], names[1::2])]
-            for one in runs:  # a slice that starts after another has failed and ended is a new try
-                with suppress(Killed):
-                    next(one)
-        else:
-            hosts = [name for name in names if self.dice.random() < 0.5] if way == "limit" else names
-            runs = [self.run(names, hosts or names[-1:], self.dice.choice(self.stages).name if way == "hold" else "")]
-        self.running = runs
-        while self.advance():
-            pass
-        self.proved = {(name, version) for name, version in self.proved if self.clusters[name].version == version}
+            self.waiting_slices = [Deploy(self, part, part) for part in (names[::2], names[1::2])]
+            while self.waiting_slices:
+                self.waiting_slices.pop().go()
+            return
+        hosts = [name for name in names if self.dice.random() < 0.5] if way == "limit" else names
+        hold = self.dice.choice(self.stages).name if way == "hold" else ""
+        Deploy(self, names, hosts or names[-1:], hold, skips=way == "skip").go()
 
-    @property
-    def versions(self):
-        return {cluster.version for cluster in self.clusters.values()}
+
+class Deploy:
+    """One run. It is the loop's fleet and its hub."""
+
+    def __init__(self, world, inventory, hosts, hold="", skips=False):
+        self.world, self.clusters, self.version, self.inventory = world, world.clusters, world.version, inventory
+        stages = [replace(one, members=[name for name in one.members if name in inventory]) for one in world.stages]
+        run = Run(id=now(), version=f"v{self.version}")
+        self.rollout = Rollout(stages, hosts, hold, skips, "fleet", run)
+
+    def go(self):
+        with suppress(Killed):
+            outcome = run_rollout(self.rollout, self, self)
+            self.world.seen["rolled back"] += Phase.ROLLED_BACK in outcome.phases.values()
+            self.world.seen["stopped"] += outcome.has_failed
+
+    def statuses(self):
+        ends = {
+            name: "2999-01-01T00:00Z" if name in self.world.closed else "2000-01-01T00:00Z" for name in self.clusters
+        }
+        return {name: replace(one.status, until=ends[name]) for name, one in self.clusters.items()}
+
+    def amend(self, changes):
+        for name, (before, after) in changes.items():
+            self.world.write()
+            news = {key: value for key, value in vars(after).items() if value != getattr(before, key)}
+            self.clusters[name].status = replace(self.clusters[name].status, **news)
+
+    def observe(self, clusters):
+        found = ((name, self.clusters[name]) for name in clusters)
+        return {
+            name: Observation(
+                str(one.version),
+                one.is_healthy,
+                one.version == self.version if name in self.inventory else None,
+                one.is_paused,
+            )
+            for name, one in found
+        }
+
+    def roll_back(self, clusters):
+        for cluster in (self.clusters[name] for name in clusters):
+            if cluster.status.rollback_target is not None and not cluster.is_paused:
+                self.world.write()
+                cluster.go_back(cluster.status.rollback_target)
+                self.world.write()
+                cluster.status = rules.rolled_back(cluster.status)
+        return []
+
+    def baselines(self, hosts):
+        return {host: {"app": self.clusters[host].version} for host in hosts}
+
+    def holds(self, hosts):
+        return dict.fromkeys(hosts, FleetHolds())
+
+    def with_new_release(self, requests):
+        is_open = (host for host in requests if host not in self.world.closed and not self.clusters[host].is_paused)
+        return [host for host in is_open if self.clusters[host].version != self.version]
+
+    def refuse(self, host, cause):
+        self.world.seen["refusal"] += 1
+
+    def tell(self, text):
+        pass
+
+    def run(self, step, requests):
+        if step.action is Action.ROLL_BACK:
+            self.roll_back(requests)
+            return {host: StepResult(self.clusters[host].status.phase) for host in requests}
+        if step.action is Action.SOAK:
+            watched = {host: self.clusters[host].latest for host in requests}
+            self.world.meddle()
+            results = {host: self.soak(host, watched[host]) for host in requests}
+        else:
+            results = {host: self.deploy(host, request) for host, request in requests.items()}
+        self.world.meddle()
+        return results
+
+    def assert_proved_before(self, position):
+        for stage in () if self.rollout.skips_stages else self.world.stages[:position]:
+            clusters = {name: self.clusters[name] for name in stage.members}
+            lacking = {name for name, one in clusters.items() if one.proved != {self.version}}
+            excused = self.world.closed | {name for name, one in clusters.items() if one.is_paused}
+            assert len(lacking) < len(clusters), stage
+            assert stage.tolerates(len(lacking - excused), len(clusters)), (stage, lacking)
+
+    def deploy(self, name, request):
+        world, cluster = self.world, self.clusters[name]
+        if world.faults.get(name) == "unreachable":
+            return StepResult(Phase.FAILED)
+        stamp = {"stage": request.stage, "position": request.position, "sources": self.rollout.run.sources}
+        is_new = cluster.version != self.version
+        if cluster.is_paused or (is_new and (request.is_blocked or name in world.closed)):
+            phase = Phase.PAUSED if cluster.is_paused else Phase.DEFERRED if name in world.closed else Phase.PENDING
+            cluster.status = replace(cluster.status, phase=phase, **stamp)
+            return StepResult(phase, cluster.status)
+        if is_new:
+            if request.baseline and request.baseline["app"] != cluster.version:
+                return StepResult(Phase.PENDING, is_overtaken=True)
+            assert cluster.version < self.version, "an older run has replaced a newer release"
+            self.assert_proved_before(request.position)
+            world.seen["later stage"] += bool(request.position)
+            world.write()
+            cluster.status = rules.opened(cluster.status, cluster.latest, ["app"], self.rollout.run.id)
+            world.write()
+            cluster.latest += 1
+            cluster.releases[cluster.latest], cluster.is_healthy, cluster.proved = self.version, False, set()
+            world.write()
+        cluster.is_healthy = world.faults.get(name) != "unhealthy"
+        if not cluster.is_healthy:
+            return StepResult(Phase.FAILED)
+        cluster.proved |= set() if request.soaks else {self.version}
+        world.write()
+        status = replace(cluster.status, **stamp)
+        cluster.status = rules.found_healthy(status, str(self.version), now(), None, soaks=request.soaks)
+        return StepResult(cluster.status.phase, cluster.status, is_new=is_new)
+
+    def soak(self, name, watched):
+        cluster = self.clusters[name]
+        if (cluster.latest, cluster.version) != (watched, self.version):
+            return StepResult(Phase.PENDING, is_overtaken=True)
+        if cluster.is_paused:
+            cluster.status = replace(cluster.status, phase=Phase.PAUSED)
+        elif self.world.faults.get(name) == "lapses":
+            cluster.is_healthy = False
+            return StepResult(Phase.FAILED)
+        else:
+            self.world.write()
+            cluster.proved.add(self.version)
+            cluster.status = rules.soaked(cluster.status, str(self.version), None)
+        return StepResult(cluster.status.phase, cluster.status)
 
 
 def play(world):
-    dice, last = world.dice, world.stages[-1].members
+    dice, clusters = world.dice, world.clusters.values()
     world.launch()
-    uniform = "v0"
-    for number in range(1, 7):
-        world.version = f"v{number}" if world.version == "v0" or dice.random() < 0.4 else world.version
-        world.faults = {
-            name: dice.choice(["unreachable", "unhealthy", "lapses"]) for name in world.clusters if dice.random() < 0.15
-        }
+    for _ in range(6):
+        is_settled = len(world.versions) == 1 and all(one.status.rollback_target is None for one in clusters)
+        before, earlier = world.versions, world.seen.copy()
+        world.version += dice.random() < 0.6
+        faults = ["unreachable", "unhealthy", "lapses"]
+        world.faults = {name: dice.choice(faults) for name in world.clusters if dice.random() < 0.1}
         world.closed = {name for name in world.clusters if dice.random() < 0.05}
-        world.kill_odds, before = dice.choice([0, 0, 0.04]), world.seen.copy()
-        world.launch(way := dice.choice(["whole", "whole", "limit", "hold", "slices", "slices"]))
-        world.kill_odds, news = 0, world.seen - before
-        if any(one.ticket.withdrawal for one in world.clusters.values()):
+        world.kill_odds, world.meddling_odds = dice.choice([(0, 0), (0, 0), (0.05, 0), (0, 0.3), (0, 0.3)])
+        world.launch(way := dice.choice(["whole", "whole", "limit", "hold", "slices"]))
+        is_undisturbed, news = not world.meddling_odds and way != "slices", world.seen - earlier
+        world.kill_odds = world.meddling_odds = 0
+        for one in clusters:
+            one.is_paused = False
+        if is_resumed := any(one.status.rolling_back for one in clusters):
             assert news["kill"]
             world.launch()
             world.seen["finished after a kill"] += 1
-            assert not any(one.ticket.withdrawal for one in world.clusters.values())
-        elif not news["ended withdrawal"] or (news["kill"] and way == "slices"):
-            if any(world.clusters[name].version != uniform for name in last) or world.faults.keys() >= set(last):
-                is_over = len(world.versions) == 1 and all(one.ticket.base is None for one in world.clusters.values())
-                uniform = world.version if is_over and world.versions == {world.version} else None
-            continue
-        if uniform:
-            assert world.versions == {uniform}
+            assert not any(one.status.rolling_back for one in clusters)
+        if is_settled and is_undisturbed and (news["rolled back"] or is_resumed):
+            assert world.versions == before
             world.seen["one version"] += 1
     world.faults, world.closed = {}, set()
     world.launch()
     assert world.versions == {world.version}
-    assert {(one.ticket.phase, one.ticket.base, one.ticket.stop) for one in world.clusters.values()} == {
-        (Phase.PROVED, None, "")
+    assert {(one.status.phase.has_passed, one.status.rollback_target, one.status.stop) for one in clusters} == {
+        (True, None, "")
     }
 
 
-@pytest.fixture(autouse=True)
-def store_in_memory(monkeypatch):
-    """Encrypted files would take ten times as long."""
-    kept = {}
-    monkeypatch.setattr(_run_store, "read", lambda *key: json.loads(kept.get(repr(key), "null")))
-    monkeypatch.setattr(
-        _run_store, "write", lambda topic, key, value: kept.update({repr((topic, key)): json.dumps(value)})
-    )
-    monkeypatch.setattr(_run_store, "locked", lambda *_: nullcontext())
-
-
-def test_no_cluster_gets_an_unproved_release_and_a_withdrawal_leaves_one_version(monkeypatch):
-    seen, moments = Counter(), count()
-    monkeypatch.setattr(conductor, "precise_timestamp", lambda: str(next(moments)))
-    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "150"))):
+def test_no_cluster_gets_an_unproved_or_older_release_and_a_rollback_leaves_one_version(monkeypatch):
+    seen = Counter()
+    monkeypatch.setattr(progress, "precise_timestamp", now)
+    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "400"))):
         world = World(seed)
-        monkeypatch.setattr(gates, "poll", world.poll)
+        monkeypatch.setattr(gate, "poll", world.poll)
         try:
             play(world)
         except AssertionError as error:
             error.add_note(f"seed {seed}")
             raise
         seen += world.seen
-    assert min(seen[event] for event in ("kill", "refusal", "wait", "later stage", "one version")) > 30, seen
+    events = ("kill", "refusal", "wait", "later stage", "one version", "rollback", "newer deploy", "pause", "hotfix")
+    assert min(seen[event] for event in events) > 30, seen
     assert seen["finished after a kill"] > 3, seen
