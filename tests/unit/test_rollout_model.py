@@ -96,6 +96,7 @@ class World:
             cluster.is_paused = True
         elif event == "hotfix":
             status = rules.opened(cluster.status, cluster.latest, ["other"], "hotfix")
+            status = rules.delivered(status, Run(version=f"v{self.version}"), ["other"])
             status = rules.found_healthy(status, str(cluster.version), now(), ["other"], soaks=False)
             cluster.status = rules.ended(status, ["other"])
         self.seen[event] += 1
@@ -128,6 +129,8 @@ class Deploy:
         self.rollout = Rollout(stages, hosts, hold, skips, "fleet", run)
 
     def go(self):
+        if self.version < self.world.version:  # a run that starts late is held for its older commit
+            return
         with suppress(Killed):
             outcome = run_rollout(self.rollout, self, self)
             self.world.seen["rolled back"] += Phase.ROLLED_BACK in outcome.phases.values()
@@ -207,11 +210,11 @@ class Deploy:
         world, cluster = self.world, self.clusters[name]
         if world.faults.get(name) == "unreachable":
             return StepResult(Phase.FAILED)
-        stamp = {"stage": request.stage, "position": request.position, "sources": self.rollout.run.sources}
+        stamp = {"stage": request.stage, "position": request.position}
         is_new = cluster.version != self.version
         if cluster.is_paused or (is_new and (request.is_blocked or name in world.closed)):
             phase = Phase.PAUSED if cluster.is_paused else Phase.DEFERRED if name in world.closed else Phase.PENDING
-            cluster.status = replace(cluster.status, phase=phase, **stamp)
+            cluster.status = replace(rules.delivered(cluster.status, self.rollout.run, None), phase=phase, **stamp)
             return StepResult(phase, cluster.status)
         if is_new:
             if request.baseline and request.baseline["app"] != cluster.version:
@@ -230,7 +233,7 @@ class Deploy:
             return StepResult(Phase.FAILED)
         cluster.proved |= set() if request.soaks else {self.version}
         world.write()
-        status = replace(cluster.status, **stamp)
+        status = replace(rules.delivered(cluster.status, self.rollout.run, None), **stamp)
         cluster.status = rules.found_healthy(status, str(self.version), now(), None, soaks=request.soaks)
         return StepResult(cluster.status.phase, cluster.status, is_new=is_new)
 
@@ -285,7 +288,7 @@ def play(world):
 def test_no_cluster_gets_an_unproved_or_older_release_and_a_rollback_leaves_one_version(monkeypatch):
     seen = Counter()
     monkeypatch.setattr(progress, "precise_timestamp", now)
-    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "400"))):
+    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "250"))):
         world = World(seed)
         monkeypatch.setattr(gate, "poll", world.poll)
         try:

@@ -45,7 +45,8 @@ def run_rollout(rollout: Rollout, fleet: Fleet, store: RolloutStore, unfit: Coll
     """Deliver the release stage by stage. `unfit` hosts have failed before the first step, for their options."""
     progress = Progress(rollout, store, unfit)
     gate, steps = Gate(progress, store), list(rollout.steps())
-    baselines = fleet.baselines([host for step in steps[1:] if step.action is Action.DEPLOY for host in step.hosts])
+    waiting = (step for step in steps if step.position or step is not steps[0])  # for earlier steps, or at the gate
+    baselines = fleet.baselines([host for step in waiting if step.action is Action.DEPLOY for host in step.hosts])
     for step in steps:
         if progress.stops_before(step):
             break

@@ -43,6 +43,7 @@ class RolloutStatus:
     since: str = ""  # when it became healthy, or failed
     until: str = ""  # when a deferral ends, or NEVER
     sources: tuple[str, str] = ("", "")  # the version and commit that the phase is about
+    only: tuple[str, ...] = ()  # if there are any, the phase is about these works of the sources alone
     digest: str = ""  # of the works that were healthy
     rollback_target: int | None = None  # until the rollout has ended, the last release from before it
     works: tuple[str, ...] = ()  # that the rollout has changed since then

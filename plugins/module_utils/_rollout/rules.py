@@ -46,6 +46,12 @@ def changed(status: RolloutStatus, works: Collection[str]) -> RolloutStatus:
     return replace(status, phase=Phase.PENDING, since="", digest="", unverified=_joined(status.unverified, works))
 
 
+def delivered(status: RolloutStatus, run: Run, only: Only) -> RolloutStatus:
+    """Note which sources a run has brought. Other slices know the release by that."""
+    has_all = status.is_about(run) and not status.only and status.phase.has_passed
+    return replace(status, sources=run.sources or ("", ""), only=() if has_all else _joined(only or ()))
+
+
 def found_healthy(status: RolloutStatus, digest: str, moment: str, only: Only, *, soaks: bool) -> RolloutStatus:
     """Begin or continue the soak of what is unverified, or else count the cluster as proved."""
     is_same = status.digest == digest
@@ -94,7 +100,8 @@ def observed_phase(status: RolloutStatus, seen: Observation, run: Run, only: Onl
     """Judge a cluster by the hub alone. Without its sources, the release is known by version and commit."""
     is_verified = not among(status.unverified, only)
     if seen.is_synced is None:
-        is_named = bool(run.sources) and status.is_about(run)
+        covers = not status.only or (only is not None and set(only) <= set(status.only))
+        is_named = bool(run.sources) and status.is_about(run) and covers
         has_release = is_named and is_verified and status.phase.has_passed and status.digest == seen.digest
     else:
         has_release = seen.is_synced and (is_verified or not (soaks or seen.is_paused))

@@ -17,7 +17,7 @@ from .._watcher.checks import read_checks
 from .._watcher.look import Look
 from .._watcher.schema import WATCHERS
 from .._work.model.receipt import Receipt
-from .._work.model.release import Level, Pins, Run, Stack, State
+from .._work.model.release import NO_RUN, Level, Pins, Run, Stack, State
 from .._work.model.request import ClusterRequest, Rollback
 from .._work.model.scope import Scope
 from .._work.model.work import Work
@@ -49,8 +49,8 @@ def record_deploy(
         status = replace(status, stage=step.stage, position=step.position)
         if receipt.held and not (receipt.is_withheld or rules.among(status.unverified, only)):
             return status  # it still tells of the rollback
-        # Other slices know the release by these, and a cluster that holds some of it back does not have it.
-        status = replace(status, sources=("", "") if receipt.held else run.sources or ("", ""))
+        # A cluster that holds some of the release back does not have it.
+        status = rules.delivered(status, NO_RUN if receipt.held else run, scope.only)
         if receipt.is_withheld:
             return replace(status, phase=Phase.DEFERRED if deferred else Phase.PENDING, until=deferred)
         if lacks_paused or _is_paused(cluster, status, only, pins):
