@@ -3,7 +3,8 @@
 import pytest
 from ansible.utils.helpers import pct_to_int
 
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.serial import are_sizes, batch_sizes, in_batches
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import in_batches
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.serial import are_sizes, batch_sizes
 
 
 @pytest.mark.parametrize(
