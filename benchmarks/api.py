@@ -38,9 +38,9 @@ class Api:
         groups: dict[tuple[str, str, str], list[Object]] = defaultdict(list)
         for one in objects:
             groups[one["apiVersion"], one["kind"], one["metadata"].get("namespace", namespace)].append(one)
-        for (version, kind, place), wanted in groups.items():
+        for (version, kind, place), desired in groups.items():
             live = {one["metadata"]["name"]: one for one in self._list(version, kind, place)}
-            for one in wanted:
+            for one in desired:
                 name = one["metadata"]["name"]
                 if name not in live or _images(one) != _images({**live[name], "kind": kind}):
                     raise SystemExit(f"{kind} {name} was not delivered to {self._server.name}.")

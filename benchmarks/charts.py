@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import environ, pathsep
 from pathlib import Path
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
 
 from . import workload
 from .arena import Arena, Fleet

@@ -8,20 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.live import LiveStateReader
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.drift import generation_mark
 from ansible_collections.hubspoke.k8s.plugins.module_utils._call import Call
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.api import CLUSTERS, WORKS
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.binding import read_binding
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.discovery import Discovery
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.resources import NAMESPACES, SECRETS, Resource
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.applied_work import LAST_APPLIED
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.request import ClusterRequest, SyncMode
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.scope import ALL_WORKS
+from ansible_collections.hubspoke.k8s.plugins.module_utils._publish.read import list_works
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.access import HUB
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import url
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.record import MEMORY
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.request import ClusterRequest, PassKind
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.scope import ALL_WORKS
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.publish.listing import list_works
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.drift import generation_mark
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.spoke.records import list_records
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.spoke.surveying import Surveyor
+from ansible_collections.hubspoke.k8s.plugins.module_utils._spoke.applied_works import list_applied_works
 
 from .arena import Fleet
 from .replay import replayed
@@ -40,8 +40,10 @@ class Crowd:
         cluster = Call(options, True, False, {}, print).cluster
         works = list_works(cluster)
         (self._work,), spoke = works.values(), cluster.spoke
-        surveyor = Surveyor(spoke, Discovery(spoke), read_binding(cluster), list_records(spoke), ClusterRequest())
-        self._surveyed = surveyor.survey(works, ALL_WORKS, PassKind.APPLY)
+        state_reader = LiveStateReader(
+            spoke, Discovery(spoke), read_binding(cluster), list_applied_works(spoke), ClusterRequest()
+        )
+        self._spoke_view = state_reader.live_state(works, ALL_WORKS, SyncMode.APPLY)
         self._originals: list[tuple[Resource, Object]] = [
             (NAMESPACES, cluster.hub.request("GET", NAMESPACES.path(name=self._model))),
             (CLUSTERS, cluster.registration or {}),
@@ -82,10 +84,12 @@ class Crowd:
 
     def _notes_for(self, uid: str) -> dict[str, str]:
         """Compute a copy's AppliedManifestWork annotations, whose fingerprints are keyed with its work's uid."""
-        survey, drift, self._work.uid = self._surveyed.survey, self._surveyed.drift, uid
-        found = ((entry, survey.objects[entry.key]) for entry in survey.active_entries)
-        marks = sorted(mark for entry, obj in found for mark in drift.marks(entry, obj, obj))
-        memory = replace(
-            survey.records[self._work.name].memory, applied=generation_mark(self._work), fingerprints=marks
+        live_state, drift, self._work.uid = self._spoke_view.live_state, self._spoke_view.drift, uid
+        found = ((resource, live_state.objects[resource.key]) for resource in live_state.active_resources)
+        marks = sorted(mark for resource, obj in found for mark in drift.marks(resource, obj, obj))
+        last_applied = replace(
+            live_state.applied_works[self._work.name].last_applied,
+            applied=generation_mark(self._work),
+            fingerprints=marks,
         )
-        return {MEMORY: json.dumps(memory.as_stored())}
+        return {LAST_APPLIED: json.dumps(last_applied.as_stored())}

@@ -28,8 +28,8 @@ class Row:
     profile: Sequence[float] = ()  # the seconds that the target allows, and a Timing
 
     def __str__(self) -> str:
-        verdict = {True: "met", False: "**MISSED**", None: ""}[self.met]
-        return f"| {' | '.join((self.work, self.ours, self.kubernetes_core, self.kubectl, self.target, verdict))} |"
+        readiness = {True: "met", False: "**MISSED**", None: ""}[self.met]
+        return f"| {' | '.join((self.work, self.ours, self.kubernetes_core, self.kubectl, self.target, readiness))} |"
 
 
 class Report:

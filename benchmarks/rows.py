@@ -56,8 +56,8 @@ class Bench:
     charts: list[Path]
     helm: Path
 
-    def spokes(self, wanted: int) -> int:
-        return min(wanted, self.max_spokes)
+    def spokes(self, desired: int) -> int:
+        return min(desired, self.max_spokes)
 
     def warm_up(self, fleet: Fleet, *tools: Tool) -> None:
         """Register the spokes, and fill each tool's caches."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
 
 Object = dict[str, Any]
 CRD = "CustomResourceDefinition"

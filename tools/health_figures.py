@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import yaml
 
+from ..plugins.module_utils._health.assess import scripted_health
+from ..plugins.module_utils._health.rules.objects import health_of
 from ..plugins.module_utils._kube.errors import InputError
 from ..plugins.module_utils._kube.resources import Object
-from ..plugins.module_utils._work.rules.health import health_of
-from ..plugins.module_utils._work.rules.health_scripts import scripted_health
 from ..plugins.plugin_utils._input.health_scripts import read_health_scripts
 from ..plugins.plugin_utils._input.validation import plain
 

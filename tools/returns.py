@@ -40,13 +40,13 @@ def main() -> None:
     for path in sorted(_MODULES.glob("*.py")):
         text = path.read_text()
         try:
-            wanted = regenerated(text, values)
+            desired = regenerated(text, values)
         except KeyError as name:
             sys.exit(f"{path.name} names the return value {name}, which {_SOURCE.name} lacks.")
-        if wanted != text and is_check:
+        if desired != text and is_check:
             stale.append(path.name)
-        elif wanted != text:
-            path.write_text(wanted)
+        elif desired != text:
+            path.write_text(desired)
     if stale:
         sys.exit(f"RETURN is out of date in {', '.join(stale)}. Edit tools/returns.yml, and run `make returns`.")
 

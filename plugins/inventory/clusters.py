@@ -206,10 +206,10 @@ class InventoryModule(ConstructedInventory):
 
     def _selected(self, clusters: list[Found]) -> Iterator[Object]:
         selector = plain(self.get_option("label_selector"))
-        wanted = requirements(selector) if selector else []
+        desired = requirements(selector) if selector else []
         for cluster in sorted(clusters, key=lambda one: (one["name"], one["id"])):
             is_named = self._matches(cluster, "names") and not self._matches(cluster, "exclude_names")
-            if is_named and all(one.is_met(cluster["labels"]) for one in wanted):
+            if is_named and all(one.is_met(cluster["labels"]) for one in desired):
                 variables = self._variables(cluster)
                 if all(self._holds(condition, variables) for condition in self.get_option("conditions")):
                     yield variables

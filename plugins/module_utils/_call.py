@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 from ._hub.cluster import Cluster
-from ._hub.listings import Listings
+from ._hub.list_cache import ListCache
 from ._hub.warnings import told_warnings
 from ._kube.client import Client
 from ._kube.connection import Connection, hub_connection, is_routed, spoke_connection
@@ -23,8 +23,8 @@ from ._kube.transport import SharedTransport, Transport
 from ._manifest.changes import HUB_IS_DOWN, Change, Failure, Report, folded
 from ._manifest.diff import diff_of, planned
 from ._memo import cached_property, shared
+from ._model.prepared import Prepared
 from ._watchdog import claims
-from ._work.model.prepared import Prepared
 
 if TYPE_CHECKING:
     from ._routes.rancher import Rancher
@@ -76,7 +76,7 @@ class Call:
 
     def use_shared_listings(self, *, registers: bool) -> None:
         if shared.serves_many:
-            shared.once(("listings", self._hub_key), Listings).inform(self.cluster, registers=registers)
+            shared.once(("listings", self._hub_key), ListCache).inform(self.cluster, registers=registers)
 
     @property
     def hub_connection(self) -> Connection:

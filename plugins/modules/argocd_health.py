@@ -92,9 +92,9 @@ reachable:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._health.watchers.argocd import set_health_rule
 from ..module_utils._hub.binding import read_binding
 from ..module_utils._manifest.changes import Report
-from ..module_utils._watcher.argocd import set_health_rule
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,

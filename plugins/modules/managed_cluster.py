@@ -131,8 +131,8 @@ reachable:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.works import manage_cluster
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.commands import manage_cluster
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,

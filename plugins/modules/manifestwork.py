@@ -430,8 +430,8 @@ pauses:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.works import publish_works
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.commands import publish_works
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,
@@ -455,7 +455,7 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
-    from ..module_utils._work import queries  # noqa: F401
+    from ..module_utils._commands import queries  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)
 

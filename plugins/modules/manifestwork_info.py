@@ -115,8 +115,8 @@ reachable:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.info import describe_works
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.info import describe_works
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,

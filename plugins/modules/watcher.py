@@ -162,11 +162,11 @@ reachable:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._health.watchers.checks import read_checks
+from ..module_utils._health.watchers.model import LISTS
+from ..module_utils._health.watchers.wait import CheckWaiter
 from ..module_utils._kube.errors import InputError
 from ..module_utils._manifest.changes import Report
-from ..module_utils._watcher.checks import read_checks
-from ..module_utils._watcher.schema import LISTS
-from ..module_utils._watcher.waiting import Vigil
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,
@@ -186,11 +186,11 @@ def run(call: Call, report: Report) -> None:
         raise InputError("`timeout` cannot be negative. Use 0 to look once.")
     cluster = call["cluster"]
     spoke = call.connect_spoke(call["spoke"] or {}, cluster)
-    vigil = Vigil(spoke, checks, call["namespace"], call["name"] or "", call["timeout"])
+    waiter = CheckWaiter(spoke, checks, call["namespace"], call["name"] or "", call["timeout"])
     if call.check:
-        vigil.look_once(report)
+        waiter.evaluate_once(report)
     else:
-        vigil.wait(report, call.progress)
+        waiter.wait(report, call.progress)
 
 
 def main() -> None:

@@ -232,8 +232,8 @@ rollout:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.works import deploy_works
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.commands import deploy_works
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,
@@ -266,8 +266,8 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
+    from ..module_utils._commands import fleet_queries, queries, rollout  # noqa: F401
     from ..module_utils._rollout import queries as rollout_queries  # noqa: F401
-    from ..module_utils._work import fleet_queries, queries, rollout_commands  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)
 

@@ -93,8 +93,8 @@ reachable:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.history import list_releases
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.chronicle import list_releases
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,
@@ -111,7 +111,7 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
-    from ..module_utils._work import queries  # noqa: F401
+    from ..module_utils._commands import queries  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)
 

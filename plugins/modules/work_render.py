@@ -77,8 +77,8 @@ failures:
 
 from ..module_utils import _options
 from ..module_utils._call import Call
+from ..module_utils._commands.render import export_works
 from ..module_utils._manifest.changes import Report
-from ..module_utils._work.exporting import export_works
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.PROJECT,

@@ -70,10 +70,10 @@ failures:
 from ..module_utils import _options
 from ..module_utils._call import Call
 from ..module_utils._manifest.changes import Report
+from ..module_utils._model.scope import Scope
 from ..module_utils._options import names_in
-from ..module_utils._work.model.scope import Scope
-from ..module_utils._work.publish.offline import compile_offline
-from ..module_utils._work.publish.placing import unmatched_terms
+from ..module_utils._publish.offline import compile_offline
+from ..module_utils._publish.placement import unmatched_terms
 
 ARGUMENT_SPEC: _options.Spec = {
     "cluster": _options.SPOKE["cluster"],
@@ -84,7 +84,7 @@ ARGUMENT_SPEC: _options.Spec = {
 
 
 def run(call: Call, report: Report) -> None:
-    prepared = call.prepared.publication
+    prepared = call.prepared.desired_state
     for term in unmatched_terms(prepared):
         if term.is_unknown_name:
             outlook = " Unless the hub does, the work will be refused." if term.excludes else ""

@@ -224,8 +224,8 @@ def test_the_templates_name_things_that_exist(objects):
     ]
 
     ours = "".join(path.read_text() for path in (*ROOT.glob("playbooks/*.yml"), *ROOT.glob("roles/*/tasks/*.yml")))
-    surveyed = (one for one in templates.values() if "survey_spec" in one)
-    for asking in (objects["workflow_job_template"]["Fleet release"], *surveyed):
+    spoke_view = (one for one in templates.values() if "survey_spec" in one)
+    for asking in (objects["workflow_job_template"]["Fleet release"], *spoke_view):
         assert asking["survey_enabled"] is True
         for question in asking["survey_spec"]["spec"]:
             assert re.search(rf"\b{question['variable']}\b", ours), question
@@ -233,7 +233,7 @@ def test_the_templates_name_things_that_exist(objects):
 
 
 @pytest.mark.heavy
-def test_a_release_is_planned_delivered_in_slices_repaired_and_taken_back(awx, objects, fleet, name, tmp_path):
+def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, objects, fleet, name, tmp_path):
     spokes = fleet.spokes[:3]
     secret = f"/api/v1/namespaces/{name}/secrets/db"
     answers = default_answers(objects["workflow_job_template"]["Fleet release"])
@@ -375,6 +375,6 @@ def test_ansible_builder_finds_the_requirements_of_the_installed_collection(tmp_
     found = yaml.safe_load(run_tool("ansible-builder", "introspect", "installed", home=tmp_path))
     python, system = ([line.partition("  #")[0] for line in found[kind]] for kind in ("python", "system"))
     # ansible-builder leaves PyYAML to ansible-core.
-    wanted = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
-    assert python == [line for line in wanted if not line.startswith("PyYAML")]
+    desired = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
+    assert python == [line for line in desired if not line.startswith("PyYAML")]
     assert "git-core [platform:rpm]" in system

@@ -15,11 +15,11 @@ from jinja2.nativetypes import NativeEnvironment
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.jsonpath_syntax import parse
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.conditions import rule_conditions
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.checks import read_checks
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
-from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.declared_rules import DeclaredRules
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.interpreters import DeclaredRules
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration.payload import check_entries
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.checks import read_checks
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.condition_rules import rule_conditions
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.windows import windows_of

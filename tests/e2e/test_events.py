@@ -208,19 +208,19 @@ def rulebook(name, home, inventory, **variables):
 
 def test_a_work_applied_to_the_hub_reaches_only_its_spoke(site, fleet, tmp_path, capsys):
     ok(Site(fleet.hub, fleet.spokes[1], site.namespace, "cluster2").call("managed_cluster"))
-    wanted = site.config_map("delivered")
+    desired = site.config_map("delivered")
     work = {
         "apiVersion": "work.open-cluster-management.io/v1",
         "kind": "ManifestWork",
         "metadata": {"name": "delivered", "namespace": "cluster1"},
-        "spec": {"workload": {"manifests": [wanted]}},
+        "spec": {"workload": {"manifests": [desired]}},
     }
     with rulebook("reconcile", tmp_path, fleet.inventory(fleet.spokes[:2]), hubspoke_hub=fleet.hub.options) as runs:
         eventually(lambda: runs() == [["cluster1", "cluster2"]], 90)
         time.sleep(1)  # the run ends a moment after its recap
         fleet.hub.kubectl("apply", "-f", "-", stdin=json.dumps(work))
         applied = time.monotonic()
-        eventually(lambda: site.live(wanted), 60)
+        eventually(lambda: site.live(desired), 60)
         with capsys.disabled():
             print(f"\nFrom kubectl apply to the spoke: {time.monotonic() - applied:.1f} s")
         eventually(lambda: runs() == [["cluster1", "cluster2"], ["cluster1"]])

@@ -7,7 +7,7 @@ from support.kubelet import kubelet
 from support.site import CLAIM, CLUSTERS, CRDS, RECORDS, Site, call, failure, ok, reset
 from support.waiting import eventually
 
-RECORD_CRD = f"{CRDS}/appliedmanifestworks.work.open-cluster-management.io"
+APPLIED_WORK_CRD = f"{CRDS}/appliedmanifestworks.work.open-cluster-management.io"
 RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/shop"
 DEPLOY = {"kind": "ServiceAccount", "name": "deploy", "namespace": "hubspoke-access"}
 
@@ -41,8 +41,8 @@ def shop(fleet, bare_server):
     """A new hub and a spoke, set up by the set-up account alone, and then given the day-to-day roles."""
     site = Site(bare_server(), fleet.spokes[0], "shop")
     reset(fleet.hub, [site.spoke])
-    site.spoke.delete(RECORD_CRD)
-    eventually(lambda: site.spoke.get(RECORD_CRD) is None)
+    site.spoke.delete(APPLIED_WORK_CRD)
+    eventually(lambda: site.spoke.get(APPLIED_WORK_CRD) is None)
     site.spoke.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})  # a kept fleet may have it
     grant(site.hub, "accounts", "hub-setup")
     grant(site.spoke, "accounts", "spoke-setup", "spoke-deploy", "spoke-workload", "spoke-executor")

@@ -75,17 +75,17 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
         return {"shop": {"manifests": [site.config_map("page", release=number, **more)], "preflight": False}}
 
     def deploy(module, works, **options):
-        return site.call(module, _publication=site.publication(works), **options)
+        return site.call(module, _desired_state=site.desired_state(works), **options)
 
     def validate(**more):
-        publication = site.publication(release("1")) | more
-        return ledger.add("work_validate", call("work_validate", cluster=site.cluster, _publication=publication))
+        desired_state = site.desired_state(release("1")) | more
+        return ledger.add("work_validate", call("work_validate", cluster=site.cluster, _desired_state=desired_state))
 
     ok(validate())
     failure(validate(faults=["shop.yaml cannot be read"]))
     ok(ledger.add("hub", call("hub", hub=hub, diff=True)))
     ok(site.call("managed_cluster"))
-    ok(site.call("manifestwork", _publication=site.publication(release("1")) | {"unlisted": "keep"}))
+    ok(site.call("manifestwork", _desired_state=site.desired_state(release("1")) | {"unlisted": "keep"}))
     ok(site.apply())
     ok(deploy("work_deploy", release("2"), wait="auto"))
     refused = release("3", **{"no spaces in a key": ""})
@@ -105,10 +105,10 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
         ok(deploy(module, release("1")))
     for module in ("work_deploy", "work_apply", "work_rollback"):
         ok(deploy(module, release("1"), check=True, plan=True, only=["shop"]))
-    sources = site.publication(release("1")) | {"unread": [], "faulty": [], "incomplete": ""}
+    sources = site.desired_state(release("1")) | {"unread": [], "faulty": [], "incomplete": ""}
     ok(site.call("work_status", _sources=sources))
     ok(ledger.add("work_pause", call("work_pause", **on_hub, state="absent")))
-    rendering = {"cluster": site.cluster, "dest": str(tmp_path), "_publication": sources | {"warnings": []}}
+    rendering = {"cluster": site.cluster, "dest": str(tmp_path), "_desired_state": sources | {"warnings": []}}
     ok(ledger.add("work_render", call("work_render", **rendering)))
     failure(ledger.add("work_render", call("work_render", **rendering | {"cluster": ".."})))
     for module in ("work_publish", "work_deploy"):
@@ -135,8 +135,8 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     lost = {"host": site.spoke.url, "api_key": "not-a-token"}
     needs = {"work_pause": {"reason": "any"}, "watcher": {"name": "any"}, "promote": {"namespace": "any"}}
     for module in (one for one in jobs if "hub" in module_docs()[one]["doc"]["options"]):
-        options = {"hub": lost, "spoke": lost, "cluster": site.cluster, "_publication": site.publication({})}
-        known = module_docs()[module]["doc"]["options"].keys() | {"_publication"}
+        options = {"hub": lost, "spoke": lost, "cluster": site.cluster, "_desired_state": site.desired_state({})}
+        known = module_docs()[module]["doc"]["options"].keys() | {"_desired_state"}
         given = {name: value for name, value in options.items() if name in known}
         failure(ledger.add(module, call(module, **given, **needs.get(module, {}))))
     assert sorted(ledger.never_seen(jobs)) == []

@@ -190,7 +190,7 @@ def test_roles_used_again_see_nothing_stale(new_fleet, name, tmp_path):
     assert report_states(tmp_path / "fleet.json") == {"cluster1": "failed", "cluster2": "skipped"}
 
 
-def test_a_pass_waits_for_everything_published_before_it(site, fleet):
+def test_a_sync_waits_for_everything_published_before_it(site, fleet):
     tasks = [
         role("hub_validate", hubspoke_project="blue", hubspoke_works=[work("slow", site.deployment("slow"))]),
         role("hub_validate", hubspoke_project="green", hubspoke_works=[work("quick", site.config_map("quick"))]),

@@ -77,7 +77,7 @@ def failing():
     return {"image": "never", "hubspoke_wait_timeout": 3}
 
 
-def test_a_release_is_planned_held_gated_and_taken_back_everywhere(shop, tmp_path):
+def test_a_release_is_planned_held_gated_and_rolled_back_everywhere(shop, tmp_path):
     plan = shop.run("v2", "--check", hubspoke_plan=tmp_path / "plan.md")
     assert "Stage canary: cluster3\nStage eu: cluster2, cluster4\nStage rest: cluster1\n" in plan.output
     assert "1. canary: cluster3\n2. eu: cluster2, cluster4\n3. rest: cluster1" in (tmp_path / "plan.md").read_text()

@@ -7,15 +7,18 @@ import time
 import pytest
 from lupa import lua51
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.model import (
+    WATCHER_CRD,
+    WATCHERS,
+    watcher_state,
+)
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.status import evaluate_watchers
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.install import install
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import resources
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.client import Client
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.connection import spoke_connection
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.discovery import Discovery
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Report
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.objects import evaluate_watchers
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.schema import WATCHER_CRD, WATCHERS
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.state import watcher_state
 from support.ansible import run_playbook
 from support.site import CRDS, Site, call, failure, ok, path_of
 from support.waiting import eventually
@@ -222,8 +225,8 @@ def test_the_rule_for_argo_cd_comes_and_goes_and_leaves_other_keys(place):
         "{status = {status = 'Timeout'}}": ("Degraded", "Timeout"),
     }.items():
         health.execute(f"obj = {obj}")
-        verdict = health.execute(place.live(settings)["data"][RULE])
-        assert (verdict["status"], verdict["message"]) == expected
+        readiness = health.execute(place.live(settings)["data"][RULE])
+        assert (readiness["status"], readiness["message"]) == expected
     assert [ok(place.call("argocd_health", state="absent", **options))["changed"] for _ in range(2)] == [True, False]
     assert place.live(settings)["data"] == {"other": "kept"}
 

@@ -8,7 +8,7 @@ from support.ansible import ROOT
 from support.site import call, failure, ok, works_path
 
 
-def test_what_only_our_pass_can_honour_is_refused(site):
+def test_what_only_our_sync_can_honour_is_refused(site):
     klusterlet.join(site)
     assert "`recreate`" in failure(site.publish({"app": {"manifests": [site.config_map("a")], "recreate": True}}))
     for mark, text in (("hook", "PostDelete"), ("hook", "Skip"), ("sync-options", "Prune=false")):

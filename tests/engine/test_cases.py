@@ -288,12 +288,12 @@ def test_20_hand_added_field(s):
 
 @pytest.mark.parametrize("creator", [("apply",), ("apply", "--server-side"), ("create",)], ids=" ".join)
 def test_adoption_drops_what_kubectl_wrote_and_the_manifest_lacks(site, creator):
-    wanted = with_container(site, env=[{"name": "KEEP", "value": "a"}], ports=[{"containerPort": 80}])
-    old = copy.deepcopy(wanted)
+    desired = with_container(site, env=[{"name": "KEEP", "value": "a"}], ports=[{"containerPort": 80}])
+    old = copy.deepcopy(desired)
     container(old)["env"].append({"name": "OLD", "value": "b"})
     container(old)["ports"].append({"containerPort": 81})
     old["spec"]["template"]["spec"]["containers"].append({"name": "extra", "image": "extra"})
     site.spoke.kubectl(*creator, "-f", "-", stdin=json.dumps(old))
-    settle(site, [wanted])
-    (only,) = site.live(wanted)["spec"]["template"]["spec"]["containers"]
-    assert (only["env"], [port["containerPort"] for port in only["ports"]]) == (container(wanted)["env"], [80])
+    settle(site, [desired])
+    (only,) = site.live(desired)["spec"]["template"]["spec"]["containers"]
+    assert (only["env"], [port["containerPort"] for port in only["ports"]]) == (container(desired)["env"], [80])

@@ -8,7 +8,8 @@ import pytest
 import urllib3
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import client as client_module
-from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import deadline, transport
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import transport
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import transport as deadline
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.client import Client
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.connection import hub_connection
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.discovery import Discovery

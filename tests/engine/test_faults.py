@@ -165,7 +165,7 @@ def test_a_second_run_writes_nothing_until_the_first_has_finished(releases, tmp_
     releases.assert_delivered()
 
 
-def test_a_run_whose_content_was_replaced_before_its_pass_fails(releases):
+def test_a_run_whose_content_was_replaced_before_its_sync_fails(releases):
     site = releases.site
     ok(site.publish({**releases.works, "right": [site.config_map("steady", release="ours")]}, **run_of("ours")))
     ok(site.publish(releases.works))

@@ -146,8 +146,8 @@ def test_scripts_replace_the_conventions_and_yield_to_a_works_rules(site):
     }
     maps = [site.config_map(name, key="Healthy") for name in "abc"]
 
-    def deploy(verdict, **settings):
-        work = {"manifests": [site.crd(), site.widget("a", verdict=verdict), *maps], **settings}
+    def deploy(readiness, **settings):
+        work = {"manifests": [site.crd(), site.widget("a", verdict=readiness), *maps], **settings}
         return site.deploy({"app": work}, wait="healthy", wait_timeout=5, _health_scripts=scripts)
 
     ok(deploy("Healthy"))
@@ -160,7 +160,7 @@ def test_scripts_replace_the_conventions_and_yield_to_a_works_rules(site):
     ok(deploy("Degraded", manifest_configs=[{"resourceIdentifier": identifier, "conditionRules": [rule]}]))
 
 
-def test_a_failed_job_is_explained_also_when_its_release_is_taken_back(site):
+def test_a_failed_job_is_explained_also_when_its_release_is_rolled_back(site):
     ok(site.deploy({"app": [site.config_map("a")]}, wait="healthy"))
     works = {"app": [site.job("job", backoffLimit=0), in_wave(1, site.config_map("a", key="new"))]}
     state = {"terminated": {"exitCode": 3, "reason": "Error", "message": "canary in the log"}}

@@ -155,8 +155,8 @@ def test_an_agent_cluster_gets_what_is_known_and_keeps_its_values(c, site):
     klusterlet.join(site)
     site.hub.patch(f"{CLUSTERS}/{site.cluster}/status", {"status": {"version": {"kubernetes": "v1.31.4+k3s1"}}})
     derived = site.config_map("derived", id='{{ lookup "v1" "ConfigMap" "x" "y" | dig "data" "id" (randAlpha 9) }}')
-    parting = as_hook(site.job("parting"), "pre-delete")
-    chart, values = c.chart(facts(site), KEPT_PASSWORD, derived, parting, crds=[site.crd()]), []
+    with_policy = as_hook(site.job("parting"), "pre-delete")
+    chart, values = c.chart(facts(site), KEPT_PASSWORD, derived, with_policy, crds=[site.crd()]), []
     for size in (1, 2):
         result = ok(
             c.deploy({"helm": {"chart": chart, "values": {"size": size}}}, module="work_publish", secrets="inline")

@@ -16,7 +16,7 @@ from support.waiting import eventually
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 SYSTEM_MAPS = CLAIM.rpartition("/")[0]
-RECORD_CRD = f"{CRDS}/appliedmanifestworks.work.open-cluster-management.io"
+APPLIED_WORK_CRD = f"{CRDS}/appliedmanifestworks.work.open-cluster-management.io"
 WORK_CRD = f"{CRDS}/manifestworks.work.open-cluster-management.io"
 
 
@@ -35,7 +35,7 @@ def server(_server):
     """Neither a hub nor a spoke."""
     reset(_server, [])
     _server.delete(f"{SYSTEM_MAPS}/hubspoke-hub")
-    for crd in filter(_server.get, (RECORD_CRD, WORK_CRD)):
+    for crd in filter(_server.get, (APPLIED_WORK_CRD, WORK_CRD)):
         _server.patch(crd, {"metadata": {"annotations": {"hubspoke.k8s/claim": None, "hubspoke.k8s/hub": None}}})
     return _server
 
@@ -96,7 +96,7 @@ def test_a_locked_cluster_is_hub_and_spoke_and_stays_guarded_once_unlocked(serve
     ok(register(site.hub, server, "elsewhere", reclaim=True))
     assert "belongs to another hub" in failure(own.deploy(works))
     ok(register(site.hub, server, "elsewhere", state="absent"))
-    eventually(lambda: server.get(RECORD_CRD) is None)
+    eventually(lambda: server.get(APPLIED_WORK_CRD) is None)
     ok(own.deploy(works))
     assert server.get(CLAIM)
 

@@ -84,7 +84,7 @@ def test_a_kind_keeps_the_scope_that_another_work_defines(site, controller):
     assert not ok(controller.deploy(*sources, only=["app"]))["changed"]
 
 
-def test_a_rollback_takes_back_the_named_work_alone(site):
+def test_a_rollback_rolls_back_the_named_work_alone(site):
     a, b, moving = map(site.config_map, ("a", "b", "moving"))
     ok(site.deploy({"app": [a], "other": [b, moving]}))
     ok(site.deploy({"app": [site.config_map("a", key="2"), moving], "other": [site.config_map("b", key="2")]}))

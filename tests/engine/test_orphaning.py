@@ -44,7 +44,7 @@ def test_rules_add_to_those_that_protect_data_and_an_idle_one_warns(site):
     assert (site.owners(kept), site.owners(claim), site.live(lost)) == ([], [], None)
 
 
-def test_a_removal_that_no_pass_has_served_can_still_orphan(site):
+def test_a_removal_that_no_sync_has_served_can_still_orphan(site):
     manifest = site.config_map("one")
     ok(site.deploy({"app": [manifest]}))
     misspelt = {"app": {"state": "absent", "delete_option": {"propagationPolicy": "orphan"}}}
@@ -57,7 +57,7 @@ def test_a_removal_that_no_pass_has_served_can_still_orphan(site):
 
 
 @pytest.mark.parametrize("write", [1, 2, 3])
-def test_a_pass_after_a_run_that_died_deletes_nothing(site, tmp_path, monkeypatch, write):
+def test_a_sync_after_a_run_that_died_deletes_nothing(site, tmp_path, monkeypatch, write):
     monkeypatch.setattr(retry, "_BACKOFF_SECONDS", (0.001,))
     manifests, strike = split_work(site), AtWrite(write, DropReply(), then=Reset())
 

@@ -181,7 +181,7 @@ def test_an_unfinished_job_deleted_by_hand_is_repaired(site):
 
 
 @pytest.mark.parametrize(("seed", "fixture"), [(0, "site"), heavy(1, "site"), heavy(2, "upstream_site")])
-def test_random_edits_converge_in_one_pass_as_planned_and_touch_nothing_foreign(request, seed, fixture):
+def test_random_edits_converge_in_one_sync_as_planned_and_touch_nothing_foreign(request, seed, fixture):
     site, dice = request.getfixturevalue(fixture), random.Random(seed)
     makers = {
         "map": lambda name, n: site.config_map(name, **{f"key{n % 3}": str(n)}),

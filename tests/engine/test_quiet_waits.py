@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import polling
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.reconcile import stillness
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import poll
+from ansible_collections.hubspoke.k8s.plugins.module_utils._reconcile import wait as stillness
 from support.kubelet import kubelet
 from support.proxy import Answer, FaultProxy, Silence
 from support.site import failure, ok
@@ -16,7 +16,7 @@ from support.waiting import eventually
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
     """No round is due by the clock alone."""
-    monkeypatch.setattr(polling, "_LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(poll, "_LONGEST_PAUSE", 0.05)
     monkeypatch.setattr(stillness, "_QUIET_SECONDS", 0.2)
     monkeypatch.setattr(stillness, "_LONGEST_SECONDS", 25)
 

@@ -11,7 +11,7 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.files import manifest_files, read_file
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"

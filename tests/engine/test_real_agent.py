@@ -15,7 +15,7 @@ AGENT = os.environ.get("HUBSPOKE_TEST_WORK_AGENT")
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not AGENT, reason="needs HUBSPOKE_TEST_WORK_AGENT")]
 
 
-def test_the_agent_leaves_a_sealed_secret_alone_and_takes_over_an_inline_one(site, tmp_path):
+def test_the_agent_leaves_an_externalized_secret_alone_and_takes_over_an_inline_one(site, tmp_path):
     secret, page = site.secret("db", password="one"), site.config_map("page")
     ok(site.deploy({"app": [secret, page]}))
     before = site.live(secret)

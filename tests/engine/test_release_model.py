@@ -17,11 +17,11 @@ class Model:
 
     def __init__(self, site, hub, spoke, dice):
         self.site, self.proxies, self.dice = site, (hub, spoke), dice
-        self.stack, self.uids, self.count = [], {}, 0
+        self.release_history, self.uids, self.count = [], {}, 0
 
     def next_release(self):
         self.count += 1
-        release = dict(self.stack[-1]) if self.stack else {}
+        release = dict(self.release_history[-1]) if self.release_history else {}
         for name in self.dice.sample("uvwxyz", 2):
             release.pop(name, None)
         for name in self.dice.sample("uvwxyz", 2):
@@ -35,8 +35,8 @@ class Model:
         return works
 
     def deploy(self):
-        self.stack.append(self.next_release())
-        ok(self.site.deploy(self.works(self.stack[-1]), history=HISTORY))
+        self.release_history.append(self.next_release())
+        ok(self.site.deploy(self.works(self.release_history[-1]), history=HISTORY))
 
     def fail(self):
         works = self.works(self.next_release())
@@ -49,10 +49,10 @@ class Model:
             ok(self.site.roll_back())
 
     def roll_back(self):
-        if len(self.stack) == 1:
+        if len(self.release_history) == 1:
             assert "no earlier revision" in failure(self.site.roll_back())
         else:
-            self.stack.pop()
+            self.release_history.pop()
             ok(self.site.roll_back())
 
     def die_in_deploy(self):
@@ -65,12 +65,12 @@ class Model:
             self.uids = {}
             ok(self.site.roll_back())
         else:
-            self.stack.append(release)
+            self.release_history.append(release)
             ok(self.site.deploy(self.works(release), history=HISTORY))
 
     def die_in_rollback(self):
-        if len(self.stack) > 1:
-            self.stack.pop()
+        if len(self.release_history) > 1:
+            self.release_history.pop()
             before = self.site.releases()
             self._dying(self.site.roll_back)
             after = self.site.releases()
@@ -84,7 +84,7 @@ class Model:
         self.site.hub.delete(LEASE)
 
     def check(self):
-        site, release = self.site, self.stack[-1]
+        site, release = self.site, self.release_history[-1]
         found = site.spoke.items(f"/api/v1/namespaces/{site.namespace}/configmaps")
         live = {one["metadata"]["name"]: one for one in found if one["metadata"]["name"] != "kube-root-ca.crt"}
         owners = {
@@ -95,18 +95,20 @@ class Model:
         uids = {name: one["metadata"]["uid"] for name, one in live.items()}
         assert [name for name, uid in uids.items() if self.uids.get(name, uid) != uid] == []
         self.uids = uids
-        assert sum(one["state"] not in ("rolled-back", "abandoned") for one in site.releases()) == len(self.stack)
+        assert sum(one["state"] not in ("rolled-back", "abandoned") for one in site.releases()) == len(
+            self.release_history
+        )
 
 
 @pytest.mark.parametrize("seed", [0, heavy(1)])
-def test_the_cluster_runs_the_top_of_the_stack(site, tmp_path, monkeypatch, seed):
+def test_the_cluster_runs_the_top_of_the_release_history(site, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(retry, "_BACKOFF_SECONDS", (0.001,))
     dice = random.Random(seed)
     with FaultProxy(site.hub, tmp_path) as hub, FaultProxy(site.spoke, tmp_path) as spoke:
         model = Model(site, hub, spoke, dice)
         steps = [model.deploy, model.fail, model.roll_back, model.die_in_deploy] * 3 + [model.die_in_rollback] * 2
         for step in [model.deploy, model.deploy, *dice.sample(steps, len(steps))]:
-            print(step.__name__, model.stack)
+            print(step.__name__, model.release_history)
             step()
             model.check()
-        site.assert_settled(model.works(model.stack[-1]))
+        site.assert_settled(model.works(model.release_history[-1]))

@@ -60,7 +60,7 @@ def test_history_is_bounded_and_a_rollback_restores_a_revision(site):
     assert site.hub.items("/api/v1/namespaces/cluster1/secrets") == []
 
 
-def test_a_rollback_never_returns_to_a_release_that_was_taken_back(site):
+def test_a_rollback_never_returns_to_a_release_that_was_rolled_back(site):
     def deploy(release):
         ok(site.deploy({"app": [site.config_map("a", release=release)], "b": [site.config_map("b", release=release)]}))
 
@@ -131,15 +131,15 @@ def test_a_work_goes_back_alone_even_past_the_releases_that_are_kept(site):
 def test_the_tasks_of_one_run_make_one_release(site):
     ok(site.deploy(versions(site, a=1, b=1)))
     for name in "ab":
-        publication = site.publication(versions(site, **{name: 2})) | {"unlisted": "keep"}
-        assert ok(site.call("manifestwork", _publication=publication, **run_of("one")))["release"] == 2
+        desired_state = site.desired_state(versions(site, **{name: 2})) | {"unlisted": "keep"}
+        assert ok(site.call("manifestwork", _desired_state=desired_state, **run_of("one")))["release"] == 2
     ok(site.apply(**run_of("one")))
     ok(site.roll_back())
     assert running(site, "a", "b") == (1, 1)
 
 
 @pytest.mark.parametrize("left", ["unawaited", "published", "killed"])
-def test_a_later_run_takes_back_what_an_earlier_one_left_unfinished(s, left, tmp_path):
+def test_a_later_run_rolls_back_what_an_earlier_one_left_unfinished(s, left, tmp_path):
     ok(s.deploy(versions(s, a=1)))
     bad = {"a": [*versions(s, a=2)["a"], crashing(s)]}
     if left == "killed":
@@ -151,7 +151,7 @@ def test_a_later_run_takes_back_what_an_earlier_one_left_unfinished(s, left, tmp
     assert (running(s, "a"), s.live(crashing(s))) == ((1,), None)
 
 
-def test_a_publish_that_fails_halfway_is_taken_back(site, tmp_path):
+def test_a_publish_that_fails_halfway_is_rolled_back(site, tmp_path):
     ok(site.deploy(versions(site, a=1, b=1)))
 
     def refuse_b(request):
@@ -163,7 +163,7 @@ def test_a_publish_that_fails_halfway_is_taken_back(site, tmp_path):
     site.assert_settled(versions(site, a=1, b=1))
 
 
-def test_a_pass_takes_back_what_was_published_however_the_hub_is_spelt(s):
+def test_a_sync_rolls_back_what_was_published_however_the_hub_is_spelt(s):
     ok(s.deploy(versions(s, a=1)))
     ok(s.deploy(versions(s, theirs=1), project="other"))
     ok(s.publish({"a": [crashing(s)]}, **run_of("one")))
@@ -177,7 +177,7 @@ def test_a_pass_takes_back_what_was_published_however_the_hub_is_spelt(s):
     assert "rolled back a" in failure(s.apply(wait="auto", rollback=True, **run_of("three")))
 
 
-def test_a_pass_over_some_works_does_not_fail_over_the_rest_of_their_release(site):
+def test_a_sync_over_some_works_does_not_fail_over_the_rest_of_their_release(site):
     ok(site.publish(versions(site, a=1, b=1), **run_of("one")))
     ok(site.apply(works=["a"], wait="available", wait_timeout=1, **run_of("one")))
     assert (running(site, "a", "b"), site.releases()[-1]["state"]) == ((1, None), "open")
@@ -194,7 +194,7 @@ def test_an_automatic_rollback_skips_releases_that_never_became_healthy(s):
     assert (failure(result).splitlines()[-1], result["works"][0]["healthy"]) == ("- rolled back a to revision 1", True)
 
 
-def test_a_release_is_not_taken_back_for_what_is_not_its_fault(s):
+def test_a_release_is_not_rolled_back_for_what_is_not_its_fault(s):
     assert "no earlier release has become healthy" in failure(
         s.deploy({"a": [crashing(s)]}, wait="auto", rollback=True)
     )
@@ -287,8 +287,8 @@ def test_an_account_without_secrets_deploys_with_no_history_and_reconciles(site,
 def test_releases_that_cannot_be_read_are_never_overwritten(site, patch, remedy):
     for number in (1, 2):
         ok(site.deploy(versions(site, a=number)))
-    (stack,) = site.hub.items("/api/v1/namespaces/cluster1/secrets?labelSelector=hubspoke.k8s/releases")
-    path = f"/api/v1/namespaces/cluster1/secrets/{stack['metadata']['name']}"
+    (release_history,) = site.hub.items("/api/v1/namespaces/cluster1/secrets?labelSelector=hubspoke.k8s/releases")
+    path = f"/api/v1/namespaces/cluster1/secrets/{release_history['metadata']['name']}"
     site.hub.patch(path, patch)
     assert remedy in failure(site.deploy(versions(site, a=3)))
     ok(site.apply())
@@ -304,8 +304,8 @@ def test_undeploy_sees_its_removals_through(site):
     site.edit(one, {"metadata": {"finalizers": ["example.com/hold"]}})
     assert "held by example.com/hold" in failure(site.undeploy(wait_timeout=4))
 
-    removal = site.publication({}) | {"unlisted": "remove"}
-    ok(site.call("work_publish", _publication=removal, **run_of("tasks")))
+    removal = site.desired_state({}) | {"unlisted": "remove"}
+    ok(site.call("work_publish", _desired_state=removal, **run_of("tasks")))
     assert "held by example.com/hold" in failure(site.apply(wait="applied", wait_timeout=4, **run_of("tasks")))
     site.edit(one, {"metadata": {"finalizers": None}})
     ok(site.undeploy())

@@ -130,7 +130,7 @@ def test_a_controller_may_die_at_any_write_of_a_rename(site, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("only", [None, ["app", "data"]])
-def test_orphaning_lets_go_of_everything_and_can_be_taken_back(site, only):
+def test_orphaning_lets_go_of_everything_and_can_be_rolled_back(site, only):
     kept = [site.config_map("a"), site.deployment("web", replicas=0), site.crd(), site.widget("one")]
     works = {
         "app": [*kept[:2], argo_hook(site, "farewell", "PreDelete")],

@@ -40,8 +40,8 @@ def test_only_the_works_of_the_release_are_held_and_drift_is_repaired(rolled_bac
     with site.hub.recording() as hub, site.spoke.recording() as spoke:
         assert not site.deploy(sources)["changed"]
     assert hub.writes + spoke.writes == []
-    narrowed = site.publication(works(site, b=2)) | {"only": ["b"]}
-    assert "work b is held back" in failure(site.call("work_deploy", _publication=narrowed, only=["b"]))
+    narrowed = site.desired_state(works(site, b=2)) | {"only": ["b"]}
+    assert "work b is held back" in failure(site.call("work_deploy", _desired_state=narrowed, only=["b"]))
 
 
 @pytest.mark.parametrize(("a", "options"), [(3, {}), (2, {"redeploy": True})])
@@ -90,11 +90,11 @@ def test_a_cluster_that_never_had_the_release_does_not_get_it(site, fleet):
 def test_a_rollback_from_before_there_were_records_holds(rolled_back):
     site = rolled_back
     (secret,) = site.hub.items("/api/v1/namespaces/cluster1/secrets?labelSelector=hubspoke.k8s/releases")
-    stack = json.loads(gzip.decompress(base64.b64decode(secret["data"]["releases.json.gz"])))
-    del stack["rollbacks"]
-    for release in stack["releases"]:
+    release_history = json.loads(gzip.decompress(base64.b64decode(secret["data"]["releases.json.gz"])))
+    del release_history["rollbacks"]
+    for release in release_history["releases"]:
         del release["lineage"], release["fingerprints"]
-    data = {"releases.json.gz": base64.b64encode(gzip.compress(json.dumps(stack).encode())).decode()}
+    data = {"releases.json.gz": base64.b64encode(gzip.compress(json.dumps(release_history).encode())).decode()}
     site.hub.patch(f"/api/v1/namespaces/cluster1/secrets/{secret['metadata']['name']}", {"data": data})
     assert "release v2 was rolled back" in failure(site.deploy(works(site, a=2, b=2, other=1, added=2)))
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._commands.rollout import TakeStep
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import (
     Action,
     Phase,
@@ -11,7 +12,6 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import
     StepRequest,
 )
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.queries import AmendStatuses, Observe, ReadStatuses
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rollout_commands import TakeStep
 from support.site import CLUSTERS, condition, failure, ok, run_of
 
 COMPARED = {"unread": [], "faulty": [], "incomplete": ""}
@@ -32,7 +32,7 @@ def ask(site, query, **options):
 
 
 def observed(site, works):
-    return ask(site, Observe({"cluster1": site.publication(works) | COMPARED}))["cluster1"]
+    return ask(site, Observe({"cluster1": site.desired_state(works) | COMPARED}))["cluster1"]
 
 
 def running(site):

@@ -32,8 +32,8 @@ def deploy(site, manifests, **options):
 
 
 def publish_alone(site, works, **options):
-    publication = {**site.publication(works), "unlisted": "keep"}
-    return site.call("manifestwork", _publication=publication, diff=True, **options)
+    desired_state = {**site.desired_state(works), "unlisted": "keep"}
+    return site.call("manifestwork", _desired_state=desired_state, diff=True, **options)
 
 
 def changed_keys(result):

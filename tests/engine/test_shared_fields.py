@@ -29,13 +29,13 @@ def test_an_earlier_deployers_fields_go_at_adoption_and_no_pod_restarts_for_it(s
     for name, pairs in (("same", ["KEEP=a"]), ("updated", ["KEEP=a", "OLD=b"])):
         site.make(with_env(site.deployment(name), *pairs), "helm")
     apply_as(site, with_env(site.deployment("applied"), "KEEP=a", "OLD=b"), "kustomize-controller")
-    wanted = [with_env(site.deployment(name), "KEEP=a") for name in ("same", "updated", "applied")]
-    spec = site.live(wanted[0])["spec"]
-    plan = site.deploy({"app": wanted}, check=True, diff=True)
+    desired = [with_env(site.deployment(name), "KEEP=a") for name in ("same", "updated", "applied")]
+    spec = site.live(desired[0])["spec"]
+    plan = site.deploy({"app": desired}, check=True, diff=True)
     assert json.dumps(plan["diff"]).count("name: OLD") == 2
-    settle(site, wanted)
-    assert [container(site.live(one))["env"] for one in wanted] == [env("KEEP=a")] * 3
-    assert (site.live(wanted[0])["spec"], foreign_fields(site)) == (spec, {})
+    settle(site, desired)
+    assert [container(site.live(one))["env"] for one in desired] == [env("KEEP=a")] * 3
+    assert (site.live(desired[0])["spec"], foreign_fields(site)) == (spec, {})
 
 
 def test_later_writers_are_reverted_or_shown(site):

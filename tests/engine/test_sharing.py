@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._hub import listings
+from ansible_collections.hubspoke.k8s.plugins.module_utils._hub import list_cache
 from support.proxy import Delay, FaultProxy, Silence
 from support.site import CLUSTERS, Site, call, failure, ok, outcomes
 
@@ -75,7 +75,7 @@ def test_a_listing_goes_stale(sites, crew, monkeypatch):
     crew()
     ok(first.apply())
     ok(resumed.resume())
-    monkeypatch.setattr(listings, "_FRESH_SECONDS", 0.5)
+    monkeypatch.setattr(list_cache, "_FRESH_SECONDS", 0.5)
     time.sleep(0.5)
     assert ok(resumed.deploy(works(resumed, key="new")))["changed"]
 

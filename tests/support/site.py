@@ -10,9 +10,9 @@ from typing import get_type_hints
 from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
 from ansible_collections.hubspoke.k8s.plugins.module_utils._call import Call, perform
 from ansible_collections.hubspoke.k8s.plugins.module_utils._codec import decode, encode
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.prepared import Prepared
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import Run
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.prepared import Prepared
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.release import Run
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 
 WORK_API = "/apis/work.open-cluster-management.io/v1"
@@ -127,9 +127,9 @@ class Site:
     def call(self, module, **options):
         return call(module, **{**self.connections, **options})
 
-    def publication(self, works, *, prune=True, project="default"):
+    def desired_state(self, works, *, prune=True, project="default"):
         """`works` maps each name to its manifests (a list or YAML text), or to options with `manifests`."""
-        declarations = []
+        work_specs = []
         for name, work in works.items():
             options = dict(work) if isinstance(work, dict) else {"manifests": work}
             manifests = options.pop("manifests", [])
@@ -137,33 +137,35 @@ class Site:
                 manifests = [document.body for document in read_documents(manifests, name)]
             settings = validated(_options.WORK, {"name": name, "namespace": self.namespace, **options})
             documents = [(f"{name}.yaml, document {n}", one) for n, one in enumerate(manifests, start=1)]
-            declarations.append({**{k: v for k, v in settings.items() if v is not None}, "documents": documents})
+            work_specs.append({**{k: v for k, v in settings.items() if v is not None}, "documents": documents})
         unlisted = "prune" if prune else "warn"
         return {
-            "declarations": declarations,
+            "declarations": work_specs,
             "faults": [],
             "project": project,
             "unlisted": unlisted,
         }
 
     def publish(self, works, *, prune=True, project="default", **options):
-        return self.call("work_publish", _publication=self.publication(works, prune=prune, project=project), **options)
+        return self.call(
+            "work_publish", _desired_state=self.desired_state(works, prune=prune, project=project), **options
+        )
 
     def apply(self, **options):
         return self.call("work_apply", **{"wait": "none", **options})
 
     def deploy(self, works, *, prune=True, project="default", **options):
         """The task of the deploy playbook."""
-        publication = self.publication(works, prune=prune, project=project)
+        desired_state = self.desired_state(works, prune=prune, project=project)
         return self.call(
-            "work_deploy", _publication=publication, **{"wait": "available", "wait_timeout": 20, **options}
+            "work_deploy", _desired_state=desired_state, **{"wait": "available", "wait_timeout": 20, **options}
         )
 
     def undeploy(self, project="default", **options):
         """The task of the undeploy playbook."""
-        removal = {**self.publication({}, project=project), "unlisted": "remove"}
+        removal = {**self.desired_state({}, project=project), "unlisted": "remove"}
         removal |= {"only": options.get("only"), "orphans": options.get("orphan", False)}
-        return self.call("work_deploy", _publication=removal, **{"wait": "available", "wait_timeout": 20, **options})
+        return self.call("work_deploy", _desired_state=removal, **{"wait": "available", "wait_timeout": 20, **options})
 
     def on_hub(self, module, **options):
         return call(module, hub=self.connections["hub"], cluster=self.cluster, **options)

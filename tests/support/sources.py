@@ -7,8 +7,8 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Context
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.declarations import Declarations
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.entries import WorkList
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.work_specs import WorkSpecs
 
 SECRET = "s3cr3t-word"
 
@@ -31,9 +31,9 @@ class Run:
 
     def _read(self, options):
         entry = work_entry(self, validated(WORK, {"name": "shop", "namespace": "store", **options}))
-        declarations = Declarations(Context(str(uuid.uuid4()), self.paths, self.environ, None), WorkList([entry]))
-        declarations.render_charts(None)
-        prepared = declarations.prepared("default", "keep")
+        work_specs = WorkSpecs(Context(str(uuid.uuid4()), self.paths, self.environ, None), WorkList([entry]))
+        work_specs.render_charts(None)
+        prepared = work_specs.prepared("default", "keep")
         bodies = (body for one in prepared["declarations"] for _, body in one["documents"])
         return {body["metadata"]["name"]: body for body in bodies}, "\n".join(prepared["faults"])
 

@@ -24,10 +24,10 @@ def webhook(directory, judge):
         def do_POST(self):
             review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             request = review.pop("request")
-            verdict = judge(self.path.partition("?")[0], request["object"])
-            response = {"uid": request["uid"], "allowed": not verdict, "status": {"message": str(verdict)}}
+            readiness = judge(self.path.partition("?")[0], request["object"])
+            response = {"uid": request["uid"], "allowed": not readiness, "status": {"message": str(readiness)}}
             body = json.dumps({**review, "response": response}).encode()
-            self.send_response(503 if verdict is DOWN else 200)
+            self.send_response(503 if readiness is DOWN else 200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

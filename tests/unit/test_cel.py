@@ -123,8 +123,8 @@ def test_only_a_manifest_with_a_cel_rule_fails_without_the_library():
     script = f"""
 import sys
 sys.path[:0], sys.modules["cel_expr_python"] = {sys.path!r}, None
-import ansible_collections.hubspoke.k8s.plugins.module_utils._work.commands
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.condition_rules import rule_faults
+import ansible_collections.hubspoke.k8s.plugins.module_utils._commands.works
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.conditions import rule_faults
 assert rule_faults([dict(condition="Complete", type="WellKnownConditions")]) == []
 print(*rule_faults([dict(condition="Degraded", type="CEL")]))
 """

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import condition_rules
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.condition_rules import (
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health import conditions as condition_rules
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.conditions import (
     aggregate,
     rule_conditions,
     rule_faults,

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.drift import Drift, fingerprint
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.jobs import JobHistory, job_mark
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.ownership import Ownership
-from support.surveys import live, manifest, record, survey, work
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.drift import Drift, fingerprint
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.ownership import Ownership
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules.jobs import JobHistory, job_mark
+from support.live_states import applied_work, live, live_state, manifest, work
 
 WEB = manifest("web", "Deployment", spec={"replicas": 2, "paused": True})
 UNSCALED = manifest("web", "Deployment", spec={"paused": True})
@@ -31,15 +31,15 @@ def strategy(kind):
 
 def needs_write(obj, *, was=WEB, now=None, autoscaled=(False, False), spec=None):
     """`autoscaled` is then and now."""
-    (before,) = survey([work("app", was, **spec or {})]).active_entries
-    memory = {"fingerprints": [fingerprint(before, applied(), autoscaled=autoscaled[0])]}
-    found = survey([work("app", now or was, **spec or {})], [], [record("app", memory=memory)])
-    drift = Drift(found.records.values(), JobHistory([]), lambda *_: autoscaled[1])
-    return drift.needs_write(found.active_entries[0], obj, Ownership(found, {}))
+    (before,) = live_state([work("app", was, **spec or {})]).active_resources
+    last_applied = {"fingerprints": [fingerprint(before, applied(), autoscaled=autoscaled[0])]}
+    found = live_state([work("app", now or was, **spec or {})], [], [applied_work("app", memory=last_applied)])
+    drift = Drift(found.applied_works.values(), JobHistory([]), lambda *_: autoscaled[1])
+    return drift.needs_write(found.active_resources[0], obj, Ownership(found, {}))
 
 
-def beside(entry):
-    return applied(managedFields=[ours("replicas", "paused"), entry])
+def beside(resource):
+    return applied(managedFields=[ours("replicas", "paused"), resource])
 
 
 SCALED = applied(generation=2, managedFields=[ours("paused"), managed("hpa", "replicas", subresource="scale")])
@@ -84,7 +84,7 @@ def test_drift(case):
 )
 def test_a_job_that_is_gone_runs_again_only_if_it_cannot_have_ended(outcome, ttl, note, has_run):
     job = manifest("once", "Job", spec={"ttlSecondsAfterFinished": ttl})
-    mark = job_mark(survey([work("app", job)]).active_entries[0])
+    mark = job_mark(live_state([work("app", job)]).active_resources[0])
     runs = {} if outcome is None else {mark: {"uid": "1", "created": "2020-01-01T00:00:00Z", "outcome": outcome}}
-    (entry,) = survey([work("app", job, notes=note and {note: mark})]).active_entries
-    assert JobHistory([record("elsewhere", memory={"jobs": runs})]).has_run(entry) is has_run
+    (resource,) = live_state([work("app", job, notes=note and {note: mark})]).active_resources
+    assert JobHistory([applied_work("elsewhere", memory={"jobs": runs})]).has_run(resource) is has_run

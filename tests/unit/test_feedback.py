@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.status.feedback import feedback
+from ansible_collections.hubspoke.k8s.plugins.module_utils._status.feedback import feedback
 
 WELL_KNOWN = {"type": "WellKnownStatus"}
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

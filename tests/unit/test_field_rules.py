@@ -2,18 +2,18 @@
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.drift import Drift, fingerprint
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.fallbacks import without_idle_items
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.foreign_fields import foreign_fields
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.manager_migration import ManagerMigration
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.ownership import Ownership
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules.recreate import adopts_pods, predecessor
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules.jobs import JobHistory
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import ApiError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.identity import Identity
-from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.rotation import rotator
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.drift import Drift, fingerprint
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.foreign_fields import foreign_fields
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.jobs import JobHistory
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.leniency import without_idle_items
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.ownership import Ownership
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.recreation import adopts_pods, predecessor
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.takeover import Takeover
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.clean import rotator
 from support.applying import env
-from support.surveys import live, manifest, record, survey, work
+from support.live_states import applied_work, live, live_state, manifest, work
 
 NOTE = {"f:metadata": {"f:annotations": {"f:note": {}}}}
 POD_EDIT = {"f:spec": {"f:template": {"f:spec": {"f:hostNetwork": {}}}}}
@@ -25,8 +25,8 @@ def by(manager, fields=NOTE, **more):
     return {"manager": manager, "operation": "Update", "fieldsV1": fields, **more}
 
 
-def is_taken(entries, identity=("apps", "Deployment", "ns", "web"), named=None):
-    return bool(Takeover({"metadata": {"managedFields": entries}}, Identity(*identity), named).fields)
+def is_taken(resources, identity=("apps", "Deployment", "ns", "web"), named=None):
+    return bool(ManagerMigration({"metadata": {"managedFields": resources}}, Identity(*identity), named).fields)
 
 
 @pytest.mark.parametrize(
@@ -64,31 +64,31 @@ def test_shared_objects_are_not_taken_over(kind, name, is_shared):
 
 
 def test_an_upgrade_leaves_a_consoles_edit_of_pods_until_the_next_edit():
-    def after_pass(fingerprints, *edits):
-        found = survey([work("app", WEB)], [], [record("app", memory={"fingerprints": fingerprints})])
-        drift, obj = Drift(found.records.values(), JobHistory([]), lambda *_: False), applied(*edits)
-        (entry,) = found.active_entries
-        return drift.needs_write(entry, obj, Ownership(found, {})), drift.marks(entry, obj, obj)
+    def after_sync(fingerprints, *edits):
+        found = live_state([work("app", WEB)], [], [applied_work("app", memory={"fingerprints": fingerprints})])
+        drift, obj = Drift(found.applied_works.values(), JobHistory([]), lambda *_: False), applied(*edits)
+        (resource,) = found.active_resources
+        return drift.needs_write(resource, obj, Ownership(found, {})), drift.marks(resource, obj, obj)
 
     def applied(*edits):
         return live(WEB, "app", managedFields=[OURS, *edits])
 
-    released = [fingerprint(survey([work("app", WEB)]).active_entries[0], applied(), autoscaled=False)]
+    released = [fingerprint(live_state([work("app", WEB)]).active_resources[0], applied(), autoscaled=False)]
     edit, another = by("k9s", POD_EDIT), by("dashboard", POD_EDIT)
-    is_written, with_edit = after_pass(released, edit)
-    assert (is_written, after_pass(with_edit, edit)) == (False, (False, with_edit))
-    assert after_pass(with_edit, edit, another)[0]
-    assert after_pass(after_pass(released)[1], edit)[0]
-    assert after_pass(released, by("k9s"))[0]
-    assert not after_pass(released, by("helm", POD_EDIT))[0]
+    is_written, with_edit = after_sync(released, edit)
+    assert (is_written, after_sync(with_edit, edit)) == (False, (False, with_edit))
+    assert after_sync(with_edit, edit, another)[0]
+    assert after_sync(after_sync(released)[1], edit)[0]
+    assert after_sync(released, by("k9s"))[0]
+    assert not after_sync(released, by("helm", POD_EDIT))[0]
 
 
 def test_foreign_fields_are_paths_without_values_or_routine():
     item = {'k:{"name":"X"}': {".": {}, "f:value": {}}}
     theirs = {"f:spec": {"f:paused": {}, "f:replicas": {}, "f:env": item, "f:set": {'v:"canary"': {}}}, "f:status": {}}
     others = [by("portal", theirs), by("kube-controller-manager"), by("scaler", subresource="scale")]
-    (entry,) = survey([work("app", WEB)]).active_entries
-    assert foreign_fields(entry, live(WEB, managedFields=[OURS, *others]), None) == [
+    (resource,) = live_state([work("app", WEB)]).active_resources
+    assert foreign_fields(resource, live(WEB, managedFields=[OURS, *others]), None) == [
         {"object": "Deployment ns/web", "manager": "portal", "fields": ["spec.env[name=X]", "spec.set"]}
     ]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.health import HEALTHY, health_of
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules.objects import HEALTHY, health_of
 
 H, P, F = "Healthy", "Progressing", "Failed"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import health_causes as causes
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules import causes as causes
 
 EARLY, LATE = "2024-01-01T00:00:00Z", "2024-01-01T00:05:00Z"
 

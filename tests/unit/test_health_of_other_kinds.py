@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.assess import script_for, scripted_health
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules.objects import awaits_first_status, health_of
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.health import awaits_first_status, health_of
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.health_scripts import script_for, scripted_health
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.health_scripts import read_health_scripts
 
 
@@ -41,7 +41,7 @@ def having(*texts, **more):
         ({"ready": False}, "not ready"),
     ],
 )
-def test_a_complaint_holds_a_wait_and_never_ends_it(status, cause):
+def test_a_error_holds_a_wait_and_never_ends_it(status, cause):
     assert health_of(widget(**status)) == ("Progressing", cause)
 
 
@@ -66,7 +66,7 @@ def test_a_complaint_holds_a_wait_and_never_ends_it(status, cause):
         {"conditions": [None, "Ready", {}, {"type": 3}, {"type": "3"}], "state": 2, "phase": "", "": [1]},
     ],
 )
-def test_what_is_no_complaint(status):
+def test_what_is_no_error(status):
     assert health_of(widget(**status)).state == "Healthy"
 
 

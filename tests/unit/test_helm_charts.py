@@ -12,9 +12,9 @@ import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.charts import Chart
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.dependencies import satisfies
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.values import Values
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.versions import satisfies
 from support import helms, registry
 from support.file_server import FileServer
 from support.registry import PASSWORD, USERNAME

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.ignore_fields import ignored_paths
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions import jq_paths
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.errors import ExpressionError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.isolation import Isolated
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.ignored_paths import ignored_paths
 
 OBJECT = {
     "data": {"a/b~c": "hunter2", "0": None},

@@ -2,7 +2,7 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions import lua
 from ansible_collections.hubspoke.k8s.plugins.module_utils._expressions.errors import ExpressionError
-from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.karmada_references import pod_dependencies
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.interpreters import pod_dependencies
 
 
 def run(body, obj=None):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
 from support.site import call, failure, ok
 
 LONG = "x" * 16_385
@@ -14,7 +14,7 @@ def validate(module, directory, cluster="east", metadata=None, config=None, **op
     work = {"name": "app", "documents": [("a.yaml", manifest)], "manifest_configs": configs, **options}
     prepared = {"declarations": [work], "project": "default", "faults": [], "warnings": [], "incomplete": ""}
     dest = {"dest": str(directory)} if module == "work_render" else {}
-    return call(module, cluster=cluster, _publication=prepared, **dest)
+    return call(module, cluster=cluster, _desired_state=prepared, **dest)
 
 
 def rule(**fields):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import crd_schemas, one_way
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.health_expectations import promises_status
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.stuck_pods import stuck_pods
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.rules import crds, one_way
+from ansible_collections.hubspoke.k8s.plugins.module_utils._apply.stuck_pods import stuck_pods
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.rules.causes import promises_status
 
 
 def crd(schema, name="v1", **spec):
@@ -32,7 +32,7 @@ def schema_of(fillings):
     ],
 )
 def test_a_rollback_accepts_what_either_schema_does(earlier, live, expected):
-    assert schema_of(crd_schemas.for_rollback(crd(having(x=earlier)), crd(having(x=live)))) == having(x=expected)
+    assert schema_of(crds.for_rollback(crd(having(x=earlier)), crd(having(x=live)))) == having(x=expected)
 
 
 @pytest.mark.parametrize(("instances", "kept"), [([{"x": [{"b": 1}]}], "ab"), (None, "abc")])
@@ -40,24 +40,22 @@ def test_an_upgrade_keeps_the_fields_that_may_be_in_use(instances, kept):
     def listing(names):
         return having(x={"items": having(**{name: {} for name in names})})
 
-    assert schema_of(crd_schemas.for_upgrade(crd(listing("a")), crd(listing("abc")), lambda _: instances)) == listing(
-        kept
-    )
+    assert schema_of(crds.for_upgrade(crd(listing("a")), crd(listing("abc")), lambda _: instances)) == listing(kept)
 
 
 def test_the_webhook_stays_that_reads_a_dropped_storage_version():
     live = crd({}, "v2", conversion={"strategy": "Webhook"})
-    for fillings in (crd_schemas.for_rollback(crd({}), live), crd_schemas.for_upgrade(crd({}), live, lambda _: [])):
+    for fillings in (crds.for_rollback(crd({}), live), crds.for_upgrade(crd({}), live, lambda _: [])):
         assert [one.place[-1] for one in fillings] == ["versions", "conversion"]
 
 
-@pytest.mark.parametrize(("wanted", "kept"), [("1Gi", ["2Gi"]), ("2G", ["2Gi"]), ("2048Mi", []), ("1Ti", [])])
-def test_a_bound_volume_does_not_shrink(wanted, kept):
+@pytest.mark.parametrize(("desired", "kept"), [("1Gi", ["2Gi"]), ("2G", ["2Gi"]), ("2048Mi", []), ("1Ti", [])])
+def test_a_bound_volume_does_not_shrink(desired, kept):
     def volume(size):
         spec = {"capacity": {"storage": size}, "claimRef": {"uid": "1"}}
         return {"apiVersion": "v1", "kind": "PersistentVolume", "spec": spec}
 
-    assert [one.value for one in one_way.kept_values(volume(wanted), volume("2Gi"), {}, may_recreate=False)] == kept
+    assert [one.value for one in one_way.kept_values(volume(desired), volume("2Gi"), {}, may_recreate=False)] == kept
 
 
 def unready(since):

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.dump import as_text
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import read_documents
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.references import built_in_references
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.writing import as_text
-from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.cleaning import manifest, template
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.clean import manifest, template
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.karmada import policy_name
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.limits import MAX_BYTES, MAX_DEPTH
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.reading import inline_documents, read_documents
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.parse import inline_documents, read_documents
 
 STREAM = """\
 # a header

@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
-from ansible_collections.hubspoke.k8s.plugins.module_utils._promote import declared_rules
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.model import LISTS
+from ansible_collections.hubspoke.k8s.plugins.module_utils._promote import interpreters
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration import payload
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.schema import LISTS
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls, works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._inventory.connections import REFERENCE
@@ -57,14 +57,14 @@ def entry_specs():
 
     def rule(fields):
         return {
-            name: {"type": kind.__name__, "required": name not in declared_rules._MAY_BE_ABSENT}
+            name: {"type": kind.__name__, "required": name not in interpreters._MAY_BE_ABSENT}
             for name, kind in fields.items()
         }
 
     specs = {"url": URL, "kustomize": kustomize.KUSTOMIZE, "helm": HELM, "patches": patches._PATCH}
     specs["template"] = reading.TEMPLATE
-    specs["dependency_rules"] = rule(declared_rules._RULE)
-    specs["dependency_rules"]["references"] |= {"elements": "dict", "options": rule(declared_rules._REFERENCE)}
+    specs["dependency_rules"] = rule(interpreters._RULE)
+    specs["dependency_rules"]["references"] |= {"elements": "dict", "options": rule(interpreters._REFERENCE)}
     for option, fields in payload._ENTRY_FIELDS.items():
         specs[option] = {name: {"type": "str", "required": name == "src"} for name in fields}
     types = {"string": "str", "integer": "int", "object": "dict", None: "raw"}

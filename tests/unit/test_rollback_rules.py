@@ -4,17 +4,10 @@ from itertools import count
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import (
-    Release,
-    ReleaseChange,
-    Run,
-    Stack,
-)
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.fleet_rollback import (
-    ClusterHistory,
-    select_latest,
-)
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules.holds import Proposal, held_as_older
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.release import ReleaseChange, Run
+from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.model import Release, ReleaseHistory
+from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.rules.holds import Proposal, held_as_older
+from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.rules.rollback import ClusterHistory, select_latest
 
 
 def histories(*deploys, unfinished=()):
@@ -22,11 +15,15 @@ def histories(*deploys, unfinished=()):
     stacks, seconds = {}, count()
     for run, changes in deploys:
         for cluster, works in changes.items():
-            stack = stacks.setdefault(cluster, [])
-            stack.append(ReleaseChange(len(stack) + 1, run, f"2030-01-01T00:00:{next(seconds):02}Z", works))
+            release_history = stacks.setdefault(cluster, [])
+            release_history.append(
+                ReleaseChange(len(release_history) + 1, run, f"2030-01-01T00:00:{next(seconds):02}Z", works)
+            )
     return {
-        name: ClusterHistory(tuple(stack[:-1]), (stack[-1],)) if name in unfinished else ClusterHistory(tuple(stack))
-        for name, stack in stacks.items()
+        name: ClusterHistory(tuple(release_history[:-1]), (release_history[-1],))
+        if name in unfinished
+        else ClusterHistory(tuple(release_history))
+        for name, release_history in stacks.items()
     }
 
 
@@ -86,5 +83,7 @@ def test_a_work_goes_back_by_its_own_latest_change():
     ],
 )
 def test_ancestry_counts_before_dates_and_dates_before_the_order_of_deploys(deployed, run, is_older):
-    stack = Stack().having(*(Release(number, {}, run=one) for number, one in enumerate(deployed, start=1)))
-    assert bool(held_as_older(Proposal({}, frozenset({"app"})), stack, run)) is is_older
+    release_history = ReleaseHistory().having(
+        *(Release(number, {}, run=one) for number, one in enumerate(deployed, start=1))
+    )
+    assert bool(held_as_older(Proposal({}, frozenset({"app"})), release_history, run)) is is_older

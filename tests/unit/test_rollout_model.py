@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.release import Run
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.request import FleetHolds
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout import gate, progress, rules
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.loop import run_rollout
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import (
@@ -19,8 +21,6 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import
     Stage,
     StepResult,
 )
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import Run
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.request import FleetHolds
 
 _TICKS = count()
 

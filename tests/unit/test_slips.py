@@ -6,9 +6,9 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import FaultsError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Report
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.unmatched import Unmatched
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.publish.placing import placed
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.rules import orphaning
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.desired import Unmatched
+from ansible_collections.hubspoke.k8s.plugins.module_utils._prune.rules import orphan
+from ansible_collections.hubspoke.k8s.plugins.module_utils._publish.placement import placed
 
 EXCLUDED = {"excludes": True, "is_selected": True}
 GROUP, WILDCARD, UNPARSED = {"is_group": True}, {"wildcard": "x.*"}, {"unparsed": "hosts.yml is broken"}
@@ -66,7 +66,7 @@ ORPHAN = {"propagationPolicy": "Orphan"}
     ],
 )
 def test_a_removal_never_spares_less_than_the_work_did(stored, asked, expected):
-    assert orphaning.widened(stored, asked) == expected
+    assert orphan.widened(stored, asked) == expected
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_removal_never_spares_less_than_the_work_did(stored, asked, expected):
     ],
 )
 def test_a_removal_that_may_have_meant_to_orphan_is_refused(option, fault):
-    (found,) = orphaning.parting_faults(option)
+    (found,) = orphan.deletion_policy_faults(option)
     assert fault in found
 
 
@@ -106,4 +106,4 @@ def test_a_rule_that_spares_nothing_warns(option, is_idle):
     spec = {"group": "example.com", "names": {"kind": "Mouse", "plural": "mice"}}
     spec["versions"] = [{"name": "v1", "served": True}]
     manifests.append({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec})
-    assert len(list(orphaning.idle_rules("shop", option, manifests))) == is_idle
+    assert len(list(orphan.idle_rules("shop", option, manifests))) == is_idle

@@ -4,28 +4,22 @@ import json
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.model import State as WatcherState
+from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.model import current_state
 from ansible_collections.hubspoke.k8s.plugins.module_utils._hub.pauses import Pause, conditions_with, pauses_of
-from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import _State
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.state import State as WatcherState
-from ansible_collections.hubspoke.k8s.plugins.module_utils._watcher.state import current_state
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.record import (
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.applied_work import (
+    AppliedWork,
     HookGroup,
     Hooks,
-    Memory,
-    Record,
-    Seen,
+    LastApplied,
+    ObservedRelease,
 )
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.release import (
-    Level,
-    Pin,
-    Release,
-    Run,
-    Stack,
-    State,
-)
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.render import Render, renders_as_text, renders_in
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.model.sealing import Values
-from ansible_collections.hubspoke.k8s.plugins.module_utils._work.publish.stacks import _stack_from, _stored
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.chart import Render, renders_as_text, renders_in
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.release import ReadinessLevel, RevisionRef, Run
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.secrets import SecretValues
+from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.history import _history_from, _stored
+from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.model import Release, ReleaseHistory, State
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import _State
 
 # The JSON in this file was printed by the code of commit d047836.
 NOTES = {
@@ -40,7 +34,7 @@ NOTES = {
 
 
 def annotated(notes):
-    return Record({"metadata": {"name": "web", "annotations": notes}})
+    return AppliedWork({"metadata": {"name": "web", "annotations": notes}})
 
 
 def test_the_annotations_of_an_applied_manifest_work():
@@ -48,17 +42,17 @@ def test_the_annotations_of_an_applied_manifest_work():
     group = HookGroup("o", "sync", {"n": {"uid": "u", "outcome": "o", "cause": "c"}})
 
     assert not found.fault
-    assert found.memory == Memory("g1", ["f1"], {"j": {"uid": "u", "created": "c", "outcome": "o"}})
-    assert found.seen == Seen("h", 1, 2, 3, {"u": 4})
+    assert found.last_applied == LastApplied("g1", ["f1"], {"j": {"uid": "u", "created": "c", "outcome": "o"}})
+    assert found.observed_release == ObservedRelease("h", 1, 2, 3, {"u": 4})
     assert found.hooks.group("g") == group
-    written = found.memory, found.seen, Hooks({"g": group.as_stored()})
+    written = found.last_applied, found.observed_release, Hooks({"g": group.as_stored()})
     assert [json.dumps(one.as_stored(), separators=(",", ":")) for one in written] == list(NOTES.values())
 
 
 def test_a_missing_key_has_its_default_and_an_unknown_one_is_ignored():
     found = annotated({"hubspoke.k8s/seen": '{"release":7,"later":true}'})
 
-    assert (found.seen, found.fault) == (Seen(release=7), "")
+    assert (found.observed_release, found.fault) == (ObservedRelease(release=7), "")
 
 
 @pytest.mark.parametrize("text", ['{"release":"7"}', '{"release":true}', "[]", "null", "{"])
@@ -83,9 +77,9 @@ def test_the_renders_of_charts():
 
 def test_secret_values_and_the_name_that_follows_from_them():
     text = '{"annotations": {"a": "b"}, "digest": "dg", "key": "k", "secrets": {"d": {"fields": {}}}}'
-    values = Values.from_stored(json.loads(text))
+    values = SecretValues.from_stored(json.loads(text))
 
-    assert values == Values("k", {"d": {"fields": {}}}, {"a": "b"}, "dg")
+    assert values == SecretValues("k", {"d": {"fields": {}}}, {"a": "b"}, "dg")
     assert (values.text, values.name) == (text, "hubspoke-values-f98aa9a627921b677c3e2abc1e59964d")
 
 
@@ -129,10 +123,12 @@ def test_a_release_history_keeps_every_key_and_adds_none_under_run():
         '"latest": 3, "finished_jobs": ["j"]}'
     )
     run = Run("i", "b", "v", "c", "m", "u", "s", True)
-    release = Release(1, {"web": Pin(2, "d")}, ("web",), run, "t", State.OPEN, Level.HEALTHY, ("a",), "n", "3")
-    history = Stack((release,), 3, ("j",))
+    release = Release(
+        1, {"web": RevisionRef(2, "d")}, ("web",), run, "t", State.OPEN, ReadinessLevel.HEALTHY, ("a",), "n", "3"
+    )
+    history = ReleaseHistory((release,), 3, ("j",))
     written = json.loads(json.dumps(_stored(history)))
 
-    assert _stack_from(stored) == history
+    assert _history_from(stored) == history
     assert written.pop("releases")[0].items() >= stored.pop("releases")[0].items()
     assert written.items() >= stored.items()

@@ -33,9 +33,9 @@ def _has_conditions(status: Any) -> bool:
     return isinstance(status, dict) and isinstance(status.get("conditions"), list) and bool(status["conditions"])
 
 
-def _positions(items: list[Any], wanted: Any) -> list[int]:
-    is_bool = isinstance(wanted, bool)  # To Python, true equals 1.
-    return [index for index, item in enumerate(items) if item == wanted and isinstance(item, bool) == is_bool] or [-1]
+def _positions(items: list[Any], desired: Any) -> list[int]:
+    is_bool = isinstance(desired, bool)  # To Python, true equals 1.
+    return [index for index, item in enumerate(items) if item == desired and isinstance(item, bool) == is_bool] or [-1]
 
 
 def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
@@ -169,8 +169,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     ".sum LIST DYN": lambda items: sum(items[1:], items[0]) if items else 0,
     ".min LIST DYN": min,
     ".max LIST DYN": max,
-    ".indexOf LIST DYN INT": lambda items, wanted: _positions(items, wanted)[0],
-    ".lastIndexOf LIST DYN INT": lambda items, wanted: _positions(items, wanted)[-1],
+    ".indexOf LIST DYN INT": lambda items, desired: _positions(items, desired)[0],
+    ".lastIndexOf LIST DYN INT": lambda items, desired: _positions(items, desired)[-1],
     ".find STRING STRING STRING": lambda text, pattern: "".join(_find_all(text, pattern, 1)),
     ".findAll STRING STRING LIST": _find_all,
     ".findAll STRING STRING INT LIST": _find_all,

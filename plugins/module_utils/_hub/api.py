@@ -8,11 +8,11 @@ from .._manifest.identity import identify, text_at
 
 _WORK_GROUP = "work.open-cluster-management.io"
 WORKS = Resource(_WORK_GROUP, "v1", "manifestworks", "ManifestWork", namespaced=True)
-RECORDS = Resource(_WORK_GROUP, "v1", "appliedmanifestworks", "AppliedManifestWork", namespaced=False)
+APPLIED_WORKS = Resource(_WORK_GROUP, "v1", "appliedmanifestworks", "AppliedManifestWork", namespaced=False)
 CLUSTERS = Resource("cluster.open-cluster-management.io", "v1", "managedclusters", "ManagedCluster", namespaced=False)
 
 WORK_FINALIZER = "cluster.open-cluster-management.io/manifest-work-cleanup"
-RECORD_FINALIZER = "cluster.open-cluster-management.io/applied-manifest-work-cleanup"
+APPLIED_WORK_FINALIZER = "cluster.open-cluster-management.io/applied-manifest-work-cleanup"
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 COLLECTION = "hubspoke.k8s"
@@ -21,7 +21,7 @@ FORMAT = "hubspoke.k8s/format"
 CURRENT_FORMAT = "1"
 # This names the Secret with a work's externalized values. The format keeps 0.1.0 from applying the placeholders.
 VALUES = "hubspoke.k8s/values"
-SEALED_FORMAT = "2"
+EXTERNALIZED_FORMAT = "2"
 
 
 def annotation(obj: Object | None, key: str) -> str:
@@ -47,7 +47,7 @@ def own_object(resource: Resource, namespace: str, name: str, **fields: object) 
 def unknown_format(obj: Object | None) -> str:
     """Return an object's storage format if this version cannot read it, and otherwise ""."""
     found = annotation(obj, FORMAT)
-    return "" if found == CURRENT_FORMAT or (found == SEALED_FORMAT and annotation(obj, VALUES)) else found
+    return "" if found == CURRENT_FORMAT or (found == EXTERNALIZED_FORMAT and annotation(obj, VALUES)) else found
 
 
 def require_known_format(obj: Object | None) -> None:

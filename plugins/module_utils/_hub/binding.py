@@ -12,13 +12,13 @@ from .._manifest.identity import text_at
 from .._memo import shared
 from .api import CLUSTERS, CURRENT_FORMAT, FORMAT, annotation
 from .cluster import Cluster
-from .definitions import RECORD_CRD
-from .homes import Home, Stored
+from .crds import APPLIED_WORK_CRD
 from .install import install
 from .setup import default_hub_hash, stored_hub_hash
+from .storage import StorageLocation, Stored
 
 SPOKE_ID = "hubspoke.k8s/spoke-id"
-CLAIM = Home("hubspoke-claim", RECORD_CRD["metadata"]["name"], "hubspoke.k8s/claim")
+CLAIM = StorageLocation("hubspoke-claim", APPLIED_WORK_CRD["metadata"]["name"], "hubspoke.k8s/claim")
 SYSTEM_NAMESPACE = NAMESPACES.path(name="kube-system")
 
 
@@ -31,7 +31,7 @@ class Binding:
     hub_hash: str
     claim: Stored | None
 
-    def wanted_claim(self, cluster: Cluster) -> Object:
+    def desired_claim(self, cluster: Cluster) -> Object:
         return {"cluster": cluster.name, "hubID": self.hub_id, "hubHash": self.hub_hash}
 
     def claimed(self, key: str) -> str:
@@ -100,14 +100,14 @@ def _require_same_partners(cluster: Cluster, binding: Binding) -> None:
 
 def bind(cluster: Cluster, binding: Binding) -> list[Change]:
     """Store the binding of a registered cluster: on the spoke first, since that settles a race, then on the hub."""
-    is_claimed = binding.claim is not None and binding.claim.data == binding.wanted_claim(cluster)
+    is_claimed = binding.claim is not None and binding.claim.data == binding.desired_claim(cluster)
     # Now, so that a sync needs no right to install a CRD, and so that the binding can be stored on the CRD.
-    crd = [] if is_claimed else [install(cluster.spoke, CRDS, RECORD_CRD, check=cluster.check)]
+    crd = [] if is_claimed else [install(cluster.spoke, CRDS, APPLIED_WORK_CRD, check=cluster.check)]
     return [*crd, _write_claim(cluster, binding), _write_spoke_id(cluster, binding)]
 
 
 def _write_claim(cluster: Cluster, binding: Binding) -> Change:
-    data = binding.wanted_claim(cluster)
+    data = binding.desired_claim(cluster)
     is_unfinished = annotation(cluster.registration, SPOKE_ID) == ""
     if binding.claim and is_unfinished and not (cluster.check or binding.claim.is_on_crd):
         binding.claim = CLAIM.settled(cluster.spoke, binding.claim)  # the run that wrote it may have died before this

@@ -52,10 +52,10 @@ def unless_terminating(client: Client, resource: Resource, live: Object | None, 
     return live
 
 
-def install(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
-    name = wanted["metadata"]["name"]
+def install(client: Client, resource: Resource, desired: Object, *, check: bool) -> Change:
+    name = desired["metadata"]["name"]
     path = resource.path(name=name)
-    digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(json.dumps(desired, sort_keys=True).encode()).hexdigest()[:16]
     live = unless_terminating(client, resource, client.get(path, metadata_only=True), check=check)
     if live and not _is_only_ours(live):
         return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else", Code.FOREIGN)
@@ -63,8 +63,10 @@ def install(client: Client, resource: Resource, wanted: Object, *, check: bool) 
     if annotation(live, _DIGEST) == digest:
         return Change.of(resource, "", name, Outcome.UNCHANGED, "up to date")
     if not check:
-        annotations = {**wanted["metadata"]["annotations"], _DIGEST: digest}
-        client.apply(path, {**wanted, "metadata": {**wanted["metadata"], "annotations": annotations}}, manager=_MANAGER)
+        annotations = {**desired["metadata"]["annotations"], _DIGEST: digest}
+        client.apply(
+            path, {**desired, "metadata": {**desired["metadata"], "annotations": annotations}}, manager=_MANAGER
+        )
         if resource == CRDS:
             _wait_until_established(client, name)
     if live:
@@ -90,14 +92,14 @@ def list_if_served(client: Client, path: str, *, metadata_only: bool = False, se
         raise
 
 
-def uninstall(client: Client, resource: Resource, wanted: Object, *, check: bool) -> Change:
-    name = wanted["metadata"]["name"]
+def uninstall(client: Client, resource: Resource, desired: Object, *, check: bool) -> Change:
+    name = desired["metadata"]["name"]
     live = client.get(resource.path(name=name), metadata_only=True)
     if live is None or is_terminating(live):
         return Change.of(resource, "", name, Outcome.UNCHANGED, "already absent")
     if not _is_only_ours(live):
         return Change.of(resource, "", name, Outcome.KEPT, "installed by someone else", Code.FOREIGN)
-    for served in defined_resources([wanted]).values():
+    for served in defined_resources([desired]).values():
         if list_if_served(client, served.path(), metadata_only=True):
             return Change.of(resource, "", name, Outcome.KEPT, "it still has instances")
     if not check:
@@ -105,11 +107,11 @@ def uninstall(client: Client, resource: Resource, wanted: Object, *, check: bool
     return Change.of(resource, "", name, Outcome.DELETED, "no longer needed")
 
 
-def create_once(client: Client, resource: Resource, wanted: Object) -> Object:
+def create_once(client: Client, resource: Resource, desired: Object) -> Object:
     """Create an object, or return the one that another run created first."""
-    namespace, name = wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"]
+    namespace, name = desired["metadata"].get("namespace", ""), desired["metadata"]["name"]
     try:
-        return client.create(resource.path(namespace), wanted)
+        return client.create(resource.path(namespace), desired)
     except ApiError as error:
         existing = client.get(resource.path(namespace, name)) if error.reason == "AlreadyExists" else None
         if existing is None:
@@ -117,10 +119,10 @@ def create_once(client: Client, resource: Resource, wanted: Object) -> Object:
         return existing
 
 
-def create_custom(client: Client, resource: Resource, wanted: Object, *, dry_run: bool = False) -> Object:
+def create_custom(client: Client, resource: Resource, desired: Object, *, dry_run: bool = False) -> Object:
     """Create a custom resource by an unforced apply, because a server delays each POST by 2 s while the CRD is new."""
-    path = resource.path(wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"])
-    return client.apply(path, wanted, manager=_MANAGER, force=False, dry_run=dry_run)
+    path = resource.path(desired["metadata"].get("namespace", ""), desired["metadata"]["name"])
+    return client.apply(path, desired, manager=_MANAGER, force=False, dry_run=dry_run)
 
 
 def ensure_namespace(

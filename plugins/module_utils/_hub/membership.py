@@ -13,7 +13,7 @@ from .._manifest.identity import GENERATED, is_terminating
 from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_object
 from .binding import CLAIM, SPOKE_ID, Binding, bind, read_binding, require_hub_hash
 from .cluster import Cluster
-from .definitions import RECORD_CRD
+from .crds import APPLIED_WORK_CRD
 from .install import create_custom, ensure_namespace, list_if_served, uninstall, unless_terminating
 from .secrets import VALUES_TYPE
 
@@ -60,8 +60,8 @@ def _create_registration(cluster: Cluster, report: Report) -> None:
     report.changes.append(ensure_namespace(cluster.hub, cluster.name, check=cluster.check, if_deleted=release_works))
     if cluster.registration is None:
         if not cluster.check:
-            wanted = own_object(CLUSTERS, "", cluster.name, spec={"hubAcceptsClient": True})
-            cluster.registration = create_custom(cluster.hub, CLUSTERS, wanted)
+            desired = own_object(CLUSTERS, "", cluster.name, spec={"hubAcceptsClient": True})
+            cluster.registration = create_custom(cluster.hub, CLUSTERS, desired)
         report.changes.append(Change.of(CLUSTERS, "", cluster.name, Outcome.CREATED, "registered"))
 
 
@@ -105,7 +105,7 @@ def _release_spoke(cluster: Cluster, report: Report) -> None:
         claim = read_binding(cluster).claim
     except UnreachableError as error:
         raise HubspokeError(f"{error} If it is gone for good, forget it (hubspoke_forget=true).") from None
-    report.changes.append(uninstall(cluster.spoke, CRDS, RECORD_CRD, check=cluster.check))
+    report.changes.append(uninstall(cluster.spoke, CRDS, APPLIED_WORK_CRD, check=cluster.check))
     if claim:
         if not cluster.check:
             CLAIM.delete(cluster.spoke, claim)

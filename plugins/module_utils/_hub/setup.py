@@ -13,11 +13,11 @@ from .._manifest.changes import Change, Outcome, Report
 from .._manifest.identity import text_at
 from .admission import BINDING, BINDINGS, POLICIES, POLICY
 from .api import CLUSTERS, WORKS
-from .definitions import CLUSTER_CRD, WORK_CRD
-from .homes import Home, Stored
+from .crds import CLUSTER_CRD, WORK_CRD
 from .install import install, list_if_served, uninstall
+from .storage import StorageLocation, Stored
 
-_SETTINGS = Home("hubspoke-hub", WORK_CRD["metadata"]["name"], "hubspoke.k8s/hub")
+_SETTINGS = StorageLocation("hubspoke-hub", WORK_CRD["metadata"]["name"], "hubspoke.k8s/hub")
 _FIXTURES = ((POLICIES, POLICY), (BINDINGS, BINDING), (CRDS, WORK_CRD), (CRDS, CLUSTER_CRD))
 
 
@@ -34,14 +34,14 @@ def _hash_in(settings: Stored | None) -> str:
     return text_at(settings.data, "hubHash") if settings else ""
 
 
-def set_up_hub(hub: Client, wanted_hash: str, report: Report, *, check: bool) -> None:
-    if wanted_hash and not re.fullmatch(r"[0-9a-f]{64}", wanted_hash):
+def set_up_hub(hub: Client, desired_hash: str, report: Report, *, check: bool) -> None:
+    if desired_hash and not re.fullmatch(r"[0-9a-f]{64}", desired_hash):
         raise InputError("hub_hash must be a SHA-256 digest: 64 lower-case hexadecimal digits.")
     for resource, fixture in _FIXTURES:
         hub.read_ahead(resource.path(name=fixture["metadata"]["name"]), metadata_only=True)
     settings = _SETTINGS.read(hub)
     stored = _hash_in(settings)
-    if stored and wanted_hash not in ("", stored):
+    if stored and desired_hash not in ("", stored):
         raise HubspokeError(
             f"The hub's hubHash is fixed at {stored}: every AppliedManifestWork is named after it. Drop hub_hash."
         )
@@ -49,7 +49,7 @@ def set_up_hub(hub: Client, wanted_hash: str, report: Report, *, check: bool) ->
     if stored:
         report.changes.append(_SETTINGS.change(settings, Outcome.UNCHANGED, "hubHash is fixed"))
     else:
-        stored = wanted_hash or default_hub_hash(hub)
+        stored = desired_hash or default_hub_hash(hub)
         if not check:
             settings = _SETTINGS.create(hub, {"hubHash": stored})
             stored = _hash_in(settings)

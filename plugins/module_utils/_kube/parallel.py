@@ -102,7 +102,7 @@ def parallel_reads(read: Callable[[Item], Result], items: Collection[Item]) -> l
     return parallel_map(read, items, min(worthwhile, _WORKERS))
 
 
-class Slots:
+class ConcurrencyLimit:
     """Limit how many clusters are reconciled at once. One that sleeps gives its slot up meanwhile."""
 
     _of_thread = threading.local()
@@ -130,7 +130,7 @@ class Slots:
 
     @classmethod
     def rest(cls, seconds: float) -> None:
-        slots: Slots | None = getattr(cls._of_thread, "slots", None)
+        slots: ConcurrencyLimit | None = getattr(cls._of_thread, "slots", None)
         with slots.given_up() if slots else nullcontext():
             time.sleep(seconds)
 
@@ -147,4 +147,4 @@ class Slots:
             self._tell(len(self._resting))
 
 
-rest = Slots.rest
+rest = ConcurrencyLimit.rest

@@ -69,3 +69,26 @@ def merged(previous: Iterable[Object], fresh: Iterable[Object]) -> list[Object]:
         since = old.get("lastTransitionTime") if old.get("status") == one["status"] else None
         by_type[one["type"]] = {"lastTransitionTime": since or timestamp(), **one}
     return list(by_type.values())
+
+
+# Kinds that are as healthy as they will ever be once they exist.
+STATIC_KINDS = frozenset(
+    [
+        "ClusterRole",
+        "ClusterRoleBinding",
+        "ConfigMap",
+        "CronJob",
+        "CustomResourceDefinition",
+        "LimitRange",
+        "Namespace",
+        "NetworkPolicy",
+        "PodDisruptionBudget",
+        "PriorityClass",
+        "ResourceQuota",
+        "Role",
+        "RoleBinding",
+        "Secret",
+        "ServiceAccount",
+        "StorageClass",
+    ]
+)

@@ -106,14 +106,14 @@ def shown_url(url: str) -> str:
 
 
 def verify(source: UrlSource, fetched: Download) -> None:
-    place, wanted = shown_url(source.url), source.checksum.strip().lower()
-    if not wanted:
+    place, desired = shown_url(source.url), source.checksum.strip().lower()
+    if not desired:
         if not fetched.is_delimited:
             raise InputError(f"{place}: the server gives no length, so a truncated answer would pass. Set `checksum`.")
         return
-    if not _CHECKSUM.fullmatch(wanted):
+    if not _CHECKSUM.fullmatch(desired):
         raise InputError(f"{place}: `checksum` must be sha256:HEX, sha384:HEX or sha512:HEX.")
-    algorithm, _, digest = wanted.rpartition(":")
+    algorithm, _, digest = desired.rpartition(":")
     actual = hashlib.new(algorithm or "sha256", fetched.content)
     if actual.hexdigest() != digest:
         raise InputError(

@@ -50,8 +50,8 @@ def _walk(root: str) -> list[str]:
     while pending:
         entry = pending.pop()
         is_directory = os.path.isdir(entry.path)
-        wanted = _is_entered(entry) if is_directory else entry.name.lower().endswith(_EXTENSIONS)
-        if not wanted or (real := os.path.realpath(entry.path)) in seen:
+        desired = _is_entered(entry) if is_directory else entry.name.lower().endswith(_EXTENSIONS)
+        if not desired or (real := os.path.realpath(entry.path)) in seen:
             continue
         seen.add(real)
         if is_directory:

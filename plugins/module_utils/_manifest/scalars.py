@@ -68,13 +68,13 @@ def tagged_scalar(text: str, tag: str) -> Scalar:
         return _binary_text(text)
     if tag == "!vault":
         raise ContentError("a !vault value would be deployed encrypted. Put it in a variable and use `template`.")
-    wanted = _TAGGED_TYPES.get(tag)
-    if wanted is None:
+    desired = _TAGGED_TYPES.get(tag)
+    if desired is None:
         return text
     value = plain_scalar(text)
-    if wanted is float and type(value) is int and value in _INT64:
+    if desired is float and type(value) is int and value in _INT64:
         return float(value)
-    if type(value) is not wanted:
+    if type(value) is not desired:
         raise ContentError(f"a value does not fit its tag !!{tag.removeprefix(TAG_PREFIX)}. Correct or remove the tag.")
     return value
 

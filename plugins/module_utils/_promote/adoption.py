@@ -17,14 +17,14 @@ from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Code, Outcome, Report
 from .._manifest.document import Document
 from .._manifest.identity import describe, identify, is_terminating, text_at
-from .._work.model.annotations import PROMOTED
-from .._work.model.bundle import parts_of
-from .._work.model.request import ClusterRequest
-from .._work.model.wanted import Compiled, Declaration, Publication
-from .._work.model.work import Work
-from .._work.publish.compiling import compile_works
-from .._work.publish.listing import list_works
-from .._work.reconcile.serve import serve
+from .._model.annotations import PROMOTED
+from .._model.bundle import parts_of
+from .._model.desired import Compiled, DesiredState, WorkSpec
+from .._model.request import ClusterRequest
+from .._model.work import Work
+from .._publish.compile import compile_works
+from .._publish.read import list_works
+from .._reconcile.cluster import reconcile_cluster
 from .transaction import Transaction
 
 # A rotated Secret must not be put back, and the others cannot be updated from a copy.
@@ -61,19 +61,19 @@ def adopt(
             f"The hub lacks the Secret values of work {name} of {cluster.name}. Release it, and promote again."
         )
     listed = [*(manifest for part in parts for manifest in part.manifests), *new]
-    compiled = compile_works([_declaration(name, listed, discovery)], cluster.name, project)
-    (wanted,) = compiled.present
-    wanted.annotations[PROMOTED] = "true"
-    metadata = {"name": name, "namespace": cluster.name, "labels": wanted.labels, "annotations": wanted.annotations}
+    compiled = compile_works([_work_spec(name, listed, discovery)], cluster.name, project)
+    (desired,) = compiled.present
+    desired.annotations[PROMOTED] = "true"
+    metadata = {"name": name, "namespace": cluster.name, "labels": desired.labels, "annotations": desired.annotations}
     report.values["artifacts"] = [
-        {"apiVersion": WORKS.api_version, "kind": WORKS.kind, "metadata": metadata, "spec": wanted.spec}
+        {"apiVersion": WORKS.api_version, "kind": WORKS.kind, "metadata": metadata, "spec": desired.spec}
     ]
     with Transaction(cluster.hub, report) as transaction:
         if cluster.registration is None and not cluster.check:
             _register(cluster, spoke_id, transaction)
         if not cluster.check:
             transaction.on_failure(f"work {name}", partial(_remove_new_parts, cluster, name, works, transaction))
-        _publish(cluster, Publication(compiled, project), report, inlines_secrets=inlines_secrets)
+        _publish(cluster, DesiredState(compiled, project), report, inlines_secrets=inlines_secrets)
 
 
 def release(cluster: Cluster, name: str, report: Report) -> None:
@@ -87,7 +87,7 @@ def release(cluster: Cluster, name: str, report: Report) -> None:
             "objects. Remove it through hubspoke_works."
         )
     if not _is_paused(cluster, name, report):
-        _publish(cluster, Publication(Compiled(absent=[name]), parts[0].project if parts else ""), report)
+        _publish(cluster, DesiredState(Compiled(absent=[name]), parts[0].project if parts else ""), report)
 
 
 def _is_paused(cluster: Cluster, work: str, report: Report) -> bool:
@@ -96,13 +96,15 @@ def _is_paused(cluster: Cluster, work: str, report: Report) -> bool:
     return bool(pauses)
 
 
-def _publish(cluster: Cluster, publication: Publication, report: Report, *, inlines_secrets: bool = False) -> None:
+def _publish(cluster: Cluster, desired_state: DesiredState, report: Report, *, inlines_secrets: bool = False) -> None:
     """Publish a promoted work, without recording a release."""
-    receipt = serve(cluster, ClusterRequest(publication=publication, history=0, inlines_secrets=inlines_secrets))
-    report.changes += receipt.changes
-    report.warnings += receipt.warnings
-    if receipt.failures:
-        raise (HubspokeError if receipt.is_reachable else UnreachableError)(receipt.failures[0].text)
+    cluster_result = reconcile_cluster(
+        cluster, ClusterRequest(desired_state=desired_state, history=0, inlines_secrets=inlines_secrets)
+    )
+    report.changes += cluster_result.changes
+    report.warnings += cluster_result.warnings
+    if cluster_result.failures:
+        raise (HubspokeError if cluster_result.is_reachable else UnreachableError)(cluster_result.failures[0].text)
 
 
 def _change(manifest: Object, work: str, home: str | None) -> Change:
@@ -120,9 +122,9 @@ def _change(manifest: Object, work: str, home: str | None) -> Change:
     )
 
 
-def _declaration(name: str, manifests: Sequence[Object], discovery: Discovery) -> Declaration:
+def _work_spec(name: str, manifests: Sequence[Object], discovery: Discovery) -> WorkSpec:
     resources = {resource for one in manifests if (resource := discovery.by_kind(one["apiVersion"], one["kind"]))}
-    return Declaration(
+    return WorkSpec(
         name,
         documents=[Document("the spoke", manifest) for manifest in manifests],
         cluster_scoped_kinds=[f"{one.kind}.{one.group}" for one in resources if not one.namespaced],

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
+from .._apply.live import AUTOSCALERS, scale_target
 from .._call import Call
 from .._kube.client import Client
 from .._kube.discovery import Discovery
-from .._kube.errors import HubspokeError
+from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.conditions import has_finished
+from .._manifest.dump import as_text
 from .._manifest.identity import dig, identify
 from .._manifest.secrets import hide_secrets
-from .._work.spoke.autoscalers import AUTOSCALERS, scale_target
 from .adoption import adopt, release
-from .cleaning import manifest
+from .clean import manifest, rotator
 from .dependencies import find_dependencies
-from .export import export
 from .karmada import MEMBERS, Karmada, is_karmada
-from .rotation import rotator
 from .selection import Selection, other_manager
 
 
@@ -104,9 +106,9 @@ def _selected(
     found = selection.find(spoke, kinds, report)
     if not found:
         kind = "Helm release" if selection.is_helm_release else selection.kind
-        wanted = f"{kind} {selection.name}" if selection.name else "object that matches"
+        desired = f"{kind} {selection.name}" if selection.name else "object that matches"
         raise HubspokeError(
-            f"{spoke.label} has no {wanted} in namespace {selection.namespace or 'default'}. "
+            f"{spoke.label} has no {desired} in namespace {selection.namespace or 'default'}. "
             "Check `name`, `namespace` and `label_selector`."
         )
     if selection.is_helm_release:
@@ -149,3 +151,23 @@ def _autoscaling(spoke: Client) -> Callable[[Object], bool]:
         )
 
     return is_autoscaled
+
+
+# Write manifests to a private file.
+
+
+def export(manifests: Sequence[Object], destination: str, *, check: bool) -> bool:
+    """Write manifests to a file, and return whether it changed. It holds Secrets, so others can never read it."""
+    path = Path(destination).expanduser()
+    content = as_text(manifests, is_json=path.suffix.lower() == ".json").encode()
+    try:
+        if path.exists() and path.read_bytes() == content and path.stat().st_mode & 0o777 == 0o600:
+            return False
+        if not check:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
+                draft.write(content)
+            os.replace(draft.name, path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Set `dest` to a file.") from None
+    return True

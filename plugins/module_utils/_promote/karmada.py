@@ -12,7 +12,7 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Code, Outcome, Report
 from .._manifest.identity import dig, identify
-from .cleaning import template
+from .clean import template
 from .transaction import Transaction, was_created_by_us
 
 GROUP = "policy.karmada.io"

@@ -16,7 +16,7 @@ from .._kube.resources import NAMESPACES, Object, Resource
 from .._manifest.changes import Report
 from .._manifest.identity import GENERATED, dig, identify, is_terminating, text_at
 from .._manifest.validation import is_dns_subdomain
-from .._work.spoke.helm_releases import search_release
+from .._spoke.helm_releases import search_release
 
 _EPHEMERAL = ("events", "leases", "csistoragecapacities")
 

@@ -29,9 +29,9 @@ _SERVICES = Resource("", "v1", "services", "Service", namespaced=True)
 
 
 def supports(webhook: Object, obj: Object) -> bool:
-    wanted = dict(zip(("apiGroups", "apiVersions", "kinds"), _kind_of(obj).values(), strict=True))
+    desired = dict(zip(("apiGroups", "apiVersions", "kinds"), _kind_of(obj).values(), strict=True))
     return any(
-        all({value, "*"} & set(rule.get(key) or ()) for key, value in (wanted | {"operations": _OPERATION}).items())
+        all({value, "*"} & set(rule.get(key) or ()) for key, value in (desired | {"operations": _OPERATION}).items())
         for rule in webhook.get("rules") or ()
     )
 

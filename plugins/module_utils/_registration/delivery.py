@@ -73,8 +73,8 @@ def _apply(cluster: Cluster, resource: Resource, manifest: Object) -> Change:
     namespace = (manifest["metadata"].get("namespace") or "default") if resource.namespaced else ""
     path = resource.path(namespace, manifest["metadata"]["name"])
     live = cluster.spoke.get(path)
-    wanted = cluster.spoke.apply(path, manifest, manager=_MANAGER, dry_run=True) if live else manifest
-    change = _change(resource, namespace, live, wanted)
+    desired = cluster.spoke.apply(path, manifest, manager=_MANAGER, dry_run=True) if live else manifest
+    change = _change(resource, namespace, live, desired)
     if change.is_write and not cluster.check:
         cluster.spoke.apply(path, manifest, manager=_MANAGER)
     return change
@@ -84,23 +84,23 @@ def _copy(cluster: Cluster, secret: Object) -> Change:
     """Copy a Secret to the spoke. Its data is replaced whole, so that a dropped key goes; the rest of it stays."""
     namespace, name = secret["metadata"]["namespace"], secret["metadata"]["name"]
     live = cluster.spoke.get(SECRETS.path(namespace, name))
-    wanted = live or secret
+    desired = live or secret
     if live and live.get("data") != secret.get("data"):
-        wanted = {**live, "data": secret.get("data") or {}}
-    change = _change(SECRETS, namespace, live, wanted)
+        desired = {**live, "data": secret.get("data") or {}}
+    change = _change(SECRETS, namespace, live, desired)
     if change.is_write and not cluster.check:
         if live:
-            cluster.spoke.replace(SECRETS.path(namespace, name), wanted, manager=_MANAGER)
+            cluster.spoke.replace(SECRETS.path(namespace, name), desired, manager=_MANAGER)
         else:
-            cluster.spoke.create(SECRETS.path(namespace), wanted, manager=_MANAGER)
+            cluster.spoke.create(SECRETS.path(namespace), desired, manager=_MANAGER)
     return change
 
 
-def _change(resource: Resource, namespace: str, live: Object | None, wanted: Object) -> Change:
+def _change(resource: Resource, namespace: str, live: Object | None, desired: Object) -> Change:
     if live is None:
         outcome, reason = Outcome.CREATED, "was missing"
-    elif essence(live) == essence(wanted):
+    elif essence(live) == essence(desired):
         outcome, reason = Outcome.UNCHANGED, "up to date"
     else:
         outcome, reason = Outcome.CONFIGURED, "differed from the hub"
-    return Change.of(resource, namespace, wanted["metadata"]["name"], outcome, reason).showing(live, wanted)
+    return Change.of(resource, namespace, desired["metadata"]["name"], outcome, reason).showing(live, desired)

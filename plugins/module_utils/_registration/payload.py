@@ -10,7 +10,7 @@ from .._kube.client import Client
 from .._kube.errors import InputError
 from .._kube.resources import SECRETS, Object
 from .._manifest.identity import SECRET, dig, group_kind
-from .._manifest.reading import read_documents
+from .._manifest.parse import read_documents
 from .._manifest.secrets import without_string_data
 from .._manifest.validation import manifest_faults
 from .._routes.connection import NotReadyError

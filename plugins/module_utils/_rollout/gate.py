@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from .._kube.polling import poll
+from .._kube.poll import poll
 from .progress import Progress, RolloutStore
 from .rules import Blocker, Cause, blocker
 

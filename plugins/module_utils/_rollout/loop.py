@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from .._work.model.request import FleetHolds
+from .._model.request import FleetHolds
 from .gate import Gate
 from .model import Action, Phase, Rollout, Step, StepRequest, StepResult
 from .progress import Progress, RolloutStore

@@ -11,8 +11,8 @@ from itertools import chain, repeat
 from .._kube.resources import Object
 from .._manifest.conditions import seconds_since
 from .._manifest.durations import NEVER
-from .._work.model.release import NO_RUN, Pin, Run
-from .._work.model.request import FleetHolds
+from .._model.release import NO_RUN, RevisionRef, Run
+from .._model.request import FleetHolds
 
 ALL_WORKS = "*"  # in place of names that were not recorded, or that are too many
 
@@ -118,7 +118,7 @@ class StepRequest:
     holds: FleetHolds | None = None
     baseline: Mapping[str, str] | None = None  # the digests of its works when the run began
     until: str = ""  # the end of the soak
-    pins: Mapping[str, Pin] = field(default_factory=dict)  # what it must run for the whole soak
+    revision_refs: Mapping[str, RevisionRef] = field(default_factory=dict)  # what it must run for the whole soak
     looks_once: bool = False  # the caller repeats the soak's look, so that no connection is held meanwhile
 
 
@@ -128,7 +128,7 @@ class StepResult:
 
     phase: Phase
     status: RolloutStatus = RolloutStatus()  # as the step has left it on the hub
-    pins: Mapping[str, Pin] = field(default_factory=dict)  # of the works that the run may touch
+    revision_refs: Mapping[str, RevisionRef] = field(default_factory=dict)  # of the works that the run may touch
     held: Mapping[str, str] = field(default_factory=dict)  # why each of these works kept its content
     is_new: bool = False  # it got a new release
     is_overtaken: bool = False  # another run has changed its works, so its failure says nothing of this release

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from .._kube.terminal import some_of
 from .._manifest.conditions import precise_timestamp
-from .._work.model.request import FleetHolds
+from .._model.request import FleetHolds
 from . import rules
 from .model import Action, Observation, Phase, Rollout, RolloutStatus, Stage, Step, StepRequest, StepResult, Stop
 from .rules import Blocker, Cause
@@ -96,7 +96,7 @@ class Progress:
             return {}
         latest = max(datetime.fromisoformat(one.status.since) for one in soaking.values())
         request = StepRequest(Action.SOAK, stage.name, until=(latest + timedelta(seconds=stage.soak)).isoformat())
-        return {host: replace(request, pins=result.pins) for host, result in soaking.items()}
+        return {host: replace(request, revision_refs=result.revision_refs) for host, result in soaking.items()}
 
     def stops_before(self, step: Step | None) -> bool:
         self.refresh()
@@ -185,12 +185,12 @@ class Progress:
         going = self._reached(stages)
         keepers = [name for name, one in self.statuses.items() if one.rolling_back or (text and one.stop == text)]
         candidates = (*keepers, *(name for names in going.values() for name in names), *self.rollout.hosts)
-        keeper = next((name for name in candidates if name in self.statuses and text), None)
-        others = (name for name, one in self.statuses.items() if name != keeper and not one.rolling_back)
+        status_writer = next((name for name in candidates if name in self.statuses and text), None)
+        others = (name for name, one in self.statuses.items() if name != status_writer and not one.rolling_back)
         self._amend(others, lambda status: replace(status, stop=""))
-        if keeper:
-            rolling_back = stages if going else self.statuses[keeper].rolling_back
-            self._amend([keeper], lambda status: replace(status, stop=text, rolling_back=rolling_back))
+        if status_writer:
+            rolling_back = stages if going else self.statuses[status_writer].rolling_back
+            self._amend([status_writer], lambda status: replace(status, stop=text, rolling_back=rolling_back))
         self._note_nothing_new()
         if not text:
             self._close()

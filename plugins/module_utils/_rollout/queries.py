@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 
 from .._call import Call, Query
+from .._health.rules.readiness import level_reached
 from .._hub.pauses import WHOLE_CLUSTER
 from .._kube.errors import HubspokeError
 from .._kube.parallel import parallel_map
 from .._kube.resources import Object
 from .._manifest.changes import Report
+from .._model.release import ReadinessLevel
+from .._model.request import ClusterRequest
+from .._model.scope import Scope
 from .._options import names_in
-from .._work.model.release import Level
-from .._work.model.request import ClusterRequest
-from .._work.model.scope import Scope
-from .._work.publish.holding import on_hub, registrations
-from .._work.publish.listing import list_works
-from .._work.publish.placing import compared
-from .._work.publish.previewing import synced
-from .._work.rules.releases import Live
-from .._work.rules.verdict import level_reached
+from .._publish.placement import compared
+from .._publish.preview import synced
+from .._publish.read import list_works
+from .._releases.holds import on_hub, registrations
+from .._releases.rules.history import Live
 from . import rules
 from .model import Observation, Phase, RolloutStatus
 from .steps import roll_back_cluster
@@ -83,7 +83,12 @@ class Observe(Query[dict[str, Observation]]):
         elif paused:
             is_paused |= status.phase is Phase.PAUSED
         level = level_reached([one for one in works.values() if scope.covers(one) and not one.deleting])
-        return Observation(rules.digest_of(Live.of(works, project).pins), level is Level.HEALTHY, is_synced, is_paused)
+        return Observation(
+            rules.digest_of(Live.of(works, project).revision_refs),
+            level is ReadinessLevel.HEALTHY,
+            is_synced,
+            is_paused,
+        )
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from .._kube.terminal import some_of
-from .._work.model.release import Pins, Run, digests_of
+from .._model.release import RevisionRefs, Run, digests_of
 from .model import ALL_WORKS, Observation, Phase, Rollout, RolloutStatus, Stage
 
 Only = Collection[str] | None  # the works that a run may touch; None is all
 _LONGEST_NAMES = 8000  # characters, so that a status always fits in a condition
 
 
-def digest_of(pins: Pins) -> str:
-    return hashlib.sha256(json.dumps(digests_of(pins), sort_keys=True).encode()).hexdigest()[:16]
+def digest_of(revision_refs: RevisionRefs) -> str:
+    return hashlib.sha256(json.dumps(digests_of(revision_refs), sort_keys=True).encode()).hexdigest()[:16]
 
 
 def among(works: Collection[str], only: Only) -> set[str]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from .._hub.cluster import Cluster
 from .._hub.project_conditions import DamagedConditionError, ProjectCondition
 from .._kube.resources import Object
-from .._work.model.release import Run
-from .._work.model.request import ReleaseObserver
+from .._model.release import Run
+from .._model.request import ReleaseObserver
 from . import rules
 from .model import ALL_WORKS, Phase, RolloutStatus
 

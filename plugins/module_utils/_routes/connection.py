@@ -109,10 +109,10 @@ def _stored_kubeconfig(hub: Client, namespace: str, name: str, key: str | None) 
     if secret is None:
         raise NotReadyError(f"There is no Secret {namespace}/{name} on the hub. Check the name, or wait for it.")
     data = secret.get("data") or {}
-    wanted = [key] if key else list(data if len(data) == 1 else _USUAL_KEYS)
-    if encoded := next(filter(None, map(data.get, wanted)), ""):
+    desired = [key] if key else list(data if len(data) == 1 else _USUAL_KEYS)
+    if encoded := next(filter(None, map(data.get, desired)), ""):
         return base64.b64decode(encoded)
     raise NotReadyError(
-        f"Secret {namespace}/{name} on the hub has nothing under the key {' or '.join(wanted)}. "
+        f"Secret {namespace}/{name} on the hub has nothing under the key {' or '.join(desired)}. "
         f"Wait for it, or set `secret_key`. Its keys: {', '.join(sorted(data)) or 'none'}."
     )

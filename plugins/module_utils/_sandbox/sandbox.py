@@ -180,13 +180,13 @@ class Sandbox:
         return state
 
     def _refuse_foreign_files(self, names: Sequence[str]) -> None:
-        wanted = access.paths(self.directory, names)
+        desired = access.paths(self.directory, names)
         if self._state_file.exists():
             ours = access.paths(self.directory, list(self._load().ports))
-            wanted = [path for path in wanted if path not in ours]
+            desired = [path for path in desired if path not in ours]
         else:
-            wanted += [self._private, *(self.bin / tool for tool in binaries.TOOLS)]
-        if foreign := [path for path in wanted if os.path.lexists(path)]:
+            desired += [self._private, *(self.bin / tool for tool in binaries.TOOLS)]
+        if foreign := [path for path in desired if os.path.lexists(path)]:
             raise InputError(f"{foreign[0]} was not written by a sandbox. Move it, or choose another directory.")
 
     def _create(self, state: _State, names: Sequence[str]) -> list[str]:

@@ -21,8 +21,8 @@ _VARIABLES = {  # where the variable is not hubspoke_OPTION
     "compare_project": "hubspoke_project",
 }
 _UNSET_IF_BLANK = ("hub", "spoke", "works", "revision")
-_PASS = ("hub", "spoke", "only", "field_managers", "health_scripts")
-_APPLY = (*_PASS, "wait", "wait_timeout", "plan")
+_SYNC = ("hub", "spoke", "only", "field_managers", "health_scripts")
+_APPLY = (*_SYNC, "wait", "wait_timeout", "plan")
 _RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info")
 _POLICY = ("rollback", "evict_after", "watcher_crd", "secrets")
 
@@ -44,7 +44,7 @@ OPERATIONS = {
     "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
     "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
     "status": Operation(
-        "work_status", (*_PASS, "compare_project"), {"compare_project": "default"}, reads_works=True, writes=False
+        "work_status", (*_SYNC, "compare_project"), {"compare_project": "default"}, reads_works=True, writes=False
     ),
 }
 

@@ -98,8 +98,8 @@ class Task:
         for scope in ("group/hubspoke.k8s.k8s", f"hubspoke.k8s.{module}"):
             options = by_scope.get(scope) or {}
             options = self.templated(options, "`module_defaults`") if isinstance(options, str) else options
-            wanted = {name: options[name] for name in CONNECTIONS if name in omitted and name in options}
-            defaults.update(self.templated(wanted, "`module_defaults`") if wanted else {})
+            desired = {name: options[name] for name in CONNECTIONS if name in omitted and name in options}
+            defaults.update(self.templated(desired, "`module_defaults`") if desired else {})
         return defaults
 
     @cached_property

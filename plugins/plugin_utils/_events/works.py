@@ -17,7 +17,7 @@ from ...module_utils._kube.connection import hub_connection
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.watch import Change, follow
-from ...module_utils._work.model.annotations import DELETE_DATA, RECREATE
+from ...module_utils._model.annotations import DELETE_DATA, RECREATE
 from .._input.validation import validated
 from .batches import SPOKES, TIMING, batches, event, require_seconds
 from .inventory import spoke_names
@@ -41,7 +41,7 @@ async def run(queue: asyncio.Queue[Any], arguments: Mapping[str, Any]) -> None:
 
     def observe(notify: Callable[[str], None], stop: threading.Event) -> None:
         for change in follow(connect, WORKS.path(), stop, _log.warning):
-            if (work := change.after or change.before) and _needs_pass(change):
+            if (work := change.after or change.before) and _needs_sync(change):
                 notify(work["namespace"])
 
     is_from_hub = options["clusters_from"] == "hub"
@@ -72,7 +72,7 @@ async def run(queue: asyncio.Queue[Any], arguments: Mapping[str, Any]) -> None:
                 await queue.put(event("works", clusters))
 
 
-def _needs_pass(change: Change) -> bool:
+def _needs_sync(change: Change) -> bool:
     if change.before and change.after:
         return _intent(change.before) != _intent(change.after)
     # A work that was terminating goes because a sync has finished with it.

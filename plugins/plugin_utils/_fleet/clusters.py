@@ -10,7 +10,7 @@ from typing import TypeVar
 from ...module_utils._call import Answer, Query
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.resources import Object
-from ...module_utils._work.model.prepared import Prepared
+from ...module_utils._model.prepared import Prepared
 from .._jobs.cluster import CallError
 from .._jobs.kinds import WorksJob
 from .._jobs.model import Controller, FleetRequest, failure_result

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ...module_utils._work.fleet_queries import CompareChanges, LiftHolds, ReadHolds
-from ...module_utils._work.model.release import Hold, ReleaseChange
-from ...module_utils._work.model.request import FleetHolds
-from ...module_utils._work.rules.fleet_rollback import weigh_holds
-from ...module_utils._work.rules.holds import Standing
+from ...module_utils._commands.fleet_queries import CompareChanges, LiftHolds, ReadHolds
+from ...module_utils._model.release import Hold, ReleaseChange
+from ...module_utils._model.request import FleetHolds
+from ...module_utils._releases.rules.holds import Standing
+from ...module_utils._releases.rules.rollback import weigh_holds
 from .._jobs.kinds import WorksJob
 from .clusters import Clusters
 from .others import OtherHosts

@@ -11,9 +11,9 @@ from ...module_utils._call import Answer, Query
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._memo import cached_property
-from .._jobs.publication import sources_of
-from .._sources.declarations import Declarations
+from .._jobs.desired_state import sources_of
 from .._sources.entries import WorkList
+from .._sources.work_specs import WorkSpecs
 from .clusters import Clusters
 
 
@@ -32,9 +32,9 @@ class OtherHosts:
     def read(self, hosts: Iterable[str]) -> None:
         """Read their sources now, before anyone can edit them."""
         for host in hosts:
-            self._declarations(host)
+            self._work_specs(host)
 
-    def _declarations(self, host: str) -> Declarations | None:
+    def _work_specs(self, host: str) -> WorkSpecs | None:
         job = self._job
         if host not in self._works:
             self._works[host] = None
@@ -42,13 +42,13 @@ class OtherHosts:
                 if host in self._inventory:
                     self._works[host] = self._clusters.controller.works_of(host, job.variable, job.only, ())
         works = self._works[host]
-        return Declarations(job.context, works, job.only, is_lenient=True) if works else None
+        return WorkSpecs(job.context, works, job.only, is_lenient=True) if works else None
 
     def sources(self, host: str) -> Object | None:
         """Return what the sources say for a host, or None if that is unknown."""
         with suppress(InputError):
-            if declarations := self._declarations(host):
-                return sources_of(declarations, host, self._job.params["project"], partial(self.ask, host, None))
+            if work_specs := self._work_specs(host):
+                return sources_of(work_specs, host, self._job.params["project"], partial(self.ask, host, None))
         return None
 
     def ask(self, host: str, sources: Object | None, query: Query[Answer]) -> Answer:

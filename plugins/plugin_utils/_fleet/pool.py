@@ -14,7 +14,7 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Generic, TypeVar
 
-from ...module_utils._kube.parallel import Slots
+from ...module_utils._kube.parallel import ConcurrencyLimit
 from ...module_utils._memo import shared
 from ...module_utils._watchdog import stopping_when
 from .._jobs import rpc
@@ -72,7 +72,7 @@ class _Worker(Generic[Item]):
             while (order := pipe.recv())[0] is not None:
                 calls, limit = order[0], throttle if order[1] else nullcontext()
                 # Under a throttle, a cluster keeps its turn while it waits.
-                slots = Slots(len(calls) if order[1] else self._slots, partial(self.waiting.__setitem__, 0))
+                slots = ConcurrencyLimit(len(calls) if order[1] else self._slots, partial(self.waiting.__setitem__, 0))
                 slots.serve(partial(answer, name, call, limit) for name, call in calls.items())
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from ...module_utils._commands.fleet_queries import ReadHistories
+from ...module_utils._commands.works import named_works
 from ...module_utils._kube.errors import HubspokeError
-from ...module_utils._work.commands import named_works
-from ...module_utils._work.fleet_queries import ReadHistories
-from ...module_utils._work.model.request import Selection
-from ...module_utils._work.rules.fleet_rollback import ClusterHistory, select_latest
+from ...module_utils._model.request import Selection
+from ...module_utils._releases.rules.rollback import ClusterHistory, select_latest
 from .clusters import Clusters
 
 

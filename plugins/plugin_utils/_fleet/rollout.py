@@ -7,9 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from ...module_utils._commands.fleet_queries import ReadDigests
+from ...module_utils._commands.rollout import HasNewRelease, TakeStep
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.parallel import rest
 from ...module_utils._kube.resources import Object
+from ...module_utils._model.request import FleetHolds
 from ...module_utils._rollout.loop import Fleet, run_rollout
 from ...module_utils._rollout.model import (
     Action,
@@ -25,9 +28,6 @@ from ...module_utils._rollout.progress import RolloutStore
 from ...module_utils._rollout.queries import AmendStatuses, Observe, ReadStatuses, RollBackOnHub
 from ...module_utils._rollout.rules import unproved_changes
 from ...module_utils._rollout.steps import LOOK_SECONDS
-from ...module_utils._work.fleet_queries import ReadDigests
-from ...module_utils._work.model.request import FleetHolds
-from ...module_utils._work.rollout_commands import HasNewRelease, TakeStep
 from .._jobs.cluster import Reply
 from .._jobs.kinds import WorksJob
 from .._jobs.model import failure_result
@@ -87,8 +87,8 @@ class _Fleet(Fleet):
     def baselines(self, hosts: Collection[str]) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
         for group in self._groups:
-            if wanted := sorted(set(group).intersection(hosts)):
-                found |= self._clusters.ask_hub(group, ReadDigests(wanted))
+            if desired := sorted(set(group).intersection(hosts)):
+                found |= self._clusters.ask_hub(group, ReadDigests(desired))
         return found
 
     def holds(self, hosts: Collection[str]) -> dict[str, FleetHolds]:

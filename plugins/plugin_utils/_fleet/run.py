@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from ...module_utils._commands.queries import IsRegistered
 from ...module_utils._kube.errors import HubspokeError, InputError
 from ...module_utils._kube.resources import Object
-from ...module_utils._work.queries import IsRegistered
 from .._jobs.cluster import crash_result
 from .._jobs.kinds import WorksJob, cluster_job
 from .._jobs.model import Controller, FleetRequest, failure_result

@@ -48,13 +48,13 @@ def _meant_by(name: str, settings: frozenset[str]) -> str:
     for setting in settings:
         if re.fullmatch(rf"{setting}(\d+|_\w+)", name):  # such as hubspoke_works_eu, a part of the user's list
             continue
-        wanted, length = _simplified(setting), len(_simplified(setting.partition("_")[2]))
+        desired, length = _simplified(setting), len(_simplified(setting.partition("_")[2]))
         allowed = 2 if length >= _LONG_NAME else 1
-        if given in (f"{wanted.removesuffix('e')}ed", f"{wanted.removesuffix('e')}ing"):
+        if given in (f"{desired.removesuffix('e')}ed", f"{desired.removesuffix('e')}ing"):
             return setting
-        is_other_word = length <= _SHORT_NAME and len(given) <= len(wanted) and sorted(given) != sorted(wanted)
-        if abs(len(given) - len(wanted)) <= allowed and not is_other_word:
-            near += [(edits, setting) for edits in range(allowed + 1) if _is_within(edits, given, wanted)]
+        is_other_word = length <= _SHORT_NAME and len(given) <= len(desired) and sorted(given) != sorted(desired)
+        if abs(len(given) - len(desired)) <= allowed and not is_other_word:
+            near += [(edits, setting) for edits in range(allowed + 1) if _is_within(edits, given, desired)]
     return min(near)[1] if near else ""
 
 

@@ -14,7 +14,7 @@ from ...module_utils._call import Answer, Ask, Call, Query, perform
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import Report
-from ...module_utils._work.model.prepared import Prepared
+from ...module_utils._model.prepared import Prepared
 from .._input.validation import validated
 from .._sources.context import Context, Snapshot
 from .model import Controller, Job, failure_result

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
-from ...module_utils._work.model.release import verbatim
+from ...module_utils._model.release import verbatim
 from .. import _run_store
 
 _GIT_SECONDS = 20

@@ -7,21 +7,21 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from ...module_utils._call import Ask
+from ...module_utils._commands.queries import FindUnknownWorks
 from ...module_utils._kube.errors import HubspokeError, InputError, UnreachableError
 from ...module_utils._kube.resources import Object
+from ...module_utils._model.prepared import HUB_ID, DryRunResult, Prepared
+from ...module_utils._model.release import Run
 from ...module_utils._options import names_in
-from ...module_utils._work.model.prepared import HUB_ID, Prepared, Rehearsed
-from ...module_utils._work.model.release import Run
-from ...module_utils._work.queries import FindUnknownWorks
 from .. import _run_store
 from .._input.health_scripts import read_health_scripts
 from .._sources.context import Snapshot
-from .._sources.declarations import Declarations
 from .._sources.entries import WorkList
+from .._sources.work_specs import WorkSpecs
 from .cluster import ClusterJob, crash_result
+from .desired_state import deferral, desired_state_of, sources_of
 from .identity import run_identity
 from .model import Controller, Job, failure_result
-from .publication import deferral, publication_of, sources_of
 
 
 class HubJob(ClusterJob):
@@ -67,7 +67,7 @@ class WorksJob(ClusterJob):
             self.prepared.health_scripts = _run_store.once("health-scripts", path, lambda: read_health_scripts(path))
         if job.check_mode:
             stored = _run_store.read("rehearsed", params["cluster"]) or {}
-            self.prepared.rehearsed = {hub: Rehearsed(**one) for hub, one in stored.items()}
+            self.prepared.dry_run_result = {hub: DryRunResult(**one) for hub, one in stored.items()}
 
     def read_sources(self) -> None:
         """Read the works' sources, if the job has any."""
@@ -82,15 +82,15 @@ class WorksJob(ClusterJob):
             nonlocal completed
             self.complete(completed := prepared, ask)
 
-        result, by_hub = self.call(None, complete).result, self.prepared.rehearsed or {}
+        result, by_hub = self.call(None, complete).result, self.prepared.dry_run_result or {}
         if (hub := result.pop(HUB_ID, None)) and not result.get("failed"):
-            before = by_hub.get(hub, Rehearsed())
-            if (after := self.rehearsed(before, completed, result)) != before:
+            before = by_hub.get(hub, DryRunResult())
+            if (after := self.dry_run_result(before, completed, result)) != before:
                 stored = {name: asdict(one) for name, one in (by_hub | {hub: after}).items()}
                 _run_store.write("rehearsed", self.params["cluster"], stored)
         return result
 
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         """Return the plan as this task leaves it in check mode."""
         return before
 
@@ -114,17 +114,17 @@ class WorksJob(ClusterJob):
 
 
 class ManagedClusterJob(WorksJob):
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         if self.params["state"] == "absent":
-            return Rehearsed()
+            return DryRunResult()
         is_registered = before.registered or self.job.is_in_checking_play
         return replace(before, registered=is_registered, reclaimed=before.reclaimed or self.params["reclaim"])
 
 
 class ApplyJob(WorksJob):
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         """The pass has shown what the earlier tasks' publications do, unless it was limited to some works."""
-        return before if self.params["works"] is not None or self.only else replace(before, publications=[])
+        return before if self.params["works"] is not None or self.only else replace(before, desired_states=[])
 
 
 class SourcesJob(WorksJob):
@@ -133,13 +133,13 @@ class SourcesJob(WorksJob):
     is_lenient = False
 
     def read_sources(self) -> None:
-        self._unused: Declarations | None = self._read()
+        self._unused: WorkSpecs | None = self._read()
         self.source_paths = tuple(self._unused.local_paths)
 
-    def _read(self) -> Declarations:
-        return Declarations(self.context, self.job.works or WorkList(), self.only, is_lenient=self.is_lenient)
+    def _read(self) -> WorkSpecs:
+        return WorkSpecs(self.context, self.job.works or WorkList(), self.only, is_lenient=self.is_lenient)
 
-    def declarations(self) -> Declarations:
+    def work_specs(self) -> WorkSpecs:
         """Return the works with their charts not yet rendered. Their content is that of the first reading."""
         unused, self._unused = self._unused, None
         return unused or self._read()
@@ -155,7 +155,7 @@ class StatusJob(SourcesJob):
     def complete(self, prepared: Prepared, ask: Ask) -> None:
         super().complete(prepared, ask)
         if project := self.params["compare_project"]:
-            prepared.sources = sources_of(self.declarations(), self.params["cluster"], project, ask)
+            prepared.sources = sources_of(self.work_specs(), self.params["cluster"], project, ask)
         if self.job.is_ours and _run_store.is_first("unlisted", [self.job.task_id, self.params["hub"]]):
             prepared.inventory = self.controller.inventory()
 
@@ -165,9 +165,9 @@ class OfflineJob(SourcesJob):
 
     def run(self) -> Object:
         self.require_known_works(None)
-        declarations = self.declarations()
-        declarations.render_charts(None)
-        self.prepared.publication = declarations.prepared(self.params["project"], "keep")
+        work_specs = self.work_specs()
+        work_specs.render_charts(None)
+        self.prepared.desired_state = work_specs.prepared(self.params["project"], "keep")
         result = self.call(None, None).result
         return {name: value for name, value in result.items() if name not in ("objects", "counts", "diff")}
 
@@ -181,7 +181,7 @@ class RenderJob(OfflineJob):
 
 
 class PublishJob(SourcesJob):
-    runs_a_pass = False
+    runs_a_sync = False
 
     @property
     def unlisted(self) -> str:
@@ -191,35 +191,35 @@ class PublishJob(SourcesJob):
     def complete(self, prepared: Prepared, ask: Ask) -> None:
         super().complete(prepared, ask)
 
-        def others() -> Declarations:
+        def others() -> WorkSpecs:
             works = self.controller.works_of(self.job.host, self.variable, None, self.only or ())
-            return Declarations(self.context, works, is_lenient=True)
+            return WorkSpecs(self.context, works, is_lenient=True)
 
-        prepared.publication = publication_of(
-            self.declarations(), others, self.unlisted, self.params, ask, runs_a_pass=self.runs_a_pass
+        prepared.desired_state = desired_state_of(
+            self.work_specs(), others, self.unlisted, self.params, ask, runs_a_sync=self.runs_a_sync
         )
         prepared.deferred = deferral(self.params)
 
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
-        publications = [*before.publications, prepared.publication]
-        return replace(before, publications=publications, leaving=[*before.leaving, *result["removed"]])
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
+        desired_states = [*before.desired_states, prepared.desired_state]
+        return replace(before, desired_states=desired_states, leaving=[*before.leaving, *result["removed"]])
 
 
 class ManifestWorkJob(PublishJob):
     unlisted = "keep"
 
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         """`check_mode` on this task alone asks a question, and the real tasks around it go their own way."""
-        return super().rehearsed(before, prepared, result) if self.job.is_in_checking_play else before
+        return super().dry_run_result(before, prepared, result) if self.job.is_in_checking_play else before
 
 
 class DeployJob(PublishJob):
-    runs_a_pass = True
+    runs_a_sync = True
 
-    def rehearsed(self, before: Rehearsed, prepared: Prepared, result: Object) -> Rehearsed:
+    def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         is_registered = before.registered or (self.params["state"] == "present" and self.job.is_in_checking_play)
         reclaimed, leaving = before.reclaimed or self.params["reclaim"], [*before.leaving, *result["removed"]]
-        return Rehearsed(is_registered, reclaimed, [], leaving)
+        return DryRunResult(is_registered, reclaimed, [], leaving)
 
 
 _KINDS: dict[str, type[ClusterJob]] = {

@@ -16,8 +16,8 @@ from .._report.formats import Kind
 from .._sources.entries import WorkList
 
 if TYPE_CHECKING:
+    from ...module_utils._model.desired import Unmatched
     from ...module_utils._rollout.model import Rollout
-    from ...module_utils._work.model.unmatched import Unmatched
 
 
 class Controller(Protocol):

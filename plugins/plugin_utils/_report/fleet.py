@@ -97,9 +97,9 @@ def _other_causes(work: Object, told: list[str], minds_health: bool) -> list[Cau
     """List a work's problems that are not reported yet. Its status may repeat a failure of the sync."""
     untold = [problem for problem in work["problems"] if not any(problem in text for text in told)]
     if untold and work["applied"] and work["available"] and work.get("health") != "failed":
-        is_wanted = minds_health and untold == work["problems"]
+        is_desired = minds_health and untold == work["problems"]
         more = f" (and {len(untold) - 1} more)" if len(untold) > 1 else ""
-        untold = [f"not healthy yet: {untold[0]}{more}"] if is_wanted else []
+        untold = [f"not healthy yet: {untold[0]}{more}"] if is_desired else []
     return [Cause(work["name"], text, is_failure=False) for text in untold]
 
 

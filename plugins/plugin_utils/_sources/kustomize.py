@@ -30,15 +30,15 @@ def kustomized(context: Context, directory: str, options: Object, origin: str) -
     program = find_program(("kustomize", "kubectl"), context.environ)
     verb = "kustomize" if os.path.basename(program) == "kubectl" else "build"
     command = [program, verb, f"--load-restrictor={options['load_restrictor']}", "--", directory]
-    build = partial(run_program, command, context.environ, options["timeout"], origin, _censored)
+    build = partial(run_program, command, context.environ, options["timeout"], origin, _redacted)
     # Only kustomize knows which files an overlay reads, so a result serves the hosts of one task and no later one.
     text: str = _run_store.once("kustomize", (command, context.id), build)
     return text
 
 
-def _censored(complaint: str) -> str:
+def _redacted(error_text: str) -> str:
     """Redact kustomize's error, which quotes whole patches, objects and secretGenerator literals."""
-    unquoted = re.sub(r'`[^`]*`|"(?:[^"\\]|\\.)*"', "(hidden)", complaint.strip())
+    unquoted = re.sub(r'`[^`]*`|"(?:[^"\\]|\\.)*"', "(hidden)", error_text.strip())
     unquoted = re.sub(r"(?<=://)[^/\s]*@|\?[^\s']+", "", unquoted)
     start, *rest = re.split(r"[\[{\n]|(?<=literal source)|(?<=utf8 bytes)", unquoted, maxsplit=1)
     return f"{start} ... Run `kustomize build` on it to see the rest, which may quote values." if rest else start

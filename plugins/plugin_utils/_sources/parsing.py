@@ -6,7 +6,7 @@ import hashlib
 import os
 
 from ...module_utils._manifest.document import Document
-from ...module_utils._manifest.reading import read_documents
+from ...module_utils._manifest.parse import read_documents
 from ...module_utils._memo import shared
 from .. import _run_store
 

@@ -72,9 +72,9 @@ class Patches:
 
     def faults(self) -> list[str]:
         idle = {number: target for number, target in self._idle.items() if number not in self._matched}
-        wanted = {number: ", ".join(f"{key} {one}" for key, one in target.items()) for number, target in idle.items()}
+        desired = {number: ", ".join(f"{key} {one}" for key, one in target.items()) for number, target in idle.items()}
         remedy = "Correct `target`, or remove the patch"
-        return [self._fault(number, f"no object matches {text}. {remedy}") for number, text in wanted.items()]
+        return [self._fault(number, f"no object matches {text}. {remedy}") for number, text in desired.items()]
 
     def _fault(self, number: int, text: str) -> str:
         return f"`patches` of {self._work} (entry {number}): {text}"
@@ -114,9 +114,9 @@ def _matches(body: Object, target: Object, default_namespace: str) -> bool:
     api_version, labels = text_at(body, "apiVersion"), dig(body, "metadata", "labels")
     facts = identify(with_namespace(body, default_namespace, ()))._asdict()
     facts.update(api_version=api_version, version=api_version.rpartition("/")[2])
-    wanted = requirements(target.get("label_selector", {}))
+    desired = requirements(target.get("label_selector", {}))
     return all(target.get(key, fact) == fact for key, fact in facts.items()) and all(
-        one.is_met(labels if isinstance(labels, dict) else {}) for one in wanted
+        one.is_met(labels if isinstance(labels, dict) else {}) for one in desired
     )
 
 

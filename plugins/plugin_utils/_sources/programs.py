@@ -31,12 +31,12 @@ def run_program(
     environ: Mapping[str, str],
     timeout: float,
     origin: str,
-    censor: Callable[[str], str],
+    redactor: Callable[[str], str],
     descriptors: Sequence[int] = (),
     *,
-    complains_in_output: bool = False,
+    has_errors_in_output: bool = False,
 ) -> str:
-    """Run a program and return its output. `censor` makes its error safe to print. It inherits `descriptors`."""
+    """Run a program and return its output. `redactor` makes its error safe to print. It inherits `descriptors`."""
     name = os.path.basename(command[0])
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise InputError(f"{origin}: `timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
@@ -64,11 +64,11 @@ def run_program(
                 os.killpg(process.pid, signal.SIGKILL)  # with its children, such as git
                 process.wait()
         if process.returncode:
-            channel = output if complains_in_output and output.tell() else errors
+            channel = output if has_errors_in_output and output.tell() else errors
             channel.seek(0)
-            complaint = channel.read(MAX_BYTES).decode(errors="replace")
+            error_text = channel.read(MAX_BYTES).decode(errors="replace")
             # Warnings come first.
-            safe = censor(re.split(r"(?m)^Error: ", complaint, maxsplit=1)[-1])
+            safe = redactor(re.split(r"(?m)^Error: ", error_text, maxsplit=1)[-1])
             raise InputError(f"{origin}: {name} failed: {' '.join(safe.split())[:_MAX_COMPLAINT]}")
         check_size(os.fstat(output.fileno()).st_size, origin)
         output.seek(0)

@@ -12,12 +12,12 @@ from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.document import Document
 from ...module_utils._manifest.download import shown_url
 from ...module_utils._manifest.files import manifest_files, read_file
-from ...module_utils._manifest.reading import inline_documents
+from ...module_utils._manifest.parse import inline_documents
 from .context import Context
 from .entries import RenderedTemplate, as_list, is_path, require_path, shown_path, source_options
 from .helm.charts import Chart
 from .helm.options import HELM
-from .helm.orders import Order
+from .helm.request import ChartRequest
 from .helm.values import Values
 from .kustomize import KUSTOMIZE, kustomized
 from .parsing import parse_once
@@ -29,11 +29,11 @@ _OF_THE_RELEASE = ("release_name", "release_namespace", "release_values", "value
 _T = TypeVar("_T")
 
 
-class Material(NamedTuple):
+class SourceContent(NamedTuple):
     """What a work's sources hold. Its charts are rendered later, when the cluster can be asked."""
 
     documents: list[Document]
-    orders: list[Order]
+    chart_requests: list[ChartRequest]
     patches: Patches
 
 
@@ -45,7 +45,7 @@ class Sources:
         self.faults: list[str] = []
         self.paths: list[str] = []
 
-    def read(self, options: Object, templates: Sequence[RenderedTemplate], work: str) -> Material:
+    def read(self, options: Object, templates: Sequence[RenderedTemplate], work: str) -> SourceContent:
         rendered = iter(templates)
         readers: dict[str, Callable[[Any], list[Document]]] = {
             "src": self._files,
@@ -62,14 +62,14 @@ class Sources:
             for number, source in enumerate(as_list(options[option]), start=1):
                 name = source if option in ("src", "template") and is_path(source) else f"entry {number}"
                 documents += self._required(f"`{option}` of {work} ({name})", partial(reader, source))
-        orders = [
+        chart_requests = [
             one for source in as_list(options["helm"]) for one in self._collecting(partial(self._helm, options, source))
         ]
         patches = Patches(as_list(options["patches"]), work, options["namespace"], self._context.environ)
         if len(self.faults) == known_faults:  # a patch would miss the objects of a source that failed
             documents = self._collecting(partial(patches.applied, documents))
-            self.faults += [] if orders or len(self.faults) > known_faults else patches.faults()
-        return Material(documents, orders if len(self.faults) == known_faults else [], patches)
+            self.faults += [] if chart_requests or len(self.faults) > known_faults else patches.faults()
+        return SourceContent(documents, chart_requests if len(self.faults) == known_faults else [], patches)
 
     def _required(self, origin: str, read: Callable[[], list[Document]]) -> list[Document]:
         known_faults = len(self.faults)
@@ -117,7 +117,7 @@ class Sources:
         text = kustomized(self._context, directory, options, origin)
         return parse_once(text.encode(errors="surrogateescape"), f"{origin} (rendered)")
 
-    def _helm(self, work: Object, source: object) -> list[Order]:
+    def _helm(self, work: Object, source: object) -> list[ChartRequest]:
         options = source_options("helm", HELM, source)
         paths, environ = self._context.paths, self._context.environ
         shaping = {name: value for name, value in options.items() if name not in _OF_THE_RELEASE}
@@ -132,7 +132,7 @@ class Sources:
                 f"Set `release_name: {work['renamed_from']}`."
             )
         files = [self._decrypted(self._path(path, "values_files")) for path in options["values_files"] or []]
-        return [Order(chart, Values(files, options["release_values"] or {}), options, release, namespace)]
+        return [ChartRequest(chart, Values(files, options["release_values"] or {}), options, release, namespace)]
 
     def _template(self, template: RenderedTemplate) -> list[Document]:
         if template.fault:

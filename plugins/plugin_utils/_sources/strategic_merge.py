@@ -13,7 +13,7 @@ import yaml
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.identity import dig, identify
-from ...module_utils._manifest.reading import read_documents
+from ...module_utils._manifest.parse import read_documents
 from .. import _run_store
 from .programs import find_program, run_program
 from .scratch import scratch_directory
@@ -89,7 +89,7 @@ def _build(files: Mapping[str, str], environ: Mapping[str, str]) -> list[Object]
     return [one.body for one in read_documents(output.encode(), "Kustomize's result")] if output.strip() else []
 
 
-def _withheld(_complaint: str) -> str:
+def _withheld(_error_text: str) -> str:
     """Return advice in place of Kustomize's error, which quotes the patch and the object."""
     return (
         "its text is withheld, because it may quote a Secret. Check that each field has the type that it has in the "

@@ -14,12 +14,12 @@ from ....module_utils._kube.resources import Object
 from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..._input.paths import UserPaths
-from .complaints import censored, without_credentials
+from .cli import Helm
 from .contents import MAX_NESTING, Contents
 from .dependencies import assembled, summarized
-from .fetching import Access, Fetcher
-from .files import Allowance, Files, read_archive, read_file, write_archive
-from .program import Helm
+from .files import Files, SizeBudget, read_archive, read_file, write_archive
+from .pull import Access, Fetcher
+from .redaction import redacted, without_credentials
 from .values import Values
 
 _IN_ADDED_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.tgz)")
@@ -43,7 +43,7 @@ class Chart:
             if os.path.isdir(found):
                 self._read_directory(found, fetcher, repository)
             else:
-                self._source = read_file(found, Allowance())
+                self._source = read_file(found, SizeBudget())
                 self.digest: str = summarized(self._source)["digest"]
 
     @cached_property
@@ -58,7 +58,7 @@ class Chart:
             return self.path
 
         def pack() -> str:
-            files = self._source if isinstance(self._source, dict) else read_archive(self._source, "it", Allowance())
+            files = self._source if isinstance(self._source, dict) else read_archive(self._source, "it", SizeBudget())
             descriptor, path = tempfile.mkstemp(suffix=".tgz", dir=_run_store.directory())
             with open(descriptor, "wb") as file:
                 write_archive(files | _revision_template(self._contents, revision), file)
@@ -92,22 +92,22 @@ class Chart:
             _ = values.digest  # for its errors, which Helm's would not match in clarity
         with self._helm.secret_files(values.contents) as files:
 
-            def censor(complaint: str) -> str:
+            def redactor(error_text: str) -> str:
                 names = dict(zip(files, values.names, strict=True))
-                return censored(complaint, self._contents, values.contents, looked_up, arguments, names)
+                return redacted(error_text, self._contents, values.contents, looked_up, arguments, names)
 
-            return self._helm.run(["template", *(f"--values={file}" for file in files), *arguments], censor)
+            return self._helm.run(["template", *(f"--values={file}" for file in files), *arguments], redactor)
 
     @cached_property
     def _contents(self) -> Contents:
-        return Contents(self._source, Allowance())
+        return Contents(self._source, SizeBudget())
 
     def _read_directory(self, path: str, fetcher: Fetcher, repository: str) -> None:
-        allowance = Allowance()
-        directory = assembled(path, allowance)
+        size_budget = SizeBudget()
+        directory = assembled(path, size_budget)
         for place, missing in directory.missing.items():
             archive = fetcher.dependency(missing, repository, directory.repositories)
-            directory.files[place] = read_file(archive, allowance)
+            directory.files[place] = read_file(archive, size_budget)
         self._source = directory.files
         self.digest = (directory.summary if directory.is_complete else summarized(directory.files))["digest"]
 

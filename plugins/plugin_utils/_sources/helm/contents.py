@@ -13,7 +13,7 @@ import yaml
 from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import Object
 from ....module_utils._memo import cached_property
-from .files import IGNORE_FILE, Allowance, Files, read_archive
+from .files import IGNORE_FILE, Files, SizeBudget, read_archive
 
 MAX_NESTING = 10
 # They say how the other files were chosen, which those show themselves.
@@ -23,12 +23,12 @@ _BOOKKEEPING = ("Chart.lock", "requirements.lock", IGNORE_FILE)
 class Contents:
     """This holds a chart's files, metadata and subcharts."""
 
-    def __init__(self, source: Files | bytes, allowance: Allowance, place: str = "", depth: int = 0) -> None:
+    def __init__(self, source: Files | bytes, size_budget: SizeBudget, place: str = "", depth: int = 0) -> None:
         """Read a chart from a directory's files or from an archive. `place` is its path in the outermost chart."""
         if depth > MAX_NESTING:
             raise InputError(f"its subcharts are nested more than {MAX_NESTING} levels deep.")
         if isinstance(source, bytes):
-            source = read_archive(source, place.removesuffix("/") or "it", allowance)
+            source = read_archive(source, place.removesuffix("/") or "it", size_budget)
         self._place = place
         self.files: Files = {}
         nested: dict[str, Any] = {}
@@ -45,7 +45,7 @@ class Contents:
                 nested[entry] = content
         # By the name of an archive in charts/, or that of a directory with a slash.
         self.subcharts = {
-            entry: Contents(inner, allowance, f"{place}charts/{entry.removesuffix('/')}/", depth + 1)
+            entry: Contents(inner, size_budget, f"{place}charts/{entry.removesuffix('/')}/", depth + 1)
             for entry, inner in nested.items()
         }
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,8 +15,7 @@ from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import Object
 from ... import _run_store
 from .contents import MAX_NESTING, Contents
-from .files import Allowance, Files, read_directory
-from .versions import satisfies
+from .files import Files, SizeBudget, read_directory
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Directory:
     repositories: set[str] = field(default_factory=set)  # of all dependencies, missing or not
 
 
-def assembled(path: str, allowance: Allowance, depth: int = 0) -> Directory:
+def assembled(path: str, size_budget: SizeBudget, depth: int = 0) -> Directory:
     if depth > MAX_NESTING:
         raise InputError(f"the `file://` dependencies of {path} form a circle. Check their Chart.yaml.")
-    files = read_directory(path, allowance)
+    files = read_directory(path, size_budget)
     summary = summarized(files)
     outdated = tuple(f"charts/{entry}" for entry in summary["outdated"])
     kept = {name: content for name, content in files.items() if not name.startswith(outdated)}
@@ -52,7 +52,7 @@ def assembled(path: str, allowance: Allowance, depth: int = 0) -> Directory:
             directory.missing[f"{place}.tgz"] = one
             continue
         source = os.path.normpath(os.path.join(path, one.repository.removeprefix("file://")))
-        inner = assembled(source, allowance, depth + 1)
+        inner = assembled(source, size_budget, depth + 1)
         name, version = inner.summary["name"], inner.summary["version"]
         if name != one.name or not satisfies(version, one.version):
             raise InputError(f"it depends on {one.name} {one.version}, but {source} is {name} {version}.")
@@ -73,7 +73,7 @@ def summarized(source: Files | bytes) -> Object:
 
 
 def _summary(source: Files | bytes) -> Object:
-    chart = Contents(source, Allowance())
+    chart = Contents(source, SizeBudget())
     declared = chart.dependencies
     missing = [
         Missing(one["name"], _locked_version(chart, one), one["repository"])
@@ -107,3 +107,47 @@ def _locked_version(chart: Contents, dependency: dict[str, str]) -> str:
             if one["name"] == dependency["name"] and satisfies(one["version"], dependency["version"]):
                 return one["version"]
     return dependency["version"]
+
+
+# Decide, without starting helm, whether a dependency's version is in the range that Chart.yaml asks for.
+
+
+_VERSION = r"v?([\dxX*]+(?:\.[\dxX*]+){0,2})(?:-([\w.-]+))?(?:\+[\w.-]+)?"
+_TERM = re.compile(rf"(!=|[<>]=?|=[<>]?|~>?|\^)?\s*{_VERSION}")
+
+
+def satisfies(version: str, constraint: str) -> bool:
+    """Tell whether a version meets a constraint.
+
+    A pre-release counts as its release, unless a term names one. What cannot be read passes, for Helm to judge.
+    """
+    own = re.fullmatch(_VERSION, version)
+    if not own or _TERM.sub("", constraint).strip(" ,|-"):
+        return True
+    numbers = (*_numbers(own[1]), 0, 0, 0)[:3]
+    return any(
+        all(_holds(numbers, own[2] or "", *term) for term in _TERM.findall(alternative))
+        for alternative in re.sub(r"(\S+)\s+-\s+(\S+)", r">=\1 <=\2", constraint).split("||")
+    )
+
+
+def _holds(numbers: tuple[int, ...], suffix: str, operator: str, bound_text: str, bound_suffix: str) -> bool:
+    bound = _numbers(bound_text)
+    own, other = (numbers[: len(bound)], _rank(suffix)), (bound, _rank(bound_suffix))
+    is_exact = len(bound) == 3 and (bound_suffix or operator in ("", "=", "!="))
+    order = (own > other) - (own < other) if is_exact else (own[0] > bound) - (own[0] < bound)
+    if operator.startswith("~"):
+        return order >= 0 and numbers[: len(bound[:2])] == bound[:2]
+    if operator == "^":
+        fixed = next((place + 1 for place, number in enumerate(bound) if number), len(bound))
+        return order >= 0 and numbers[:fixed] == bound[:fixed]
+    return order != 0 if operator == "!=" else "<=>"[order + 1] in (operator or "=")
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    """Return the numbers of a version up to its first wildcard."""
+    return tuple(map(int, re.findall(r"\d{1,20}", re.split(r"[xX*]", text)[0])))
+
+
+def _rank(suffix: str) -> tuple[bool, list[tuple[bool, int, str]]]:
+    return not suffix, [(not part.isdigit(), len(part) * part.isdigit(), part) for part in suffix.split(".")]

@@ -23,7 +23,7 @@ MAX_FILES = 20_000
 IGNORE_FILE = ".helmignore"
 
 
-class Allowance:
+class SizeBudget:
     """Limit the total size and number of files of a chart and all its subcharts."""
 
     def __init__(self) -> None:
@@ -39,22 +39,22 @@ class Allowance:
             )
 
 
-def read_file(path: str, allowance: Allowance) -> bytes:
+def read_file(path: str, size_budget: SizeBudget) -> bytes:
     try:
         if not os.path.isfile(path):
             raise InputError(f"{path} is not a regular file. Remove it, or list it in {IGNORE_FILE}.")
-        allowance.spend(os.path.getsize(path))
+        size_budget.spend(os.path.getsize(path))
         with open(path, "rb", buffering=0) as file:
             return file.readall().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from None
 
 
-def read_directory(root: str, allowance: Allowance) -> Files:
+def read_directory(root: str, size_budget: SizeBudget) -> Files:
     if not os.path.exists(os.path.join(root, "Chart.yaml")):
         raise InputError(f"{root} has no Chart.yaml. Give the directory that holds it.")
     rules = os.path.join(root, IGNORE_FILE)
-    is_ignored = _ignoring(os.fsdecode(read_file(rules, allowance)) if os.path.exists(rules) else "")
+    is_ignored = _ignoring(os.fsdecode(read_file(rules, size_budget)) if os.path.exists(rules) else "")
     files, pending = {}, [""]
     try:
         while pending:
@@ -64,24 +64,24 @@ def read_directory(root: str, allowance: Allowance) -> Files:
                 if entry.name == ".git" or name == IGNORE_FILE or is_ignored(name, is_directory):
                     continue
                 if is_directory:
-                    allowance.spend(0)
+                    size_budget.spend(0)
                     pending.append(f"{name}/")
                 else:
-                    files[name] = read_file(entry.path, allowance)
+                    files[name] = read_file(entry.path, size_budget)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read ({error.strerror}).") from None
     return files
 
 
-def read_archive(content: bytes, name: str, allowance: Allowance) -> Files:
+def read_archive(content: bytes, name: str, size_budget: SizeBudget) -> Files:
     files = {}
     try:
         # Unzipped first, so that the limit also holds for what tar's headers claim.
-        packed = gzip.GzipFile(fileobj=io.BytesIO(content)).read(allowance.size + 1)
-        allowance.spend(len(packed))
+        packed = gzip.GzipFile(fileobj=io.BytesIO(content)).read(size_budget.size + 1)
+        size_budget.spend(len(packed))
         with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
             for member in archive:
-                allowance.spend(member.size if member.issparse() else 0)
+                size_budget.spend(member.size if member.issparse() else 0)
                 if member.isfile() and (file := archive.extractfile(member)):
                     path = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
                     files[path] = file.read().removeprefix(codecs.BOM_UTF8)

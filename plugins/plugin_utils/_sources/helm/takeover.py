@@ -9,13 +9,15 @@ from ....module_utils._kube.errors import InputError
 from ....module_utils._manifest.document import Document
 from ....module_utils._manifest.hooks import hook_of
 from ....module_utils._manifest.identity import Identity, group_kind, identify
-from ....module_utils._work.model.work import DATA_KINDS
-from ....module_utils._work.spoke.helm_releases import HelmRelease, marked_release
-from .orders import Order
-from .view import View
+from ....module_utils._model.work import DATA_KINDS
+from ....module_utils._spoke.helm_releases import HelmRelease, marked_release
+from .cluster import ClusterView
+from .request import ChartRequest
 
 
-def unrecorded_release(order: Order, view: View, documents: Sequence[Document], refusal: str) -> HelmRelease | None:
+def unrecorded_release(
+    chart_request: ChartRequest, view: ClusterView, documents: Sequence[Document], refusal: str
+) -> HelmRelease | None:
     """Recognise a release whose records were not found by Helm's marks on the chart's objects.
 
     Refuse if the objects are another release's, or if `refusal` says that the records may be out of sight.
@@ -24,28 +26,32 @@ def unrecorded_release(order: Order, view: View, documents: Sequence[Document], 
     manifests = (one.body for one in documents if not hook_of(one.body) and group_kind(one.body) not in DATA_KINDS)
     marked = view.marked_by_helm(manifests)
     telling = [one for one in marked if annotation(one, "helm.sh/resource-policy") != "keep"]
-    own = f"{order.namespace}/{order.release}"
+    own = f"{chart_request.namespace}/{chart_request.release}"
     if foreign := next((one for one in telling if marked_release(one) != own), None):
         raise InputError(
-            f"{order.chart.origin}: {identify(foreign)} on {view.cluster} belongs to the Helm release "
+            f"{chart_request.chart.origin}: {identify(foreign)} on {view.cluster} belongs to the Helm release "
             f"{marked_release(foreign)}, not to {own}. To take that over, set `release_name` and `release_namespace`."
         )
     if telling and refusal:
         raise InputError(
-            f"{order.chart.origin}: {identify(telling[0])} on {view.cluster} belongs to the Helm release {own}, whose "
+            f"{chart_request.chart.origin}: {identify(telling[0])} on {view.cluster} belongs to the Helm "
+            f"release {own}, whose "
             f"records were not found: {refusal}. Set `storage_namespace` to where they are, or grant that right."
         )
     return HelmRelease(marked) if telling else None
 
 
-def leftovers_of(order: Order, view: View, release: HelmRelease, documents: Sequence[Document]) -> list[Identity]:
+def leftovers_of(
+    chart_request: ChartRequest, view: ClusterView, release: HelmRelease, documents: Sequence[Document]
+) -> list[Identity]:
     """Return the release's objects that the chart lacks. Refuse to delete those of a different chart."""
     listed = {identify(one.body) for one in documents}
     leftovers = [one for one in map(identify, release.manifests) if one not in listed] if release.chart else []
-    names = order.chart.names
+    names = chart_request.chart.names
     if leftovers and release.chart not in names:
         raise InputError(
-            f"{order.chart.origin}: the Helm release {order.namespace}/{order.release} on {view.cluster} is of the "
+            f"{chart_request.chart.origin}: "
+            f"the Helm release {chart_request.namespace}/{chart_request.release} on {view.cluster} is of the "
             f"chart {release.chart}, not {names[0]}, and taking it over would delete {leftovers[0]}"
             f"{f' and {len(leftovers) - 1} more' if leftovers[1:] else ''}. Set another `release_name`; or, if "
             f"{names[0]} is to replace {release.chart}, run `helm upgrade` with it first."

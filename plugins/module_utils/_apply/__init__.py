@@ -1,0 +1,1 @@
+"""Read a spoke's live state, and make single objects match their manifests."""

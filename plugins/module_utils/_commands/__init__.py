@@ -1,0 +1,1 @@
+"""Turn each work module's options into a request, and the outcome into its return values."""

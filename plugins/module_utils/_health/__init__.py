@@ -1,0 +1,1 @@
+"""Assess the health of objects and works."""

@@ -1,0 +1,1 @@
+"""Evaluate the checks of Watcher objects and of the watcher module."""

@@ -1,0 +1,1 @@
+"""Run Argo CD's and Helm's hooks."""

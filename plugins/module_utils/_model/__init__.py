@@ -1,0 +1,1 @@
+"""Define the types that the features share, such as works, requests and results."""

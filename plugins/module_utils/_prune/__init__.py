@@ -1,0 +1,1 @@
+"""Delete or orphan the objects that a work no longer lists."""

@@ -1,0 +1,1 @@
+"""Decide, without I/O, which objects may be pruned."""

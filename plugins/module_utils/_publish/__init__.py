@@ -1,0 +1,1 @@
+"""Compile a project's works into ManifestWorks, and write them to the hub."""

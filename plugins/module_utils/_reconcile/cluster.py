@@ -1,0 +1,154 @@
+"""Serving one cluster: register, publish or roll back, run a pass, and take back a release that fails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from .._hub.cluster import Cluster
+from .._kube.errors import HubspokeError, InputError, UnreachableError
+from .._manifest.changes import Failure
+from .._model.release import digests_of
+from .._model.request import ClusterRequest, SyncMode
+from .._model.result import ClusterResult
+from .._releases.rules.rollback import automatic_target
+from .releases import ReleaseRecorder
+from .steps import Steps
+
+
+def reconcile_cluster(cluster: Cluster, request: ClusterRequest) -> ClusterResult:
+    """A failure is in the receipt, beside all that was done before it."""
+    steps = Steps(cluster, request)
+    with _attempt(steps):
+        _take(steps, cluster, request)
+    cluster_result = steps.cluster_result()
+    if cluster_result.failures and request.rolls_back_failure and request.sync_mode and not cluster.check:
+        for project, expected in _releases_at_stake(steps, cluster_result).items():
+            cluster_result = _rolled_back(steps, cluster_result, project, expected)
+    return cluster_result
+
+
+@contextmanager
+def _attempt(steps: Steps) -> Iterator[None]:
+    try:
+        with steps.session.lease:
+            try:
+                yield
+            except UnreachableError:
+                raise
+            except HubspokeError:
+                with suppress(HubspokeError):
+                    steps.tidy()
+                raise
+            steps.tidy()
+    except HubspokeError as error:
+        steps.session.report.fail(error)
+
+
+def _take(steps: Steps, cluster: Cluster, request: ClusterRequest) -> None:
+    if request.history < (1 if request.rolls_back_failure else 0):
+        raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
+    if request.sync_mode and not request.rollback and not cluster.has_agent:
+        steps.session.read_ahead()
+    if cluster.is_paused and request.sync_mode is not SyncMode.OBSERVE:
+        steps.stand_by()
+        return
+    if request.registration:
+        steps.register(request.registration)
+    if request.desired_state:
+        steps.publish(request.desired_state)
+        steps.move_secret_values(request.desired_state)
+    if request.rollback:
+        rollback_planner = steps.rollback_planner(request.rollback.project)
+        steps.restore(
+            rollback_planner,
+            rollback_planner.as_requested(request.rollback, steps.session.report),
+            request.rollback.reason,
+        )
+    if request.sync_mode:
+        steps.run_sync()
+
+
+def _releases_at_stake(steps: Steps, cluster_result: ClusterResult) -> dict[str, Mapping[str, str] | None]:
+    """By project, the digests that this run has published, if it has. A refusal before any of that undoes nothing."""
+    request = steps.session.request
+    if request.desired_state:
+        publisher = steps.publisher
+        return {request.desired_state.project: publisher.digests} if publisher and publisher.is_recorded else {}
+    if cluster_result.works is None:
+        return {}
+    own = {
+        name: one
+        for name, one in ReleaseRecorder(steps.session).own_releases().items()
+        if request.scope.project in ("", name)
+    }
+    if own:
+        return {project: digests_of(release.works) for project, release in own.items()}
+    projects = (
+        {request.scope.project} if request.scope.project else {work["project"] for work in cluster_result.works} - {""}
+    )
+    return {projects.pop() if len(projects) == 1 else "": None}
+
+
+def _rolled_back(
+    first: Steps, cluster_result: ClusterResult, project: str, expected: Mapping[str, str] | None
+) -> ClusterResult:
+    cluster, request = first.session.cluster, first.session.request
+    if not project:
+        return _failing(cluster_result, "not rolled back: this run has published nothing, and names no `project`")
+    # A spoke that has stopped answering is put back on the hub, so that its next pass follows.
+    steps = Steps(
+        cluster,
+        replace(
+            request, scope=replace(request.scope, names=None), budget=None, verifies_spoke=cluster_result.is_reachable
+        ),
+    )
+    steps.session.binding = first.session.binding
+    failed, words = {failure.work for failure in cluster_result.failures}, ""
+    with _attempt(steps):
+        rollback_planner = steps.rollback_planner(project)
+        target = automatic_target(
+            rollback_planner.release_history, rollback_planner.live, request.level, failed, expected
+        )
+        if isinstance(target, str):
+            return _failing(cluster_result, f"not rolled back: {target}")
+        rollback_plan = rollback_planner.to_release(target)
+        if rollback_plan.release_history is None:
+            return _failing(
+                cluster_result, "not rolled back: what would go back is paused, or not among the named works"
+            )
+        revisions = ", ".join(f"{name} to revision {number}" for name, number in rollback_plan.revisions.items())
+        words = revisions or f"to release {target.number}"
+        request.progress(f"rolling back {words}")
+        steps.restore(rollback_planner, rollback_plan, "it failed")
+        steps.run_sync()
+    return _joined(cluster_result, steps.cluster_result(), words)
+
+
+def _failing(cluster_result: ClusterResult, text: str) -> ClusterResult:
+    return replace(cluster_result, failures=(*cluster_result.failures, Failure(text)))
+
+
+def _joined(first: ClusterResult, undone: ClusterResult, words: str) -> ClusterResult:
+    """A work that the rollback did not touch, and that fails as before, is no failure of the rollback."""
+    touched = {"", *(undone.published.replaced if undone.published else ())}
+    news = [one for one in undone.failures if one.work in touched or one not in first.failures]
+    failures = [replace(one, text=f"while rolling back: {one.text}") for one in news] or [
+        Failure(f"rolled back {words}")
+    ]
+    writes = (replace(one, reason=f"rollback: {one.reason}") for one in undone.changes if one.is_write)
+    rolled_back = (
+        {**(first.rolled_back or {}), **undone.rolled_back} if undone.rolled_back is not None else first.rolled_back
+    )
+    return replace(
+        first,
+        changed=first.changed or undone.changed,
+        changes=(*first.changes, *writes),
+        failures=(*first.failures, *failures),
+        warnings=tuple(dict.fromkeys((*first.warnings, *undone.warnings))),
+        is_reachable=first.is_reachable and undone.is_reachable,
+        works=first.works if undone.works is None else undone.works,
+        rolled_back=rolled_back,
+        unpublished=first.unpublished if undone.works is None else undone.unpublished,
+    )

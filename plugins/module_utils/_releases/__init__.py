@@ -1,0 +1,1 @@
+"""Store each project's releases and revisions on the hub, and choose what a rollback restores."""

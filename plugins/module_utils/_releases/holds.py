@@ -1,0 +1,99 @@
+"""Read and write what keeps a release that was rolled back from being deployed again."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from .._hub.api import CLUSTERS
+from .._hub.cluster import Cluster
+from .._hub.install import list_if_served
+from .._hub.project_conditions import DamagedConditionError, ProjectCondition
+from .._kube.client import Client
+from .._kube.errors import ApiError, HubspokeError
+from .._kube.parallel import parallel_map
+from .._kube.resources import Object
+from .._manifest.identity import is_terminating
+from .._manifest.validation import is_dns_label
+from .._model.release import Hold, RollbackRecord
+from .history import ReleaseHistories
+from .model import ReleaseHistory
+from .rules.holds import without_records
+
+# The records hold digests that would confirm a guess at a Secret's value, so the ManagedCluster only points to them.
+_MARKER = ProjectCondition("hubspoke.k8s/RolledBack", "RolledBack", ("1",), "Delete it from the status.")
+
+
+def registrations(hub: Client, known: Collection[str] = ()) -> dict[str, Object]:
+    """Return every ManagedCluster by name. An account that may not list them gets those of `known` that it may read."""
+    try:
+        found = list_if_served(hub, CLUSTERS.path())
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        found = list(filter(None, parallel_map(partial(_readable, hub), filter(is_dns_label, known))))
+    return {one["metadata"]["name"]: one for one in found if not is_terminating(one)}
+
+
+def _readable(hub: Client, name: str) -> Object | None:
+    try:
+        return hub.get(CLUSTERS.path(name=name))
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return None
+
+
+def on_hub(hub: Client, name: str, *, check: bool = False) -> Cluster:
+    """Return a cluster of which only the hub's side can be reached."""
+
+    def out_of_reach() -> Client:
+        raise HubspokeError(f"This run has no connection to {name}.")
+
+    return Cluster(name, hub, out_of_reach, check=check)
+
+
+def read_histories(hub: Client, project: str, clusters: Collection[str]) -> dict[str, ReleaseHistory]:
+    """Read the project's releases on each of these clusters, as far as the account may."""
+    found = parallel_map(lambda name: ReleaseHistories(on_hub(hub, name)).readable.get(project), clusters)
+    return {name: release_history for name, release_history in zip(clusters, found, strict=True) if release_history}
+
+
+def read_holds(hub: Client, project: str, registered: Mapping[str, Object]) -> list[Hold]:
+    marked = [name for name, registration in registered.items() if _is_marked(registration, project)]
+    return [
+        Hold(name, record)
+        for name, release_history in read_histories(hub, project, marked).items()
+        for record in release_history.rollbacks
+    ]
+
+
+def _is_marked(registration: Object, project: str) -> bool:
+    try:
+        return project in _MARKER.read(registration)
+    except DamagedConditionError:
+        return True
+
+
+def mark(cluster: Cluster, project: str) -> None:
+    """Tell the runs for other clusters to read this one's records."""
+
+    def marked(registration: Object | None) -> dict[str, Object]:
+        try:
+            return _MARKER.read(registration) | {project: {}}
+        except DamagedConditionError:
+            return {project: {}}
+
+    _MARKER.update(cluster, marked)
+
+
+def unmark(cluster: Cluster, project: str) -> None:
+    _MARKER.erase(cluster, project)
+
+
+def lift(cluster: Cluster, histories: ReleaseHistories, project: str, records: Collection[RollbackRecord]) -> None:
+    """Delete these records, so that their changes may be deployed again."""
+    if records and not cluster.check:
+        histories.update(project, lambda release_history: release_history and without_records(release_history, records))
+        if not (histories.of(project) or ReleaseHistory()).rollbacks:
+            unmark(cluster, project)

@@ -1,0 +1,1 @@
+"""Decide, without I/O, how a release history changes and what a rollback concerns."""

@@ -1,0 +1,1 @@
+"""Read and write what a spoke stores: live objects, AppliedManifestWorks and Helm's release Secrets."""

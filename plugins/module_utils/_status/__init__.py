@@ -1,0 +1,1 @@
+"""Build a work's status conditions, feedback values and summary, and explain its failures."""

@@ -1,1 +1,0 @@
-"""Evaluate checks on a cluster, and the Watcher objects that list them."""

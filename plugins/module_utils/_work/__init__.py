@@ -1,1 +1,0 @@
-"""Compile, publish, apply and prune ManifestWorks, and report their status."""

@@ -1,1 +1,0 @@
-"""Compile and split works, record them as releases, and write them to the hub."""

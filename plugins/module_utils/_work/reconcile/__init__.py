@@ -1,1 +1,0 @@
-"""Reconcile one cluster: publish its works, then sync its spoke in iterations."""

@@ -1,1 +1,0 @@
-"""Make the engine's decisions, as pure functions of the model."""

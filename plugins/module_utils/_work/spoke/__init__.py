@@ -1,1 +1,0 @@
-"""Read, apply and prune the objects of a spoke."""

@@ -1,1 +1,0 @@
-"""Build the conditions and feedback that a sync writes to a work's status."""

@@ -1,0 +1,54 @@
+"""Describe a chart request: a `helm` entry whose chart and values are read, but not rendered yet."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
+from ....module_utils._manifest.hooks import is_helm_test
+from ....module_utils._manifest.parse import read_documents
+from ....module_utils._manifest.scope import with_namespace
+from ....module_utils._manifest.third_party import without_repeats
+from ....module_utils._memo import cached_property
+from .charts import Chart
+from .values import Values
+
+
+@dataclass(frozen=True)
+class ChartRequest:
+    """A chart request holds a chart with the values, release name and namespace to render it with."""
+
+    chart: Chart
+    values: Values
+    options: Object
+    release: str
+    namespace: str
+
+    @cached_property
+    def digest(self) -> str:
+        """Return a digest of all that a render depends on, except the cluster."""
+        capabilities = self.options["kube_version"], sorted(self.options["api_versions"] or ())
+        facts = [self.chart.digest, self.values.digest, self.release, self.namespace, capabilities]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+
+    def template(self, flags: Sequence[str], looked_up: Sequence[Object] = (), revision: int = 1) -> str:
+        arguments = ["--include-crds", f"--namespace={self.namespace}", *flags]
+        return self.chart.template(
+            [*arguments, "--", self.release, self.chart.path_at(revision)], self.values, looked_up
+        )
+
+    def offline(self) -> list[Document]:
+        """Render the chart as an install, with the capabilities that are built into helm and those of the options."""
+        flags = [f"--kube-version={self.options['kube_version']}"] if self.options["kube_version"] else []
+        flags += [f"--api-versions={version}" for version in self.options["api_versions"] or ()]
+        text = self.template(flags).encode(errors="surrogateescape")
+        return without_repeats(self.placed(read_documents(text, f"{self.chart.origin} (rendered)")))
+
+    def placed(self, documents: Iterable[Document]) -> list[Document]:
+        """Give the documents the release's namespace, and drop those that only `helm test` would run."""
+        delivered = (one for one in documents if not is_helm_test(one.body))
+        return [Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered]
