@@ -1,4 +1,4 @@
-"""One call of a module, which is the same on the controller as on a bastion."""
+"""Perform one call of a module, in the same way on the controller as on a bastion."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _ENCODED = re.compile(r"[A-Za-z0-9+/]{120,}=*")
 
 @dataclass(eq=False)
 class Call:
-    """A module's validated options, with the connections that they name and the report of what is done."""
+    """Hold a module's validated options, the connections that they name, and the report of what is done."""
 
     params: Object
     check: bool
@@ -62,7 +62,7 @@ class Call:
 
     @cached_property
     def _way_to_hub(self) -> tuple[Connection, Transport | None]:
-        """Clusters with the same hub share its credentials and its connections."""
+        """Connect to the hub. Clusters with the same hub share its credentials and its connections."""
 
         def connect() -> tuple[Connection, Transport | None]:
             connection = hub_connection(self["hub"] or {}, self.environ)
@@ -117,7 +117,7 @@ class Call:
         return self.connect(connection, f"cluster {name}")
 
     def rancher(self, options: Object) -> Rancher:
-        """One for each URL, so that a call logs in once."""
+        """Return the Rancher client for these options. There is one for each URL, so that a call logs in once."""
         from ._routes.rancher import Rancher
 
         url = (options.get("url") or "").rstrip("/")
@@ -150,7 +150,7 @@ Answer = TypeVar("Answer")
 
 
 class Query(Generic[Answer]):
-    """A typed request from the controller. A subclass is a dataclass, so that it can travel to a bastion."""
+    """Ask something of a cluster or its hub. A subclass is a dataclass, so that it can travel to a bastion."""
 
     by_name: ClassVar[dict[str, type[Query[Any]]]] = {}
 
@@ -163,12 +163,14 @@ class Query(Generic[Answer]):
 
 
 class Ask(Protocol):
+    """Run a query wherever the job runs, and return its answer."""
+
     def __call__(self, query: Query[Answer], /) -> Answer: ...
 
 
 @dataclass(frozen=True)
 class RemoteRequest:
-    """What a module gets in its option `request`, which Ansible does not log."""
+    """Carry what a module gets in its option `request`, which Ansible does not log."""
 
     private_options: Object  # those that can hold a credential or a manifest
     prepared: Prepared

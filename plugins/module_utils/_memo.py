@@ -1,4 +1,4 @@
-"""Making things once, in a process that serves many clusters on as many threads."""
+"""Cache values in a process that works on many clusters, each on its own thread."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property:
-        """Python 3.11's own has one lock for all instances, so a silent cluster would hold up every other."""
+        """Cache a property without Python 3.11's one lock for all instances, which lets a silent cluster stall all."""
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
             self._compute, self.__doc__ = compute, compute.__doc__
@@ -27,7 +27,7 @@ else:
 
 
 class Shared:
-    """What the clusters of one task have in common. It keeps nothing until it is opened."""
+    """Cache what the clusters of one task have in common. Nothing is kept until `open` is called."""
 
     def __init__(self) -> None:
         self.clusters = 0  # that this process serves
@@ -39,11 +39,11 @@ class Shared:
 
     @property
     def serves_many(self) -> bool:
-        """Then processor time is scarcer than round trips: while one cluster waits, another is served."""
+        """Tell whether this process has so many clusters that processor time is scarcer than round trips."""
         return self.clusters >= _MANY_CLUSTERS
 
     def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        """The result must not be changed. The least recently used go, so that few that differ by cluster stay."""
+        """Return the cached value, or make it. Callers must not change it. The least recently used are evicted."""
         if self.clusters < 2:
             return make()
         with self._lock:

@@ -1,4 +1,4 @@
-"""Stopping the jobs of a process that is interrupted, or that nobody waits for any more."""
+"""Stop the jobs of a process that is interrupted, or that nobody waits for any more."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Claim(Protocol):
-    """Such as a Lease. Nothing is written under it once the process is stopping."""
+    """Stand for something that must be released when the process stops, such as a Lease or a login."""
 
     def release(self) -> None: ...
 
@@ -30,7 +30,7 @@ is_stopping = threading.Event()
 
 @contextmanager
 def stopping_when(is_abandoned: Callable[[], bool]) -> Iterator[None]:
-    """That, or a signal, gives up all claims and ends the process. Only the main thread keeps watch."""
+    """Release all claims and end the process on a signal, or once it is abandoned. Only the main thread watches."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,4 +1,4 @@
-"""What the workers of one ansible-playbook run share: sources read once, and notes from one task to the next.
+"""Share data between the processes of one ansible-playbook run, such as jobs, results and sources read once.
 
 It lives in Ansible's private temporary directory of the run, which stays behind if the run is killed. So all of it is
 encrypted, with a key that is only in the memory of the run's processes.
@@ -23,6 +23,8 @@ _NONCE_BYTES = 12
 
 
 class Access(NamedTuple):
+    """Carry what a process needs to open the store: its directory and its key."""
+
     directory: str
     secret: bytes
 
@@ -97,7 +99,7 @@ def take(topic: str, name: object) -> Any:
 
 
 def is_first(topic: str, name: object) -> bool:
-    """True for one worker alone. Unlike `once`, it makes no other wait."""
+    """Return True to the first caller alone. Unlike `once`, it makes no other caller wait."""
     try:
         _path(topic, name).touch(exist_ok=False)
     except FileExistsError:
@@ -106,7 +108,7 @@ def is_first(topic: str, name: object) -> bool:
 
 
 def once(topic: str, name: object, produce: Callable[[], object]) -> Any:
-    """The first worker to ask produces the value; every other gets the same one, or the same error."""
+    """Produce a value once for the run. Every later caller gets the same value, or the same error."""
     with locked(topic, name):
         stored = read(topic, name)
         if stored is None:

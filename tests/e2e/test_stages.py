@@ -130,7 +130,7 @@ def test_failures_within_the_allowance_stop_nothing_and_one_more_takes_the_stage
     assert (shop.run("v3", "--limit", "canary:cluster4").rc, shop.images) == (0, "v2 v1 v3 v3")
     run = shop.run("v3", hosts={"cluster4": {"hubspoke_spoke": DEAD}}, **back)
     assert (run.rc, shop.images) == (2, "v2 v1 v3 v3")
-    assert "it is put back on the hub, and its next pass follows" in run.output
+    assert "it is put back on the hub, and its next sync follows" in run.output
     assert (shop.run("v3", playbook="reconcile").rc, shop.images) == (0, "v2 v1 v3 v2")
 
     assert (shop.run("v4", "--limit", "cluster1", hubspoke_skip_stages=True).rc, shop.images) == (0, "v4 v1 v3 v2")

@@ -1,4 +1,4 @@
-"""Queries about the releases of many clusters, which any one host's connection to the hub can answer."""
+"""Query the releases of many clusters, through any one host's connection to the hub."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ class ReadHolds(Query[list[Hold]]):
 
 @dataclass(frozen=True)
 class LiftHolds(Query[None]):
+    """Delete these rollback records, so that their changes may be deployed again."""
+
     holds: list[Hold]
 
     def run(self, call: Call) -> None:
@@ -83,6 +85,8 @@ class ReadDigests(Query[dict[str, dict[str, str]]]):
 
 @dataclass(frozen=True)
 class ReadHistories(Query[dict[str, ClusterHistory]]):
+    """Read the project's release history on each of these clusters."""
+
     clusters: list[str]
 
     def run(self, call: Call) -> dict[str, ClusterHistory]:

@@ -1,4 +1,4 @@
-"""Listing a project's releases on one cluster. It takes the hub alone."""
+"""List a project's releases on one cluster, from the hub alone."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Describing works from the hub alone, with nothing in the description that could give a Secret away."""
+"""Describe works from the hub alone, leaving out whatever could give a Secret away."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pausing and resuming a cluster, or some of its works. It takes the hub alone."""
+"""Pause and resume a cluster, or some of its works, on the hub alone."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _resume(call: Call, report: Report) -> None:
 
 
 def _update(cluster: Cluster, change: Callable[[list[Pause]], list[Pause]], *, may_repair: bool = False) -> bool:
-    """Under the Lease, so that no run is still writing when a pause has begun."""
+    """Change the pauses under the Lease, so that no run is still writing when a pause has begun."""
     with Lease(cluster.hub, cluster.name) as lease:
         for _ in range(_ATTEMPTS):
             try:

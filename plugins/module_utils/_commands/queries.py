@@ -1,4 +1,4 @@
-"""Read-only queries that the controller makes before it publishes, such as for a spoke's APIs to render a chart."""
+"""Answer the controller's read-only queries before it publishes, such as for a spoke's APIs to render a chart."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from .._spoke.helm_releases import HelmRelease, marked_release, search_release
 
 @dataclass(frozen=True)
 class Stored:
-    """A work as the hub holds it."""
+    """Describe a work as the hub holds it."""
 
     manifests: list[Object] = field(default_factory=list)
     renders: list[Render] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Spoke:
-    """A spoke's version and APIs, or why it cannot be asked."""
+    """Describe a spoke's version and APIs, or why it cannot be asked."""
 
     obstacle: str = ""
     has_agent: bool = False
@@ -54,6 +54,8 @@ class Spoke:
 
 @dataclass(frozen=True)
 class Outline:
+    """Carry what a run that is limited to some works must know of the project's works on the hub."""
+
     objects: list[Identity]  # of the named works
     cluster_kinds: list[tuple[str, str]]  # the kinds without a namespace that the project's other works define
 
@@ -65,6 +67,8 @@ def _bundles(call: Call) -> dict[str, list[Work]]:
 
 @dataclass(frozen=True)
 class ReadWorks(Query[dict[str, Stored]]):
+    """Read the named works from the hub."""
+
     names: list[str]
 
     def run(self, call: Call) -> dict[str, Stored]:
@@ -94,6 +98,8 @@ class IsRegistered(Query[bool]):
 
 @dataclass(frozen=True)
 class IsPaused(Query[bool]):
+    """Tell whether the cluster is paused as a whole."""
+
     def run(self, call: Call) -> bool:
         return call.cluster.is_paused
 
@@ -115,6 +121,8 @@ class ReadOutline(Query[Outline]):
 
 @dataclass(frozen=True)
 class ReadSpoke(Query[Spoke]):
+    """Read the spoke's version and APIs. Unless `is_required`, a failure is part of the answer."""
+
     is_required: bool
 
     def run(self, call: Call) -> Spoke:
@@ -178,7 +186,7 @@ class FindHelmObjects(Query[list[Object]]):
             try:
                 found = spoke.list(resource.path(namespace), label_selector="app.kubernetes.io/managed-by=Helm")
             except ApiError as error:
-                if error.code not in (403, 404):  # the pass reports those
+                if error.code not in (403, 404):  # the sync reports those
                     raise
                 return []
             named = (one for one in found if one["metadata"]["name"] in names)

@@ -1,4 +1,4 @@
-"""Writing what a cluster would get into a directory, one object to a file, with Secret values masked."""
+"""Write what a cluster would get into a directory, one object to a file, with Secret values masked."""
 
 from __future__ import annotations
 
@@ -53,7 +53,10 @@ def export_works(call: Call, report: Report) -> None:
 
 
 class Directory:
-    """A file is ours if its first line says so and names this very path, so that a user's copy of one is not."""
+    """Manage one cluster's rendered files.
+
+    A file is ours if its first line says so and names this very path, so that a user's copy of one is not.
+    """
 
     def __init__(self, root: Path, cluster: str, project: str) -> None:
         self._root, self._own, self._project = root, root / cluster, project
@@ -62,7 +65,10 @@ class Directory:
         return f"# hubspoke.k8s render, format 1, project {self._project}: {path.relative_to(self._root)}\n".encode()
 
     def paths_for(self, work: str, manifest: Object) -> Iterator[Path]:
-        """The second is for objects whose names differ only in what a file's name cannot hold."""
+        """Yield two paths for an object.
+
+        The second tells apart names that differ only in what a file name cannot hold.
+        """
         identity = identify(manifest)
         words = filter(None, (identity.namespace, identity.kind, identity.name))
         stem = re.sub(r"[^a-z0-9._-]", "-", "_".join(words).lower())[:_LONGEST_STEM]

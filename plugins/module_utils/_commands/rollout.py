@@ -1,4 +1,4 @@
-"""The steps of a rollout, as calls that the controller makes for one cluster."""
+"""Express a rollout's steps as calls that the controller makes for one cluster."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ def observe_works(call: Call, report: Report) -> None:
 
 
 def _report_rollout(call: Call, report: Report) -> None:
-    """Add where the cluster stands in a rollout. What it has proved counts only while the sources say the same."""
+    """Add where the cluster stands in a rollout. What it has verified counts only while the sources say the same."""
     try:
         status = read_status(call.cluster.known_registration, call["compare_project"])
     except HubspokeError as error:
@@ -111,7 +111,7 @@ def level_of(call: Call) -> ReadinessLevel:
 
 
 def _request(call: Call) -> ClusterRequest:
-    """What all steps go by. An option that a module lacks keeps its default."""
+    """Build the part of a request that all modules share. An option that a module lacks keeps its default."""
     given = {"history": call["history"], "timeout": call["wait_timeout"], "watcher_crd": call["watcher_crd"]}
     dry_run_result = _dry_run_result(call)
     return ClusterRequest(
@@ -145,7 +145,7 @@ def with_sync(call: Call, scope: Scope) -> ClusterRequest:
 
 
 def _dry_run_result(call: Call) -> DryRunResult:
-    """Of the plans that earlier tasks have left for this cluster, the one for this hub, however it is reached."""
+    """Return the plan that earlier tasks have left for this cluster on this hub, however the hub is reached."""
     report = call.report
     if not call.check or call.prepared.dry_run_result is None:
         return DryRunResult()
@@ -200,12 +200,12 @@ def only_of(call: Call) -> frozenset[str] | None:
 
 
 def named_works(params: Object) -> tuple[str, ...] | None:
-    """Ansible splits text such as a survey's answer at its commas, and keeps the spaces."""
+    """Return the option `works`, stripped, because Ansible splits text at its commas and keeps the spaces."""
     return None if params.get("works") is None else tuple(name.strip() for name in params["works"])
 
 
 def _field_managers(call: Call) -> tuple[str, ...] | None:
-    """Empty text, such as a survey's blank answer, arrives as one empty name. Only an empty list says none."""
+    """Return the option `field_managers`. Blank text arrives as one empty name and means unset; `[]` means none."""
     given = call["field_managers"]
     return None if given in (None, [""]) else tuple(filter(None, (name.strip() for name in given)))
 

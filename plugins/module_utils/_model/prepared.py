@@ -1,4 +1,4 @@
-"""What the controller prepares for a call, beside the module's options."""
+"""Define what the controller prepares for a call, beside the module's options."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ HUB_ID = "_hub_id"  # in the result of check mode: the hub that its plan is for
 
 @dataclass(frozen=True)
 class DryRunResult:
-    """What check mode leaves for later tasks about one cluster on one hub, since it writes nothing to the hub."""
+    """Carry what check mode leaves for later tasks about one cluster on one hub, since it writes nothing there."""
 
     registered: bool = False
     reclaimed: bool = False
-    desired_states: list[Object] = field(default_factory=list)  # prepared, and not yet met by a pass
+    desired_states: list[Object] = field(default_factory=list)  # prepared, and not yet shown by a sync
     leaving: list[str] = field(default_factory=list)  # works that would be gone
 
 
 @dataclass
 class Prepared:
-    """What only the controller can read or know. It travels to a bastion as JSON."""
+    """Carry what only the controller can read or know. It travels to a bastion as JSON."""
 
     run: Run = NO_RUN
     desired_state: Object = field(default_factory=dict)  # the works to publish, with their sources read

@@ -1,4 +1,4 @@
-"""What is asked of one cluster. Modules differ only in the steps that they ask for."""
+"""Define what is asked of one cluster. Modules differ only in the steps that they ask for."""
 
 from __future__ import annotations
 
@@ -16,13 +16,15 @@ from .scope import ALL_WORKS, Scope
 
 @dataclass(frozen=True)
 class Registration:
+    """Ask for a cluster to be registered on the hub."""
+
     reaches_spoke: bool = True
     reclaims: bool = False
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The releases of one cluster that belong to the fleet's latest release. It is empty if the cluster has none."""
+    """Name a cluster's releases that belong to the fleet's latest release. It is empty if the cluster has none."""
 
     whole: int = 0  # the number of the top release, if that goes back as a whole
     works: Mapping[str, int] = field(default_factory=dict)  # or, by work, that of the release which last changed it
@@ -30,7 +32,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class FleetHolds:
-    """What the controller has found out about the rollbacks on all clusters."""
+    """Carry what the controller has found out about the rollbacks on all clusters."""
 
     holds: tuple[Hold, ...] = ()
     lifted: tuple[RollbackRecord, ...] = ()  # records that no longer count
@@ -39,6 +41,8 @@ class FleetHolds:
 
 @dataclass(frozen=True)
 class Rollback:
+    """Ask for a project, or some of its works, to be rolled back."""
+
     project: str
     works: tuple[str, ...] = ()  # none stands for the whole release
     revision: int | None = None
@@ -49,6 +53,8 @@ class Rollback:
 
 
 class SyncMode(Enum):
+    """Say whether a sync applies, observes, or does both."""
+
     APPLY = auto()  # the first half of the status only
     APPLY_AND_OBSERVE = auto()
     OBSERVE = auto()
@@ -56,7 +62,7 @@ class SyncMode(Enum):
 
 @dataclass(frozen=True)
 class DryRunState:
-    """What earlier tasks of a run in check mode would have done to this cluster on this hub."""
+    """Describe what earlier tasks of a run in check mode would have done to this cluster on this hub."""
 
     registered: bool = False
     reclaimed: bool = False
@@ -64,20 +70,22 @@ class DryRunState:
 
 
 class ReleaseObserver:
-    """Hears of each change to a project's works on a cluster. This one does nothing about it."""
+    """Receive notice of each change to a project's works on a cluster. This base class ignores them."""
 
     def releasing(self, project: str, works: Collection[str], latest: int) -> None:
-        """These works are about to get new content. `latest` is the highest release number so far."""
+        """Note that these works are about to get new content. `latest` is the highest release number so far."""
 
     def rolling_back(self, project: str) -> None:
-        """A rollback is about to write."""
+        """Note that a rollback is about to write."""
 
     def rolled_back(self, project: str, release: int) -> None:
-        """A rollback has put the hub back on this release."""
+        """Note that a rollback has put the hub back on this release."""
 
 
 @dataclass(frozen=True)
 class ClusterRequest:
+    """List the steps to take on one cluster, and their settings."""
+
     # The steps, in order.
     registration: Registration | None = None
     desired_state: DesiredState | None = None
@@ -86,7 +94,7 @@ class ClusterRequest:
     rolls_back_failure: bool = False
 
     run: Run = NO_RUN
-    is_barred: bool = False  # from a new release; what the hub holds is still served
+    is_barred: bool = False  # from a new release; what the hub holds is still synced
     redeploys: bool = False  # a release that was rolled back, or that is older than the one that runs
     holds: FleetHolds | None = None  # None has the hub asked
     baseline: Mapping[str, str] | None = None  # the works' digests when the run began; it replaces no later ones
@@ -99,7 +107,7 @@ class ClusterRequest:
     level: ReadinessLevel = ReadinessLevel.NONE  # what to wait for
     timeout: float = 300
     watcher_crd: bool = False  # install it even if no work lists a Watcher
-    evict_after: int | None = None  # seconds; None keeps stray records for ever
+    evict_after: int | None = None  # seconds; None keeps stray AppliedManifestWorks for ever
     field_managers: tuple[str, ...] | None = None  # those of people and earlier deployers; None is the known tools
     health_scripts: Mapping[str, str] = field(default_factory=dict)  # Lua, by GROUP/KIND with wildcards
     dry_run_state: DryRunState = DryRunState()

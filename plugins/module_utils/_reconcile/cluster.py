@@ -1,4 +1,4 @@
-"""Serving one cluster: register, publish or roll back, run a pass, and take back a release that fails."""
+"""Reconcile one cluster: register it, publish or roll back, sync it, and roll back a release that fails."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ from .steps import Steps
 
 
 def reconcile_cluster(cluster: Cluster, request: ClusterRequest) -> ClusterResult:
-    """A failure is in the receipt, beside all that was done before it."""
+    """Register, publish and sync one cluster, as requested.
+
+    Failures are returned in the result, with the changes made before them.
+    """
     steps = Steps(cluster, request)
     with _attempt(steps):
         _take(steps, cluster, request)
@@ -71,7 +74,10 @@ def _take(steps: Steps, cluster: Cluster, request: ClusterRequest) -> None:
 
 
 def _releases_at_stake(steps: Steps, cluster_result: ClusterResult) -> dict[str, Mapping[str, str] | None]:
-    """By project, the digests that this run has published, if it has. A refusal before any of that undoes nothing."""
+    """Return the projects to roll back, each with the digests that this run has published, if it has.
+
+    A refusal before anything was published rolls nothing back.
+    """
     request = steps.session.request
     if request.desired_state:
         publisher = steps.publisher
@@ -97,7 +103,7 @@ def _rolled_back(
     cluster, request = first.session.cluster, first.session.request
     if not project:
         return _failing(cluster_result, "not rolled back: this run has published nothing, and names no `project`")
-    # A spoke that has stopped answering is put back on the hub, so that its next pass follows.
+    # A spoke that has stopped answering is rolled back on the hub, so that its next sync follows.
     steps = Steps(
         cluster,
         replace(
@@ -131,7 +137,10 @@ def _failing(cluster_result: ClusterResult, text: str) -> ClusterResult:
 
 
 def _joined(first: ClusterResult, undone: ClusterResult, words: str) -> ClusterResult:
-    """A work that the rollback did not touch, and that fails as before, is no failure of the rollback."""
+    """Join the results of a failed release and its rollback.
+
+    A work that the rollback did not touch, and that fails as before, is no failure of the rollback.
+    """
     touched = {"", *(undone.published.replaced if undone.published else ())}
     news = [one for one in undone.failures if one.work in touched or one not in first.failures]
     failures = [replace(one, text=f"while rolling back: {one.text}") for one in news] or [

@@ -24,6 +24,8 @@ from .session import Session
 
 
 class Holds:
+    """Decide which of one cluster's works are held back, and keep its rollback records."""
+
     def __init__(self, session: Session) -> None:
         self._session, self._cluster, self._request = session, session.cluster, session.request
         self._project = ""
@@ -31,7 +33,7 @@ class Holds:
         self.held: dict[str, str] = {}  # why each work keeps its present content
 
     def admitted(self, desired_state: DesiredState, works: Mapping[str, Work]) -> DesiredState:
-        """Return the publication without the works that are held back, or itself if there are none."""
+        """Return the desired state without the works that are held back, or the same object if there are none."""
         if desired_state.unlisted is Unlisted.REMOVE or not self._request.history:
             return desired_state
         self._project, name = desired_state.project, self._cluster.name
@@ -62,7 +64,10 @@ class Holds:
         return FleetHolds(tuple(read_holds(hub, self._project, others)))
 
     def _is_in_force(self, hold: Hold) -> bool:
-        """Where this very run has rolled another cluster back, its `max_failures` decides whether it goes on."""
+        """Tell whether a rollback holds here.
+
+        Where this very run has rolled another cluster back, `max_failures` decides instead.
+        """
         is_ours = bool(hold.record.run_id) and hold.record.run_id == self._request.run.id
         return not (is_ours and hold.cluster != self._cluster.name) and hold.record not in self._fleet.lifted
 
@@ -93,7 +98,7 @@ class Holds:
         lift(self._cluster, self._session.histories, project, records)
 
     def recorded(self, rollback_planner: RollbackPlanner, rollback_plan: RollbackPlan, reason: str) -> RollbackPlan:
-        """Note what a rollback undoes. With a stack, that is part of the one write which begins the rollback."""
+        """Record what a rollback undoes. Where the plan rewrites the release history, both are one write."""
         run, moment, project = self._request.run, precise_timestamp(), rollback_plan.desired_state.project
         records = [
             RollbackRecord(one, run.id, run.by, moment, reason)
@@ -111,7 +116,7 @@ class Holds:
 
 
 def proposal_of(desired_state: DesiredState, works: Mapping[str, Work]) -> Proposal:
-    """Compare a publication with a cluster's works, of which metadata is enough."""
+    """Compare a desired state with a cluster's works, of which metadata is enough."""
     in_parts = split(desired_state, works)
     digests: dict[str, list[str]] = {}
     changing = set()

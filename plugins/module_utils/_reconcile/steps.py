@@ -1,4 +1,4 @@
-"""The steps that a request can ask for."""
+"""Carry out the steps that a request can ask for: register, publish, roll back and sync."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ from .sync import Sync
 
 
 class Steps:
+    """Run one request's steps on one cluster, and collect its result."""
+
     def __init__(self, cluster: Cluster, request: ClusterRequest) -> None:
         self.session = Session(cluster, request)
         self.publisher: Publisher | None = None
@@ -51,7 +53,7 @@ class Steps:
         self._stored: Mapping[str, Work] = {}
         self._rolled_back: Mapping[str, int] | None = None
         self.is_withheld = False
-        self._skips = Holds(self.session)
+        self._holds = Holds(self.session)
 
     def cluster_result(self) -> ClusterResult:
         report, sources = self._report, self._request.sources
@@ -68,14 +70,14 @@ class Steps:
             rolled_back=self._rolled_back,
             pauses=tuple(one for one in pauses if one.work == WHOLE_CLUSTER or self._request.scope.admits(one.work)),
             is_withheld=self.is_withheld,
-            held=self._skips.held,
+            held=self._holds.held,
             is_overtaken=self.session.is_overtaken,
             stored=self._stored,
             unpublished=None if in_sync is None else tuple(sorted(in_sync.keys() - staying(self._stored).keys())),
         )
 
     def stand_by(self) -> None:
-        """For a cluster that is paused as a whole. Its spoke need not answer."""
+        """Report on a cluster that is paused as a whole, without contacting its spoke."""
         if self._request.desired_state or self._request.rollback:
             self._published = Published({}, (), {}, 0)
         if self._request.sync_mode:
@@ -109,7 +111,7 @@ class Steps:
         works = list_works(cluster, metadata_only=True) if known is None else known
         desired_state = declared
         renaming, self.publisher = self._after_renaming(desired_state, works)
-        if self.publisher.has_changes and (desired_state := self._skips.admitted(declared, works)) is not declared:
+        if self.publisher.has_changes and (desired_state := self._holds.admitted(declared, works)) is not declared:
             renaming, self.publisher = self._after_renaming(desired_state, works)
         if cluster.check:
             self._planned.append(desired_state)
@@ -128,18 +130,18 @@ class Steps:
         current = self._works_under_lease(known)
         if versions_of(current) != versions_of(works):  # such as by a rollback that had the Lease
             session.histories.read()
-            desired_state = self._skips.admitted(declared, current)
-        self._skips.require_baseline(desired_state, current)
+            desired_state = self._holds.admitted(declared, current)
+        self._holds.require_baseline(desired_state, current)
         self._write(desired_state.avoiding(session.paused), self._renamed(desired_state, current), None)
-        self._skips.lift_superseded(desired_state.project)
+        self._holds.lift_superseded(desired_state.project)
 
     def is_new_release(self, desired_state: DesiredState) -> bool:
         works = list_works(self._cluster, metadata_only=True)
-        renaming, publisher = self._after_renaming(self._skips.admitted(desired_state, works), works)
+        renaming, publisher = self._after_renaming(self._holds.admitted(desired_state, works), works)
         return bool(renaming.names) or publisher.is_new_release
 
     def _withhold(self) -> None:
-        """The pass only repairs drift. The health of the release before is not this run's to wait for."""
+        """Withhold the new release, so that the sync only repairs drift and does not wait for the old one's health."""
         self.is_withheld, request = True, self.session.request
         self.session.request = replace(request, level=min(request.level, ReadinessLevel.APPLIED))
 
@@ -197,7 +199,7 @@ class Steps:
         )
 
     def rollback_planner(self, project: str) -> RollbackPlanner:
-        """The Lease is taken first, so that what it chooses from stands still."""
+        """Take the Lease, so that the releases stand still, and return a planner for the project's rollback."""
         cluster, session = self._cluster, self.session
         if cluster.registration is None:
             raise HubspokeError(f"The hub at {cluster.hub.server} does not know {cluster.name}. Check the name.")
@@ -210,7 +212,7 @@ class Steps:
         )
 
     def restore(self, rollback_planner: RollbackPlanner, rollback_plan: RollbackPlan, reason: str) -> None:
-        rollback_plan = self._skips.recorded(rollback_planner, rollback_plan, reason)
+        rollback_plan = self._holds.recorded(rollback_planner, rollback_plan, reason)
         self._rolled_back = rollback_plan.revisions
         self._report.warnings += rollback_planner.warnings(rollback_plan)
         if self._cluster.check:
@@ -226,7 +228,7 @@ class Steps:
             self._write(rollback_plan.desired_state, rollback_planner.works, rollback_plan.release_history)
             if rollback_plan.release_history:
                 observer.rolled_back(project, rollback_plan.release_history.standing[-1].number)
-        finally:  # the pass tells what becomes of each object
+        finally:  # the sync tells what becomes of each object
             self._report.changed |= bool(rollback_plan.release_history) or any(
                 one.is_write for one in self._report.changes[shown:]
             )
@@ -276,7 +278,7 @@ class Steps:
             self._published = publisher.publish(session.lease.require_valid, seen, report, chosen)
             session.known_works = None if self._published.removed else publisher.works
         if desired_state.unlisted is not Unlisted.KEEP and not cluster.has_agent:
-            for change in report.changes[shown:]:  # the pass shows these differences, object by object
+            for change in report.changes[shown:]:  # the sync shows these differences, object by object
                 change.showing(None, None)
 
     def _require_namespace(self) -> None:

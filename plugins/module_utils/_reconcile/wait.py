@@ -28,14 +28,18 @@ from .._releases.rules.history import Live
 from .._spoke.objects import LiveObjects
 from .session import Session
 
-# How long a pass waits for a deletion that someone else asked for. A later pass finishes it.
+# How long a sync waits for a deletion that someone else asked for. A later sync finishes it.
 _DELETION_GRACE = 3.0
 _OVERTAKEN = "another run has changed it since this one published it"
 
 
 class Awaited:
+    """Judge whether the works that a sync waits for are ready."""
+
     def __init__(self, session: Session, published: Published | None, own: Mapping[str, Release]) -> None:
-        """`published` is by this very task. Otherwise `own` tells, by project, what earlier tasks have published."""
+        """Wait for what this task has `published`, or else for what earlier tasks have, which `own`
+        gives by project.
+        """
         self._session = session
         self._request = session.request
         self._published = published
@@ -51,7 +55,10 @@ class Awaited:
         deleting: Mapping[str, list[str]],
         failed: Collection[str] = (),
     ) -> Readiness:
-        """`works` are those in scope that the hub still has. Of those that have `failed`, no more need be said."""
+        """Return what has failed and what is still awaited.
+
+        `works` are those in scope that the hub still has. Those in `failed` are not judged again.
+        """
         level, cluster = self._request.level, self._session.cluster
         if cluster.check:  # of all that a wait can find, only this is known beforehand
             complete = (work for work in works if work.complete and work.bundle not in failed)
@@ -73,14 +80,14 @@ class Awaited:
             ):
                 readiness.waiting += causes
             else:
-                self._session.report.warn(f"{cluster.name}: {causes[0].text}. A later pass will finish it.")
+                self._session.report.warn(f"{cluster.name}: {causes[0].text}. A later sync will finish it.")
         return readiness
 
     def note(self, works: Mapping[str, Work]) -> None:
         self._seen.update(works, (annotation(work.body, DECLARED_AS) for work in works.values()))
 
     def _is_awaited(self, work: Work) -> bool:
-        """A run that publishes does not wait for other people's projects."""
+        """Tell whether to wait for a work. A run that publishes does not wait for other people's projects."""
         if self._published:
             return work.name in self._published.generations
         return not (self._own and work.project) or work.project in self._own

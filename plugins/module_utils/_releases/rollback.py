@@ -1,4 +1,4 @@
-"""Choosing what a rollback returns to. It publishes old content as new revisions."""
+"""Choose what a rollback returns to. Old content is published as new revisions."""
 
 from __future__ import annotations
 
@@ -33,12 +33,16 @@ from .rules.rollback import running_at
 
 @dataclass(frozen=True)
 class RollbackPlan:
+    """Describe the works and the release history that a rollback is to write."""
+
     desired_state: DesiredState
     release_history: ReleaseHistory | None  # as the rollback leaves it; None if it makes a new release instead
     revisions: Mapping[str, int]  # that each work is put back on
 
 
 class RollbackPlanner:
+    """Plan a rollback of one project on one cluster."""
+
     def __init__(
         self, cluster: Cluster, project: str, history: ProjectHistory, works: Mapping[str, Work], scope: Scope
     ) -> None:
@@ -134,7 +138,7 @@ class RollbackPlanner:
         )
 
     def to_release(self, target: Release, names: tuple[str, ...] = ()) -> RollbackPlan:
-        """As far as the scope, and any `names`, allow."""
+        """Plan the return to a release, as far as the scope and any `names` allow."""
         top = self.release_history.standing[-1]
         if target.number == top.number:
             return self._restoration(self.release_history) if top.rolls_back else self._nothing()
@@ -158,7 +162,7 @@ class RollbackPlanner:
         return self._partly(revision_refs)
 
     def _partly(self, revision_refs: Mapping[str, tuple[int, RevisionRef | None]]) -> RollbackPlan:
-        """What had moved to these works from another, which is not going back, stays."""
+        """Plan a rollback of some works. Objects that had moved to them from a work which is not rolled back stay."""
         rollback_plan = self._unopposed(self._restoration(rewound(self.release_history, revision_refs)))
         targets = [
             release
@@ -240,7 +244,7 @@ class RollbackPlanner:
         return desired
 
     def _unopposed(self, rollback_plan: RollbackPlan) -> RollbackPlan:
-        """Going back with some works only must not claim an object that has since moved to another."""
+        """Refuse a partial rollback that would take an object which has since moved to another work."""
         works = rollback_plan.desired_state.works
         changing = {desired.name for desired in works.present}
         others = {

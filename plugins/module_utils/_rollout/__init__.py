@@ -1,1 +1,1 @@
-"""Roll a release out to the fleet in stages and batches, and take it back if a stage fails."""
+"""Roll a release out to the fleet in stages and batches, and roll it back if a stage fails."""

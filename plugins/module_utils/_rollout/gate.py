@@ -1,4 +1,4 @@
-"""Find out whether earlier stages have proved the release: in this run, in an earlier one, or in another AWX slice."""
+"""Find out whether earlier stages have verified the release: in this run, an earlier one, or another AWX slice."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from .rules import Blocker, Cause, blocker
 
 
 class Gate:
+    """Keep a release from a stage until the stages before it have verified it."""
+
     def __init__(self, progress: Progress, store: RolloutStore) -> None:
         self._progress, self._store, self._rollout = progress, store, progress.rollout
 
     def blocker(self, position: int) -> Blocker | None:
-        """Return the first stage before this one that has not proved the release, by the statuses last read."""
+        """Return the first stage before this one that has not verified the release, by the statuses last read."""
         earlier = () if self._rollout.skips_stages else self._rollout.stages[:position]
         return next(filter(None, (blocker(stage, self._progress.phases_of(stage)) for stage in earlier)), None)
 

@@ -13,7 +13,7 @@ from .progress import Progress, RolloutStore
 
 
 class Fleet(Protocol):
-    """The clusters that a run serves. A cluster's fault is its result, and never an exception."""
+    """Run a rollout's steps on this run's clusters. A cluster's fault is its result, and never an exception."""
 
     def run(self, step: Step, requests: Mapping[str, StepRequest]) -> dict[str, StepResult]: ...
 
@@ -34,6 +34,8 @@ class Fleet(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
+    """Describe how a run's rollout has ended."""
+
     phases: dict[str, Phase]
     stop: str  # why the rollout has not ended, if it has not
     has_failed: bool
@@ -70,7 +72,7 @@ def run_rollout(rollout: Rollout, fleet: Fleet, store: RolloutStore, unfit: Coll
 def _past_gate(
     gate: Gate, progress: Progress, fleet: Fleet, step: Step, requests: dict[str, StepRequest]
 ) -> dict[str, StepRequest]:
-    """Let a new release through only once the earlier stages have proved it. Repairs of drift always pass."""
+    """Let a new release through only once the earlier stages have verified it. Repairs of drift always go through."""
     if not gate.blocker(step.position):
         return requests
     waiting = fleet.with_new_release(requests)

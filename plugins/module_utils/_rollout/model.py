@@ -1,4 +1,4 @@
-"""The stages and steps of a rollout, and where a cluster stands in one."""
+"""Define the stages and steps of a rollout, and where a cluster stands in one."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ ALL_WORKS = "*"  # in place of names that were not recorded, or that are too man
 
 
 class Phase(StrEnum):
+    """Name how far a cluster has come in a rollout. The hub stores these values."""
+
     PENDING = "pending"
     DEPLOYING = "deploying"
     SOAKING = "soaking"
@@ -35,7 +37,7 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class RolloutStatus:
-    """Where one cluster stands in one project's rollout. The hub keeps it, so that any run can go on from it."""
+    """Describe where one cluster stands in one project's rollout. The hub keeps it, so that any run can resume."""
 
     stage: str = ""
     position: int = 0  # of the stage
@@ -69,7 +71,7 @@ class RolloutStatus:
 
 @dataclass(frozen=True)
 class Observation:
-    """What the hub holds for a cluster that this run has not served."""
+    """Describe what the hub holds for a cluster that this run has not reconciled."""
 
     digest: str
     is_healthy: bool
@@ -79,6 +81,8 @@ class Observation:
 
 @dataclass(frozen=True)
 class Stage:
+    """Describe a set of clusters that get a release together, and what they must show before the next set does."""
+
     name: str  # empty for the one stage of hubspoke_serial
     members: list[str]  # in the inventory, whatever the limit
     serial: list[int | str] = field(default_factory=list)
@@ -91,6 +95,8 @@ class Stage:
 
 
 class Action(StrEnum):
+    """Name what a step does. The value begins the step's title."""
+
     DEPLOY = "Deploy to"
     SOAK = "Soak"
     ROLL_BACK = "Roll back"
@@ -98,6 +104,8 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Step:
+    """Describe one batch, soak or rollback of a stage."""
+
     action: Action
     position: int  # of the stage
     hosts: list[str]
@@ -106,25 +114,25 @@ class Step:
 
 @dataclass(frozen=True)
 class StepRequest:
-    """What one cluster is to do in a step."""
+    """Describe what one cluster is to do in a step."""
 
     action: Action = Action.DEPLOY
     stage: str = ""  # empty for a mere batch, of which the hub keeps nothing
     position: int = 0
     soaks: bool = False
     skips_stages: bool = False
-    is_blocked: bool = False  # an earlier stage has not proved the release, so only drift is repaired
+    is_blocked: bool = False  # an earlier stage has not verified the release, so only drift is repaired
     continues: str = ""  # the id of the run that began this release on an earlier stage
     holds: FleetHolds | None = None
     baseline: Mapping[str, str] | None = None  # the digests of its works when the run began
     until: str = ""  # the end of the soak
     revision_refs: Mapping[str, RevisionRef] = field(default_factory=dict)  # what it must run for the whole soak
-    looks_once: bool = False  # the caller repeats the soak's look, so that no connection is held meanwhile
+    looks_once: bool = False  # the caller repeats the soak's check, so that no connection is held meanwhile
 
 
 @dataclass(frozen=True)
 class StepResult:
-    """What the rollout needs to know of one cluster's step."""
+    """Carry what the rollout needs to know of one cluster's step."""
 
     phase: Phase
     status: RolloutStatus = RolloutStatus()  # as the step has left it on the hub
@@ -136,7 +144,7 @@ class StepResult:
 
 @dataclass(frozen=True)
 class Rollout:
-    """The settings of one run's rollout."""
+    """Hold the settings of one run's rollout, and derive its steps."""
 
     stages: list[Stage]
     hosts: list[str]  # that this run serves
@@ -185,7 +193,7 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Stop:
-    """Why a rollout does not go on."""
+    """Say why a rollout does not go on."""
 
     text: str
     is_failure: bool = True

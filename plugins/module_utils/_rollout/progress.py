@@ -16,7 +16,7 @@ from .rules import Blocker, Cause
 
 
 class RolloutStore(Protocol):
-    """The hub, as a rollout in named stages uses it."""
+    """Read and write the hub for a rollout in named stages."""
 
     def statuses(self) -> dict[str, RolloutStatus]: ...
 
@@ -30,6 +30,8 @@ class RolloutStore(Protocol):
 
 
 class Progress:
+    """Track each cluster's phase in this run, beside the statuses that the hub holds."""
+
     def __init__(self, rollout: Rollout, store: RolloutStore, unfit: Collection[str]) -> None:
         self.rollout, self._store, self._unfit = rollout, store, set(unfit)
         self.listed = {*rollout.skipped, *(host for stage in rollout.stages for host in stage.members)}
@@ -39,7 +41,7 @@ class Progress:
         self._idle = ""  # why a stage waits, which is no failure
         self._has_refused = False
         self._results: dict[str, StepResult] = {}
-        self._noted_failures = set(unfit)  # a slip in a host's options says nothing of the release
+        self._noted_failures = set(unfit)  # a mistake in a host's options says nothing of the release
         self._observed: dict[tuple[str, RolloutStatus], Observation] = {}
         self.refresh()
         self._old_failures = {name: one.since for name, one in self.statuses.items() if one.phase is Phase.FAILED}
@@ -119,7 +121,7 @@ class Progress:
         return True
 
     def _halt(self, stop: Stop | None) -> None:
-        """The first reason stands, unless a later one rolls the release back."""
+        """Stop the rollout. The first reason stands, unless a later one rolls the release back."""
         if stop and (not self.stop or (stop.rolling_back and self.stop.is_stored and not self.stop.rolling_back)):
             self.stop = stop
 
@@ -148,7 +150,10 @@ class Progress:
         return [*stage.members, *others]
 
     def failures_in_other_slices(self, stage: Stage) -> list[str]:
-        """One from before this run began does not count, because it may be about to be tried again."""
+        """List the stage's clusters that have failed in other slices.
+
+        A failure from before this run began does not count, because it may be about to be tried again.
+        """
         others = ((name, self.statuses[name]) for name in self._members(stage) if name not in self.listed)
         failed = ((name, one) for name, one in others if one.phase is Phase.FAILED and one.is_about(self.rollout.run))
         return [name for name, status in failed if status.since != self._old_failures.get(name)]
@@ -183,14 +188,14 @@ class Progress:
         self.stops_before(None)
         text, stages = self.reason, self.stop.rolling_back if self.stop else ()
         going = self._reached(stages)
-        keepers = [name for name, one in self.statuses.items() if one.rolling_back or (text and one.stop == text)]
-        candidates = (*keepers, *(name for names in going.values() for name in names), *self.rollout.hosts)
-        status_writer = next((name for name in candidates if name in self.statuses and text), None)
-        others = (name for name, one in self.statuses.items() if name != status_writer and not one.rolling_back)
+        carriers = [name for name, one in self.statuses.items() if one.rolling_back or (text and one.stop == text)]
+        candidates = (*carriers, *(name for names in going.values() for name in names), *self.rollout.hosts)
+        carrier = next((name for name in candidates if name in self.statuses and text), None)
+        others = (name for name, one in self.statuses.items() if name != carrier and not one.rolling_back)
         self._amend(others, lambda status: replace(status, stop=""))
-        if status_writer:
-            rolling_back = stages if going else self.statuses[status_writer].rolling_back
-            self._amend([status_writer], lambda status: replace(status, stop=text, rolling_back=rolling_back))
+        if carrier:
+            rolling_back = stages if going else self.statuses[carrier].rolling_back
+            self._amend([carrier], lambda status: replace(status, stop=text, rolling_back=rolling_back))
         self._note_nothing_new()
         if not text:
             self._close()
@@ -207,7 +212,9 @@ class Progress:
         return {position: names for position, names in reached.items() if names}
 
     def _note_nothing_new(self) -> None:
-        """A cluster has not proved a release that changes only later stages."""
+        """Mark clusters as `nothing new` where the release changes only later stages, since they
+        have not verified it.
+        """
         changed = [one.status.position for one in self._results.values() if one.is_new]
         unchanged = [
             host
@@ -219,7 +226,7 @@ class Progress:
         self._amend(unchanged, lambda one: replace(one, phase=Phase.NOTHING_NEW) if one.phase.has_passed else one)
 
     def _close(self) -> None:
-        """Once every stage has the release, a later failure is no reason to roll it back."""
+        """End the rollout once every stage has the release, so that a later failure does not roll it back."""
         only, stages = self.rollout.only, [stage for stage in self.rollout.stages if self._members(stage)]
         reached = [name for names in self._reached([stage.name for stage in stages]).values() for name in names]
         if not reached or any(result.held for result in self._results.values()):

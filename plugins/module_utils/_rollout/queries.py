@@ -1,4 +1,4 @@
-"""What a rollout reads and writes on the hub about many clusters, through the connection of any one host."""
+"""Read and write a rollout's state for many clusters on the hub, through the connection of any one host."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class Observe(Query[dict[str, Observation]]):
 
 @dataclass(frozen=True)
 class RollBackOnHub(Query[list[str]]):
-    """Roll clusters back that this run cannot reach, and return the warnings. Their next pass follows."""
+    """Roll back clusters that this run cannot reach, and return the warnings. Their next sync follows."""
 
     clusters: list[str]
 
@@ -116,4 +116,4 @@ class RollBackOnHub(Query[list[str]]):
             return [done] if done else []
         if done.failures:
             return [*done.warnings, f"{name}: {'; '.join(one.text for one in done.failures)}"]
-        return [*done.warnings, f"{name} is not in this run. It is put back on the hub, and its next pass follows."]
+        return [*done.warnings, f"{name} is not in this run. It is put back on the hub, and its next sync follows."]

@@ -1,4 +1,4 @@
-"""Decide how a cluster's status changes as a rollout reaches it, and what a stage has proved to those after it."""
+"""Decide how a cluster's status changes as a rollout reaches it, and whether a stage has verified the release."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def delivered(status: RolloutStatus, run: Run, only: Only) -> RolloutStatus:
 
 
 def found_healthy(status: RolloutStatus, digest: str, moment: str, only: Only, *, soaks: bool) -> RolloutStatus:
-    """Begin or continue the soak of what is unverified, or else count the cluster as proved."""
+    """Begin or continue the soak of what is unverified, or else count the cluster as verified."""
     is_same = status.digest == digest
     if soaks and among(status.unverified, only):
         since = status.since if is_same and status.phase is Phase.SOAKING else moment
@@ -68,7 +68,7 @@ def verified(status: RolloutStatus, only: Only) -> RolloutStatus:
 
 
 def soaked(status: RolloutStatus, digest: str, only: Only) -> RolloutStatus:
-    """Note the end of a soak, unless the works have changed since its last look."""
+    """Note the end of a soak, unless the works have changed since its last check."""
     is_same = status.digest == digest and (status.phase is Phase.SOAKING or status.phase.has_passed)
     return verified(status, only) if is_same else status
 
@@ -79,7 +79,7 @@ def failed(status: RolloutStatus, moment: str, run: Run) -> RolloutStatus:
 
 
 def rolling_back(status: RolloutStatus) -> RolloutStatus:
-    """Note a rollback before its first write: what the cluster has proved no longer counts."""
+    """Note a rollback before its first write: what the cluster has verified no longer counts."""
     phase = Phase.FAILED if status.phase is Phase.FAILED else Phase.ROLLED_BACK
     return replace(status, phase=phase, digest="", unverified=_joined(status.unverified, status.works))
 
@@ -133,7 +133,7 @@ def unproved_changes(
 
 
 class Cause(Enum):
-    """Why a stage has not proved the release."""
+    """Name why a stage has not verified the release."""
 
     FAILED = auto()  # on too many of its clusters
     UNPROVED = auto()
@@ -142,7 +142,7 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Blocker:
-    """An earlier stage that keeps the release from a later one."""
+    """Describe an earlier stage that keeps the release from a later one."""
 
     stage: str
     cause: Cause

@@ -38,7 +38,7 @@ def record_deploy(
     cluster: Cluster, scope: Scope, step: StepRequest, run: Run, cluster_result: ClusterResult, deferred: str
 ) -> StepResult:
     """Store what a deploy that has not failed means for the rollout."""
-    revision_refs = _pins(cluster_result.stored, scope)
+    revision_refs = _revision_refs_in(cluster_result.stored, scope)
     is_new = bool(cluster_result.published and (cluster_result.published.replaced or cluster_result.published.removed))
     result = StepResult(Phase.PROVED, revision_refs=revision_refs, held=cluster_result.held, is_new=is_new)
     if not step.stage:
@@ -73,17 +73,17 @@ def record_deploy(
     return replace(result, phase=status.phase if cluster_result.is_withheld else phase, status=status)
 
 
-def _pins(works: Mapping[str, Work], scope: Scope) -> RevisionRefs:
+def _revision_refs_in(works: Mapping[str, Work], scope: Scope) -> RevisionRefs:
     return Live.of({name: work for name, work in works.items() if scope.covers(work)}, scope.project).revision_refs
 
 
 def _only(scope: Scope, revision_refs: RevisionRefs) -> rules.Only:
-    """An entry that holds whole ManifestWorks has another name than they have."""
+    """Add the works' own names to `only`, since an entry that holds whole ManifestWorks has another name than they."""
     return None if scope.only is None else scope.only.union(revision_refs)
 
 
 def _is_paused(cluster: Cluster, status: RolloutStatus, only: rules.Only, revision_refs: RevisionRefs) -> bool:
-    """No pass looks at a paused work, so it cannot be verified."""
+    """Tell whether a pause keeps the release from being verified, because no sync looks at a paused work."""
     unverified = rules.among(status.unverified, only)
     watched = revision_refs.keys() if ALL_WORKS in unverified else unverified
     return cluster.is_paused or any(pause.work in watched for pause in cluster.pauses)
@@ -92,7 +92,7 @@ def _is_paused(cluster: Cluster, status: RolloutStatus, only: rules.Only, revisi
 def soak(
     cluster: Cluster, project: str, request: ClusterRequest, step: StepRequest
 ) -> tuple[ClusterResult, StepResult]:
-    """Run passes that must find the same works healthy every time. There is always one after the end."""
+    """Sync repeatedly, and require the same works to be healthy every time. One sync always follows the soak's end."""
     scope = replace(request.scope, project=project)
     request, only = replace(request, timeout=0, rolls_back_failure=False, scope=scope), _only(scope, step.revision_refs)
     next_shown = 0.0
@@ -129,7 +129,7 @@ def _replaced_works(cluster: Cluster, scope: Scope, revision_refs: RevisionRefs,
     """Say what another run has done to the works. Revisions only rise, so this sees a change that was undone too."""
     if status.phase is Phase.ROLLED_BACK:
         return "rolled the release back"
-    if changed := differences(revision_refs, _pins(list_works(cluster, metadata_only=True), scope)):
+    if changed := differences(revision_refs, _revision_refs_in(list_works(cluster, metadata_only=True), scope)):
         return f"changed work {changed[0]}"
     is_watched = status.phase in (Phase.SOAKING, Phase.PAUSED) or status.phase.has_passed
     return "" if status.digest and is_watched else "begun another release"
@@ -186,7 +186,7 @@ def roll_back_cluster(cluster: Cluster, project: str, request: ClusterRequest) -
     cluster_result = reconcile_cluster(cluster, request)
     if not (cluster_result.is_reachable or cluster_result.published):
         on_hub = reconcile_cluster(cluster, replace(request, sync_mode=None, verifies_spoke=False))
-        told = on_hub.failures or (Failure("it is put back on the hub, and its next pass follows"),)
+        told = on_hub.failures or (Failure("it is put back on the hub, and its next sync follows"),)
         cluster_result = replace(on_hub, failures=(*cluster_result.failures, *told), is_reachable=False)
     if cluster_result.published:
         update_status(cluster, project, rules.rolled_back)

@@ -74,7 +74,7 @@ class StatusRecorder(ReleaseObserver):
 
 
 def _less(status: RolloutStatus, works: Collection[str]) -> RolloutStatus:
-    """What is deployed without stages is not for a failed rollout to take back."""
+    """Take works that are deployed without stages out of the rollout, so that its failure does not roll them back."""
     return status if status.rollback_target is None else rules.ended(status, works)
 
 

@@ -17,19 +17,19 @@ from .._model.work import Work
 def summary(parts: list[Work]) -> Object:
     staying = [part for part in parts if not part.deleting]
     first, gaps = (staying or parts)[0], incomplete(parts)
-    readinesses = [judge(part, ReadinessLevel.HEALTHY) for part in staying]
+    judgements = [judge(part, ReadinessLevel.HEALTHY) for part in staying]
     if gaps or not staying:
         reached = ReadinessLevel.NONE
     else:
         reached = (
-            ReadinessLevel.HEALTHY if all(readiness.is_met for readiness in readinesses) else level_reached(staying)
+            ReadinessLevel.HEALTHY if all(readiness.is_met for readiness in judgements) else level_reached(staying)
         )
     is_observed = bool(staying) and all(current_condition(part, "Healthy") for part in staying)
     unwell = (
-        "failed" if any(readiness.failed for readiness in readinesses) else "progressing" if is_observed else "unknown"
+        "failed" if any(readiness.failed for readiness in judgements) else "progressing" if is_observed else "unknown"
     )
     revision = revision_of(parts) if annotation(first.body, REVISION) else 0
-    problems = [*gaps, *(each for one in readinesses for each in one.failed + one.waiting)]
+    problems = [*gaps, *(each for one in judgements for each in one.failed + one.waiting)]
     return {
         "name": first.bundle,
         "cluster": first.body["metadata"]["namespace"],

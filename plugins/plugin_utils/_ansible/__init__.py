@@ -1,1 +1,1 @@
-"""All of the controller's code that runs inside Ansible: tasks, variables, connections and the display."""
+"""Hold the controller's code that runs inside Ansible: tasks, variables, connections and the display."""

@@ -1,4 +1,4 @@
-"""The base class of every action plugin."""
+"""Provide the base class of every action plugin."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _AWX_VARIABLES = ("awx_job_id", "awx_user_name", "awx_project_revision", "awx_jo
 
 
 class Action(ActionBase):
-    """A subclass implements `act`."""
+    """Attach an action to the run store and describe its job. A subclass implements `act`."""
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Object:
         super().run(tmp, task_vars)

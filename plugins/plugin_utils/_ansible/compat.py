@@ -1,4 +1,4 @@
-"""Every use of state that Ansible keeps private. Each function says why no public name will do."""
+"""Confine the uses of Ansible's private state to one file. Each function says why no public name will do."""
 
 from __future__ import annotations
 

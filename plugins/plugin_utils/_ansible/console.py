@@ -1,4 +1,4 @@
-"""Printing for the person who watches a run, without spoiling it for a program that reads the same run."""
+"""Print for the person who watches a run, without spoiling the output for a program that parses it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def show(task: Task, lines: Sequence[str], color: str | None = None) -> None:
 
 
 def show_progress(task: Task, place: str, text: str) -> None:
-    """Of many clusters that wait, a few show what for."""
+    """Print what a cluster is waiting for, up to ten lines in ten seconds."""
     now = time.monotonic()
     if len(_recent_progress) < _MOST_PROGRESS or now - _recent_progress[0] > _PROGRESS_SECONDS:
         _recent_progress.append(now)
@@ -58,12 +58,12 @@ def _has_person(task: Task) -> bool:
 
 
 def _prints_text() -> bool:
-    """Under a JSON or XML callback, standard output is a document."""
+    """Tell whether standard output is free text. Under a JSON or XML callback it is a document."""
     return not any(word in constants.DEFAULT_STDOUT_CALLBACK for word in ("json", "junit", "null"))
 
 
 def _has_program(task: Task) -> bool:
-    """A play that goes on, or any callback but Ansible's default one, such as AWX's."""
+    """Tell whether a program may read the result: a play that goes on, or a callback such as AWX's."""
     return bool(
         constants.DEFAULT_STDOUT_CALLBACK.removeprefix("ansible.builtin.") != "default"
         or constants.CALLBACKS_ENABLED

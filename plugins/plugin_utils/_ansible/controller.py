@@ -38,6 +38,8 @@ def is_orphan() -> bool:
 
 
 class TaskController(Controller):
+    """Answer the calls that job processes make to Ansible's worker."""
+
     def __init__(self, task: Task) -> None:
         self._task = task
         self.outcome: list[Any] = []

@@ -1,4 +1,4 @@
-"""The two tasks of the fleet runner. Each host prepares its job, and the first to go on runs them all."""
+"""Implement the fleet runner's two tasks: each host prepares its job, and the first to go on runs them all."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _DEFAULT_PARALLEL = 50
 
 @dataclass
 class _Host:
-    """What one host's own task has made of its variables."""
+    """Carry the job and settings that one host's prepare task has templated."""
 
     job: Job | None = None
     fault: str = ""  # that fails this host alone
-    slip: str = ""  # that stops the whole run
+    slip: str = ""  # a mistake that stops the whole run
     parallel: int = _DEFAULT_PARALLEL
     hub_hash: str = ""
     settings: Settings = field(default_factory=Settings)
@@ -149,7 +149,10 @@ def _request(task: Task, operation: str, hosts: dict[str, _Host]) -> FleetReques
 
 
 def _plan_rollout(task: Task, request: FleetRequest, by_host: dict[str, Settings]) -> None:
-    """Hosts outside `--limit` have a say in the settings, so that a limit cannot get around a hold or a stage."""
+    """Add stages or batches to the request.
+
+    Hosts outside `--limit` have a say in the settings, so that a limit cannot get around a hold or a stage.
+    """
     makes_batches = task.is_in_lockstep and not task.is_in_serial_play
     inventory, batch = task.hosts_without_limit, set(task.batch)
     for host in inventory if makes_batches else ():

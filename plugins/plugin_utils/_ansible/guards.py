@@ -1,4 +1,4 @@
-"""Refuse slips in a host's variables before a task of our roles or playbooks writes anything."""
+"""Refuse mistakes in a host's variables before a task of our roles or playbooks writes anything."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .task import Task
 
 
 def refuse_slips(task: Task, *, writes: bool) -> None:
-    """Raise an InputError for the first slip. `writes` says whether the task's module can change a cluster."""
+    """Raise an InputError for the first mistake. `writes` says whether the task's module can change a cluster."""
     require_no_near_miss(task.variables)
     if writes and not task.check_mode and (plan := task.extra_variables.get("hubspoke_plan")):
         require_check_mode_for_plan(task.templated(plan, "hubspoke_plan"))

@@ -1,4 +1,4 @@
-"""The base of the inventory plugin. Text that comes from a cluster must never be taken for a template."""
+"""Provide the base of the inventory plugin, which never takes text from a cluster for a template."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from .._input.validation import plain
 
 
 class ConstructedInventory(BaseInventoryPlugin, Constructable, Cacheable):
+    """Apply Ansible's `constructed` options, and mark their results as data."""
+
     def read_options(self, path: str) -> None:
         self._read_config_data(path)
 

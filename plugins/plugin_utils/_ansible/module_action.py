@@ -1,4 +1,4 @@
-"""The action of a module that serves one cluster: it templates in Ansible's worker, and runs the job in a child."""
+"""Run a module for one cluster: template its options in Ansible's worker, and run its job in a child."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .works import list_works
 
 
 class ModuleAction(Action):
-    """A subclass names its module."""
+    """Validate, run and print one module's task. A subclass names the module."""
 
     module: ModuleType
     needs_cluster = True

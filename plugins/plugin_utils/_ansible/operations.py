@@ -1,4 +1,4 @@
-"""What the roles and playbooks ask of the fleet runner: a module, and the variable that each of its options has."""
+"""Map each operation of the fleet runner to a module, and that module's options to variables."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _POLICY = ("rollback", "evict_after", "watcher_crd", "secrets")
 
 @dataclass(frozen=True)
 class Operation:
+    """Name the module behind an operation, and the options that it takes from variables."""
+
     module: str
     options: tuple[str, ...]
     defaults: Mapping[str, object] = field(default_factory=lambda: {"wait": "auto"})

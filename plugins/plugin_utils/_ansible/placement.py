@@ -13,7 +13,7 @@ from ...module_utils._model.desired import Unmatched
 
 
 class Placement:
-    """A placement is a work's `clusters` pattern, parsed into its terms."""
+    """Match hosts against the terms of a `clusters` pattern."""
 
     def __init__(self, pattern: object) -> None:
         is_list = isinstance(pattern, list) and all(isinstance(part, str) for part in pattern)

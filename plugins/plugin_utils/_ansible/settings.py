@@ -1,4 +1,4 @@
-"""The variables that describe a whole rollout. Hosts must agree on them."""
+"""Read the variables that describe a whole rollout, and check that all hosts agree on them."""
 
 from __future__ import annotations
 
@@ -24,11 +24,13 @@ _SPEC: Spec = {
 
 @dataclass
 class Settings:
+    """Carry one host's rollout variables, or those that all hosts agree on."""
+
     stages: Any = None
     serial: list[int | str] = field(default_factory=list)
     hold: str = ""
     skip_stages: bool = False
-    rollback_scope: str = "cluster"  # without hubspoke_rollback, nothing else goes back
+    rollback_scope: str = "cluster"  # without hubspoke_rollback, no other cluster is rolled back
     project: str = "default"
     only: frozenset[str] | None = None
 

@@ -1,4 +1,4 @@
-"""Turn `hubspoke_stages` or `hubspoke_serial` into a rollout. A slip in them is refused before any write."""
+"""Turn `hubspoke_stages` or `hubspoke_serial` into a rollout. A mistake in them is refused before any write."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def plan_rollout(
     if settings.hold and settings.hold not in (stage.name for stage in stages):
         names = ", ".join(stage.name for stage in stages)
         raise InputError(f"hubspoke_hold is {settings.hold[:63]!r}. Name one of: {names}.")
-    # A skipped host need not prove the release, but some host of each stage must.
+    # A skipped host need not verify the release, but some host of each stage must.
     stages = [
         replace(one, members=[host for host in one.members if host not in skipped] or one.members) for one in stages
     ]

@@ -1,4 +1,4 @@
-"""One task for one host, through the attributes that Ansible gives every action plugin."""
+"""Read one task for one host, through the attributes that Ansible gives every action plugin."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ def fault_of(error: Exception) -> str:
 
 
 class Task:
+    """Give typed access to a task's keywords, variables and templating."""
+
     def __init__(self, task: Any, loader: Any, templar: Any, variables: dict[str, Any]) -> None:
         self._task, self.loader, self._templar, self.variables = task, loader, templar, variables
         restore_survey_text(variables, compat.command_line("extra_vars"))

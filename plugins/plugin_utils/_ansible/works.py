@@ -37,7 +37,10 @@ _SUM_OF_VARIABLES = re.compile(r"\{\{\s*\w+(\s*\+\s*\w+)*\s*\}\}")
 def list_works(
     task: Task, variable: str, only: Collection[str] | None = None, skipped: Collection[str] = ()
 ) -> WorkList:
-    """An entry is templated only if it selects this host, so it may use variables that other hosts lack."""
+    """List the host's works.
+
+    An entry is templated only if it selects this host, so it may use variables that other hosts lack.
+    """
     if not variable.isidentifier():
         raise InputError("`variable` must be the name of a variable, not its value. Drop the braces.")
     sources = task.unparsed_inventory()

@@ -1,1 +1,1 @@
-"""The fleet runner, which serves all clusters of a task on its own processes and threads."""
+"""Run the jobs of all clusters of a task, on our own processes and threads."""

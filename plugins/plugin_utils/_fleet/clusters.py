@@ -1,4 +1,4 @@
-"""The clusters of one run: each host's job, the pool that runs them, and the way to the hub."""
+"""Give a run access to its clusters: each host's job, the pool that runs them, and the hub."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ DIED = "The process that served it has died twice. Run again."
 
 
 class Clusters:
+    """Run functions on the hosts' jobs, and query the hub through any of them."""
+
     def __init__(
         self, jobs: dict[str, WorksJob], request: FleetRequest, controller: Controller, results: Results
     ) -> None:

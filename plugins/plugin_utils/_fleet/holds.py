@@ -16,8 +16,10 @@ from .others import OtherHosts
 
 
 class HoldReader:
+    """Read one project's rollback records, and lift those that the sources have superseded."""
+
     def __init__(self, clusters: Clusters, hosts: list[str], others: OtherHosts) -> None:
-        """`hosts` have one project on one hub."""
+        """Read for `hosts`, which have one project on one hub."""
         self._clusters, self._hosts, self._others = clusters, hosts, others
         self._standings: dict[tuple[str, int], Standing | None] = {}  # by cluster and release
 

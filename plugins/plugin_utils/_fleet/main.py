@@ -1,4 +1,4 @@
-"""The entry point of the fleet runner's own Python."""
+"""Provide the entry point of the fleet runner's own Python."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main() -> None:
-    """Read a request from standard input, and serve it."""
+    """Read a request from standard input, and carry it out."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # manifests are many small objects, and hardly any is garbage
     with suppress(OSError, ValueError):  # each cluster that waits keeps a few connections
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

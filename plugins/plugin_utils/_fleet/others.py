@@ -1,4 +1,4 @@
-"""The sources of hosts that the inventory has and this run does not serve."""
+"""Read the sources of hosts that are in the inventory but not in this run."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from .clusters import Clusters
 
 
 class OtherHosts:
-    """They are templated with their own variables, and their spokes are never asked."""
+    """Template other hosts' works with their own variables, without contacting their spokes."""
 
     def __init__(self, clusters: Clusters, through: list[str]) -> None:
-        """`through` are the hosts whose connections to the hub may be used."""
+        """Query the hub with the connections of the hosts in `through`."""
         self._clusters, self._through, self._job = clusters, through, clusters.jobs[through[0]]
         self._works: dict[str, WorkList | None] = {}
 

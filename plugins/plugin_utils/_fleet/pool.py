@@ -1,4 +1,4 @@
-"""A process for each core, and in it a thread for each cluster that is being served."""
+"""Run jobs on a process for each core, with a thread for each cluster in progress."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TICK_SECONDS = 10
 
 
 class _Worker(Generic[Item]):
-    """One process. It has its items from the fork, so only the calls and their results travel."""
+    """Manage one worker process. It has its items from the fork, so only calls and results travel."""
 
     def __init__(self, items: Mapping[str, Item], slots: int, connections: int) -> None:
         self.items, self._slots, self._connections = items, slots, connections
@@ -77,7 +77,7 @@ class _Worker(Generic[Item]):
 
 
 class Pool(Generic[Item]):
-    """Calls functions on named items, up to `parallel` at once. An item is always served by the same process."""
+    """Call functions on named items, up to `parallel` at once. An item always goes to the same process."""
 
     def __init__(self, items: Mapping[str, Item], parallel: int, connections: int, warn: Callable[[str], None]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

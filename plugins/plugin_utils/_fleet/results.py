@@ -39,6 +39,8 @@ def merged(earlier: Object, later: Object) -> Object:
 
 
 class Results:
+    """Accumulate and print the hosts' results."""
+
     def __init__(self, request: FleetRequest, controller: Controller) -> None:
         self._request, self._controller = request, controller
         self.by_host: dict[str, Object] = {host: {} for host in request.hosts}

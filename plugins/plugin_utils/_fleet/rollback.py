@@ -1,4 +1,4 @@
-"""Choose what a plain rollback takes back: the latest release among the selected clusters."""
+"""Choose what a plain rollback undoes: the latest release among the selected clusters."""
 
 from __future__ import annotations
 

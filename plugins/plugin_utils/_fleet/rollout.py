@@ -109,7 +109,7 @@ class _Fleet(Fleet):
 def _take_step(step: StepRequest, job: WorksJob) -> Reply[StepResult]:
     if step.action is Action.DEPLOY:
         return job.call(TakeStep(step), job.complete)
-    # A soak holds no connection to a bastion between its looks.
+    # A soak holds no connection to a bastion between its checks.
     query = TakeStep(replace(step, looks_once=job.job.relay is not None))
     while (reply := job.call(query, None)).answers and reply.answers[0].phase is Phase.SOAKING:
         rest(LOOK_SECONDS)
@@ -117,7 +117,10 @@ def _take_step(step: StepRequest, job: WorksJob) -> Reply[StepResult]:
 
 
 def _has_new_release(step: StepRequest, job: WorksJob) -> bool:
-    """A cluster that cannot be asked has none. Its step then fails for the same cause, or only repairs drift."""
+    """Tell whether the step would publish a new release.
+
+    A cluster that cannot be asked has none: its step then fails for the same cause, or only repairs drift.
+    """
     return any(job.call(HasNewRelease(step), job.complete).answers)
 
 
@@ -145,7 +148,7 @@ def roll_out(rollout: Rollout, clusters: Clusters) -> None:
 
 
 def annotate_plan(rollout: Rollout, clusters: Clusters) -> None:
-    """Add the stages to the results of check mode, and flag the changes that no earlier stage would prove."""
+    """Add the stages to the results of check mode, and flag the changes that no earlier stage would verify."""
     results, others = clusters.results, OtherHosts(clusters, list(clusters.jobs))
     fleet, statuses = _Fleet(rollout, clusters, others), {}
     with suppress(HubspokeError):  # the hosts' own failures tell

@@ -1,4 +1,4 @@
-"""Serve all hosts of one task: read their sources, set up the hub, and run their jobs at once or as a rollout."""
+"""Run all hosts of one task: read their sources, set up the hub, and run their jobs at once or as a rollout."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from .rollback import select_releases
 
 
 class FleetRun:
+    """Carry out one request, and store a result for each of its hosts."""
+
     def __init__(self, request: FleetRequest, controller: Controller) -> None:
         self._request, self._controller = request, controller
         self._results, self._snapshot = Results(request, controller), Snapshot()

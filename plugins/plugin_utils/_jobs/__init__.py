@@ -1,1 +1,1 @@
-"""One module's job for one cluster, in a process of our own."""
+"""Run one module's job for one cluster, in a process of our own."""

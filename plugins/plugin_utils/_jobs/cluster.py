@@ -25,12 +25,14 @@ Completion = Callable[[Prepared, Ask], None]
 
 @dataclass(frozen=True)
 class Reply(Generic[Answer]):
+    """Carry a module's result, and the answer if the call was a query."""
+
     result: Object
     answers: tuple[Answer, ...] = ()  # the query's one answer, unless the call has failed before that
 
 
 class CallError(HubspokeError):
-    """A query got no answer. `result` is the module's account of that."""
+    """Signal that a query got no answer. `result` is the module's account of that."""
 
     def __init__(self, result: Object) -> None:
         super().__init__(str(result.get("msg")))
@@ -41,7 +43,10 @@ class CallError(HubspokeError):
 
 
 class ClusterJob:
-    """A subclass reads on the controller what its module needs, and completes that by asking the cluster."""
+    """Run one module for one cluster.
+
+    A subclass reads on the controller what its module needs, and completes that by querying the cluster.
+    """
 
     def __init__(self, job: Job, controller: Controller, snapshot: Snapshot) -> None:
         self.job, self.controller = job, controller

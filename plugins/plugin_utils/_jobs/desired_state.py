@@ -1,4 +1,4 @@
-"""Make what is published for a cluster from its works, asking the cluster where a chart needs that."""
+"""Build a cluster's desired state from its works, querying the cluster where a chart needs that."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def sources_of(work_specs: WorkSpecs, cluster: str, project: str, ask: Ask) -> O
 
 
 def _claims_of_others(others: WorkSpecs, prepared: Object, view: ClusterView) -> Object:
-    """The works that were not named are read only now that an object leaves a named one."""
+    """Find the objects that the works outside `only` list. It is needed only when an object leaves a named work."""
     others.render_charts(view)
     theirs = others.prepared(prepared["project"], "keep") | {"cluster_kinds": prepared["cluster_kinds"]}
     claimed, faults = _objects_of(theirs, view.cluster)

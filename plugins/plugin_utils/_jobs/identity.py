@@ -1,4 +1,4 @@
-"""Which run this is, who started it, and from which version of their project."""
+"""Identify this run, who started it, and the version of their project."""
 
 from __future__ import annotations
 
@@ -47,7 +47,10 @@ def run_identity(
 
 
 def _of_awx_job(variables: Mapping[str, object]) -> Object:
-    """AWX gives a job no .git, and names the project's commit even to a job that runs another branch."""
+    """Take the version from AWX's variables.
+
+    AWX gives a job no .git, and names the project's commit even to a job that runs another branch.
+    """
     commit, branch = (str(variables.get(name) or "") for name in ("awx_project_revision", "awx_job_scm_branch"))
     if branch and branch != variables.get("awx_project_scm_branch"):
         if not re.fullmatch(r"[0-9a-f]{7,64}", branch):
@@ -57,7 +60,10 @@ def _of_awx_job(variables: Mapping[str, object]) -> Object:
 
 
 def _of_checkout(checkout: str, read: Sequence[str]) -> Object:
-    """An untracked file makes the version dirty only where the run reads it, so that a report does not."""
+    """Take the version from git.
+
+    An untracked file makes it dirty only where the run reads that file, so that a report does not.
+    """
     found: Object = dict(_run_store.once("checkout", checkout, partial(_described, checkout)))
     sources, untracked = list(map(Path, read)), [Path(checkout, name) for name in found.pop("untracked")]
     if found.pop("is_modified") or any(
@@ -69,7 +75,7 @@ def _of_checkout(checkout: str, read: Sequence[str]) -> Object:
 
 
 def told_info(given: Object) -> dict[str, str]:
-    """What the user has said of the release. Of a message, only the start is kept."""
+    """Validate what the user has said of the release. Of a message, only the start is kept."""
     told = {name: verbatim(value, f"`{name}` of `hubspoke_release_info`") for name, value in given.items()}
     if long := [name for name, text in told.items() if name != "message" and len(text) > _LONGEST_TEXT]:
         raise InputError(f"`{long[0]}` of `hubspoke_release_info` is over {_LONGEST_TEXT} characters. Shorten it.")

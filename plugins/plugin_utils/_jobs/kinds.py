@@ -1,4 +1,4 @@
-"""What each module's job does on the controller."""
+"""Define what each module's job does on the controller."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ from .model import Controller, Job, failure_result
 
 
 class HubJob(ClusterJob):
+    """Set the hub up, through one host before all others."""
+
     def run(self) -> Object:
         # One host goes first, or the others would use CRDs that it is still installing.
         key = [self.job.play_id, self.params, self.job.check_mode]
@@ -40,13 +42,15 @@ class HubJob(ClusterJob):
 
 
 class PromoteJob(ClusterJob):
+    """Promote live objects, with `dest` resolved on the controller."""
+
     def prepare(self) -> None:
         if self.params["dest"] and (not self.job.relay or self.job.relay.is_local):
             self.params["dest"] = self.job.paths.destination(self.params["dest"])
 
 
 class WorksJob(ClusterJob):
-    """A job that concerns works. Check mode writes nothing to the hub, so it leaves its plan in the run's store."""
+    """Run a job that concerns works. Check mode writes nothing to the hub, so it leaves its plan in the run store."""
 
     source_paths: tuple[str, ...] = ()
 
@@ -114,6 +118,8 @@ class WorksJob(ClusterJob):
 
 
 class ManagedClusterJob(WorksJob):
+    """Register or unregister a cluster."""
+
     def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
         if self.params["state"] == "absent":
             return DryRunResult()
@@ -122,13 +128,15 @@ class ManagedClusterJob(WorksJob):
 
 
 class ApplyJob(WorksJob):
+    """Sync a spoke with the works on the hub."""
+
     def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
-        """The pass has shown what the earlier tasks' publications do, unless it was limited to some works."""
+        """Drop the desired states that this sync has shown, unless it was limited to some works."""
         return before if self.params["works"] is not None or self.only else replace(before, desired_states=[])
 
 
 class SourcesJob(WorksJob):
-    """A job that reads the sources of the host's works."""
+    """Run a job that reads the sources of the host's works."""
 
     is_lenient = False
 
@@ -146,10 +154,12 @@ class SourcesJob(WorksJob):
 
 
 class StatusJob(SourcesJob):
+    """Report a cluster's status, and compare the hub with the sources if asked to."""
+
     is_lenient = True
 
     def read_sources(self) -> None:
-        """The sources are read only when they are compared."""
+        """Read nothing yet, because the sources are needed only when they are compared."""
         self._unused = None
 
     def complete(self, prepared: Prepared, ask: Ask) -> None:
@@ -161,7 +171,7 @@ class StatusJob(SourcesJob):
 
 
 class OfflineJob(SourcesJob):
-    """A job that compiles the works and reaches no cluster."""
+    """Compile the works without reaching any cluster."""
 
     def run(self) -> Object:
         self.require_known_works(None)
@@ -173,6 +183,8 @@ class OfflineJob(SourcesJob):
 
 
 class RenderJob(OfflineJob):
+    """Write a cluster's compiled works into a directory."""
+
     def prepare(self) -> None:
         if not self.params["dest"]:
             raise InputError("Set `hubspoke_render_dir` (`dest`) to a directory.")
@@ -181,6 +193,8 @@ class RenderJob(OfflineJob):
 
 
 class PublishJob(SourcesJob):
+    """Publish a project's works to the hub."""
+
     runs_a_sync = False
 
     @property
@@ -206,14 +220,18 @@ class PublishJob(SourcesJob):
 
 
 class ManifestWorkJob(PublishJob):
+    """Publish a single work, and keep the project's others."""
+
     unlisted = "keep"
 
     def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:
-        """`check_mode` on this task alone asks a question, and the real tasks around it go their own way."""
+        """Keep the plan only if the whole play is in check mode. Otherwise the tasks around this one are real."""
         return super().dry_run_result(before, prepared, result) if self.job.is_in_checking_play else before
 
 
 class DeployJob(PublishJob):
+    """Register, publish and sync in one job."""
+
     runs_a_sync = True
 
     def dry_run_result(self, before: DryRunResult, prepared: Prepared, result: Object) -> DryRunResult:

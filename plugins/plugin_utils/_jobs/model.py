@@ -1,4 +1,4 @@
-"""What passes between Ansible's worker and the processes that run jobs. No template is left in any of it."""
+"""Define what travels between Ansible's worker and the processes that run jobs. None of it holds a template."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Controller(Protocol):
-    """What a job asks of Ansible."""
+    """Do for a job what only Ansible's worker can."""
 
     def show(self, lines: Sequence[str], failure: Sequence[str] = ()) -> None: ...
 
@@ -43,13 +43,15 @@ class Controller(Protocol):
 
 
 class ModuleRunner(Protocol):
+    """Run modules through one host's connection."""
+
     def run_module(self, module: str, options: Object, *, is_async: bool, is_confidential: bool) -> Object:
         """Run a module on the host. `has_started: false` in the result says that the machine is at fault."""
 
 
 @dataclass(frozen=True)
 class Relay:
-    """The process that holds a host's connection."""
+    """Identify the process that holds a host's connection."""
 
     address: str
     pid: int
@@ -61,7 +63,7 @@ class Relay:
 
 @dataclass
 class Job:
-    """One module's task for one host."""
+    """Describe one module's task for one host."""
 
     module: str
     host: str
@@ -87,13 +89,13 @@ class Job:
 
 @dataclass
 class FleetRequest:
-    """All that the fleet runner is to do for one task."""
+    """Describe all that the fleet runner is to do for one task."""
 
     origin: tuple[str, str, str]  # the play, the task and the module
     hosts: list[str]  # in the play's order
     jobs: dict[str, Job]
     faults: dict[str, str]  # of the hosts that have no job
-    refusal: str = ""  # a slip that stops all hosts
+    refusal: str = ""  # a mistake that stops all hosts
     hub_hash: str | None = None  # unless it is None, the hub is set up first
     parallel: int = 1
     throttle: int = 0

@@ -20,6 +20,8 @@ _PROGRESS_SECONDS = 10
 
 
 class Remote:
+    """Encode calls for a module behind a relay, and decode its answers."""
+
     connections: AbstractContextManager[object] = nullcontext()  # the fleet runner limits how many are in use
 
     def __init__(self, relay: Relay, module: str, spec: Spec) -> None:

@@ -1,4 +1,4 @@
-"""Method calls between the processes of one run, over a Unix socket that only they can use."""
+"""Carry method calls between the processes of one run, over a Unix socket that only they can use."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _WAIT_SECONDS = 0.1
 
 
 class Server:
+    """Accept authenticated calls, one at a time."""
+
     def __init__(self) -> None:
         name = f"hubspoke-{os.urandom(8).hex()}"
         # Linux can name a socket without a file, whose path would be limited to about 100 bytes.
@@ -53,7 +55,7 @@ class Server:
 
 
 class Proxy:
-    """Stands for the object that a server has. Any thread may use it."""
+    """Forward method calls to the object behind a server. Any thread may use it."""
 
     def __init__(self, address: str) -> None:
         self._address = address

@@ -1,4 +1,4 @@
-"""How each host has fared in this run, as the collection's roles note it for the fleet report."""
+"""Record each host's outcome in this run, for the fleet report."""
 
 from __future__ import annotations
 
@@ -17,13 +17,15 @@ _FACTS = (
 
 @dataclass(frozen=True)
 class Origin:
+    """Identify the task that an outcome comes from."""
+
     play: str
     task: str
     module: str
 
 
 def failures_of(result: Object) -> list[Object]:
-    """A job lists its own. Any other failure, such as a wrong option or a dead bastion, is the cluster's."""
+    """List a result's failures. One that names no work, such as a wrong option or a dead bastion, is the cluster's."""
     if result.get("failures") or not (result.get("failed") or result.get("unreachable")):
         return list(result.get("failures") or ())
     return [{"work": "", "object": "", "text": str(result.get("msg") or "The task failed.")}]
@@ -56,7 +58,7 @@ def record(origin: Origin, host: str, result: Object) -> None:
 
 
 def of_hosts(play: str, hosts: Iterable[str]) -> dict[str, Object | None]:
-    """What this play has found. Only a play that has looked at nothing reports what earlier ones found."""
+    """Return this play's outcomes. Only a play that has looked at nothing gets those of earlier plays."""
     found = {host: _run_store.read("outcome", host) for host in hosts}
     fresh = {host: one for host, one in found.items() if one and one["play"] == play}
     return {host: (fresh or found).get(host) for host in found}

@@ -1,4 +1,4 @@
-"""What reading a source needs to know of its task."""
+"""Define what reading a source needs to know of its task."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 
 
 class Snapshot:
-    """Keeps what was first read of each source, so that an edit during a rollout reaches none of its clusters."""
+    """Keep what was first read of each source, so that an edit during a rollout reaches none of its clusters."""
 
     def __init__(self) -> None:
         self._read: dict[Hashable, Any] = {}
@@ -32,6 +32,8 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Context:
+    """Carry a task's paths, environment and vault access to the readers of sources."""
+
     id: str  # the same for every host of the task
     paths: UserPaths
     environ: Mapping[str, str]

@@ -1,4 +1,4 @@
-"""A host's works with their options templated and validated, and with no source read but templates."""
+"""Define a host's works with their options templated and validated, and with no source read but templates."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from .._input.validation import validated
 
 @dataclass(frozen=True)
 class RenderedTemplate:
+    """Carry a template's output for one host, or why it could not be rendered."""
+
     path: str = ""
     content: Any = None
     fault: str = ""
@@ -21,7 +23,7 @@ class RenderedTemplate:
 
 @dataclass
 class WorkEntry:
-    """One entry of `hubspoke_works`, or the options of `manifestwork`."""
+    """Describe one entry of `hubspoke_works`, or the options of `manifestwork`."""
 
     name: str | None = None  # None if it cannot be templated for this host
     options: Object | None = None  # None if the entry is not for this host, or is not to be read
@@ -33,6 +35,8 @@ class WorkEntry:
 
 @dataclass
 class WorkList:
+    """Carry a host's entries, and any reason to doubt that the list is complete."""
+
     entries: list[WorkEntry] = field(default_factory=list)
     fault: str = ""  # of the list as a whole
     incomplete: str = ""  # why the list may lack works

@@ -1,4 +1,4 @@
-"""Reading a work's sources on the controller. What they hold never passes through Ansible's templating."""
+"""Read a work's sources on the controller. What they hold never passes through Ansible's templating."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 
 
 class SourceContent(NamedTuple):
-    """What a work's sources hold. Its charts are rendered later, when the cluster can be asked."""
+    """Carry what a work's sources hold. Its charts are rendered later, when the cluster can be asked."""
 
     documents: list[Document]
     chart_requests: list[ChartRequest]
@@ -38,7 +38,7 @@ class SourceContent(NamedTuple):
 
 
 class Sources:
-    """Faults are collected, not raised, so that one run shows them all."""
+    """Read sources and collect their faults without raising, so that one run shows them all."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._once = context, context.snapshot.once

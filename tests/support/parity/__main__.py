@@ -54,8 +54,8 @@ def _steps(versions, program, self_check):
 
 def _print(name, steps, seconds):
     objects, hooks = max(len(one.helm.objects) for one in steps), sum(len(one.helm.hooks) for one in steps)
-    readinesses = ", ".join(f"{one.name} {'DIFFERS' if one.faults else 'ok'}" for one in steps)
-    print(f"{name:<24} {objects:>4} objects {hooks:>3} hooks {seconds:>4.0f} s  {readinesses}")
+    summary = ", ".join(f"{one.name} {'DIFFERS' if one.faults else 'ok'}" for one in steps)
+    print(f"{name:<24} {objects:>4} objects {hooks:>3} hooks {seconds:>4.0f} s  {summary}")
     for step in steps:
         for fault in step.faults:
             print(f"    {step.name}: {fault}")

@@ -1,4 +1,4 @@
-"""How a stack of releases changes: a deploy pushes, a pass concludes, a rollback pops."""
+"""Decide how a release history changes: a deploy adds a release, a sync concludes it, a rollback ends it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MOST_FINISHED_JOBS = 1000
 
 @dataclass(frozen=True)
 class Live:
-    """A project's works, as the hub holds them now."""
+    """Summarize a project's works as the hub holds them now."""
 
     revision_refs: RevisionRefs
     release: int = 0  # the highest that one of them carries
@@ -26,7 +26,7 @@ class Live:
 
     @classmethod
     def of(cls, works: Mapping[str, Work], project: str, taking_over: Collection[str] = ()) -> Live:
-        """A promoted work belongs to no release, until one takes it over."""
+        """Summarize these works. A promoted work belongs to no release, until one takes it over."""
         bundles = {
             name: parts
             for name, parts in staying(works).items()
@@ -51,7 +51,10 @@ def differences(before: RevisionRefs, after: RevisionRefs) -> tuple[str, ...]:
 
 
 def caught_up(release_history: ReleaseHistory, live: Live, returning: Collection[str] = ()) -> ReleaseHistory:
-    """With what has happened to the works outside any release. `returning` are being published again as they were."""
+    """Update the history with what has happened to the works outside any release.
+
+    `returning` are being published again as they were.
+    """
     top = release_history.top
     if live.release > release_history.latest or (
         top is None and live.revision_refs
@@ -81,7 +84,7 @@ def caught_up(release_history: ReleaseHistory, live: Live, returning: Collection
 
 
 def proved(release: Release, reached: ReadinessLevel) -> Release:
-    """With a level that its works were seen at. Only health makes up for a failure."""
+    """Note a level that the release's works were seen at. Only health cancels a failure."""
     is_success = reached is ReadinessLevel.HEALTHY or (
         release.state is State.OPEN and reached >= ReadinessLevel.APPLIED
     )
@@ -91,14 +94,14 @@ def proved(release: Release, reached: ReadinessLevel) -> Release:
 
 
 def is_settled(release: Release, level: ReadinessLevel) -> bool:
-    """Whether a pass that waits for this level has nothing to add, so that an unchanged one writes nothing."""
+    """Tell whether a sync that waits for this level has nothing to record, so that an unchanged one writes nothing."""
     return release.has_reached(level) and not release.rolls_back
 
 
 def concluded(
     release: Release, reached: ReadinessLevel, *, has_failed: bool, adopted: Iterable[str], is_applied: bool = False
 ) -> Release:
-    """`reached` is of all its works. What it changed may be applied although another is not."""
+    """Record how a release has ended. `reached` is of all its works; `is_applied` only of those that it changed."""
     state = State.FAILED if has_failed else State.SUCCEEDED if is_applied or reached else release.state
     found = tuple(sorted({*release.adopted, *adopted}))
     return replace(release, state=state, reached=max(release.reached, reached), adopted=found, rolls_back="")
@@ -112,6 +115,8 @@ def with_finished_jobs(release_history: ReleaseHistory, marks: Iterable[str]) ->
 
 
 class Recording(NamedTuple):
+    """Carry the new history, with the release and revision numbers to publish under."""
+
     release_history: ReleaseHistory
     number: int  # for the works that are written
     revisions: Mapping[str, int]  # likewise
@@ -119,7 +124,7 @@ class Recording(NamedTuple):
 
 @dataclass(frozen=True)
 class Intent:
-    """What a run is about to publish."""
+    """Describe what a run is about to publish."""
 
     digests: Mapping[str, str]  # of the project's whole set
     written: Collection[str]  # the works that differ from those on the hub
@@ -139,7 +144,10 @@ def _next_revision(release_history: ReleaseHistory, live: Live, name: str) -> in
 
 
 def pushed(release_history: ReleaseHistory, live: Live, intent: Intent) -> Recording:
-    """Publishing what the top release holds continues it. So does adding to one's own, before a pass has ended it."""
+    """Add a release to the history, or continue the latest.
+
+    Publishing what the latest release holds continues it. So does adding to the run's own, before a sync has ended it.
+    """
     top = release_history.top
     returning = (
         [name for name, revision_ref in top.works.items() if intent.digests.get(name) == revision_ref.digest]
@@ -206,7 +214,7 @@ def popped_to(release_history: ReleaseHistory, target: Release) -> ReleaseHistor
 def earlier_revision(
     release_history: ReleaseHistory, name: str, revision: int | None = None
 ) -> tuple[Release, RevisionRef] | None:
-    """The latest release below the top in which a work had other content, or this revision."""
+    """Find the latest earlier release in which a work had other content, or had this revision."""
     *lower, top = release_history.standing
     for release in reversed(lower):
         revision_ref = release.works.get(name)
@@ -220,7 +228,7 @@ def earlier_revision(
 def rewound(
     release_history: ReleaseHistory, revision_refs: Mapping[str, tuple[int, RevisionRef | None]]
 ) -> ReleaseHistory:
-    """Take back what happened to some works after a release each. A release that is left with no change pops."""
+    """Undo what happened to some works since a given release each. A release left with no change is rolled back."""
     standing: list[Release] = []
     for release in release_history.standing:
         earlier = {
@@ -240,7 +248,7 @@ def _undone(release_history: ReleaseHistory, since: int) -> str:
 
 
 def restored(release_history: ReleaseHistory, live: Live, intent: Intent) -> Recording:
-    """Publishing the top release again, after a rollback has chosen it. Old content gets new revision numbers."""
+    """Record that the release which a rollback chose is published again. Old content gets new revision numbers."""
     top = release_history.standing[-1]
     revisions = {name: _next_revision(release_history, live, name) for name in intent.written}
     # The same content may be split anew, which changes its digest.
@@ -262,7 +270,7 @@ def restored(release_history: ReleaseHistory, live: Live, intent: Intent) -> Rec
 def renamed(
     release_history: ReleaseHistory, names: Mapping[str, str], digests: Mapping[tuple[str, int], str]
 ) -> ReleaseHistory:
-    """As if the works had always had their new names. `digests` are by new name and revision."""
+    """Rewrite the history as if the works had always had their new names. `digests` are by new name and revision."""
     names = {old: new for old, new in names.items() if any(old in one.works for one in release_history.releases)}
 
     def rewritten(release: Release) -> Release:
@@ -281,7 +289,7 @@ def renamed(
 
 
 class Replacement(NamedTuple):
-    """A revision that format 1 kept, and what is known of the run that replaced it."""
+    """Describe a revision that format 1 kept, and what is known of the run that replaced it."""
 
     work: str
     revision: int
@@ -291,7 +299,7 @@ class Replacement(NamedTuple):
 
 
 def reconstructed(live: Live, replacements: Sequence[Replacement]) -> ReleaseHistory:
-    """The stack of a project that has only revisions. Those that one run replaced were stored one after the other."""
+    """Rebuild the history of a project that has only revisions. Those that one run replaced were stored in a row."""
     runs: list[list[Replacement]] = []
     for one in sorted(replacements, key=lambda one: one.position, reverse=True):
         if runs and _is_same_run(one, runs[-1]):

@@ -36,7 +36,7 @@ def fingerprint(desired: DesiredWork) -> str:
 
 @dataclass(frozen=True)
 class Proposal:
-    """This holds what a run's sources ask for on one cluster, compared with what the hub has."""
+    """Compare what a run's sources ask for on one cluster with what the hub has."""
 
     contents: Mapping[str, Collection[str]]  # by work, its fingerprint and digests; only "" if it is not to exist
     changing: frozenset[str]  # the works that publishing would write or remove
@@ -54,7 +54,7 @@ class Proposal:
 
 
 class Standing(StrEnum):
-    """These are the ways in which a cluster's sources can relate to a change that was rolled back there."""
+    """Name how a cluster's sources relate to a change that was rolled back there."""
 
     REPEATED = "repeated"
     SUPERSEDED = "superseded"
