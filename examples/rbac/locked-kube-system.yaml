@@ -1,5 +1,5 @@
 # For a hub or spoke on which no Role can be made in kube-system. It stands in for those Roles of the other files.
-# Our record then goes on a CRD, but an account must still see that kube-system holds none.
+# The hub's settings or the spoke's binding then go on a CRD, but an account must still see that kube-system lacks them.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -10,7 +10,7 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  # The records of what each work owns. Deleting a record makes the garbage collector delete those objects,
+  # AppliedManifestWorks list what each work owns. Deleting one makes the garbage collector delete those objects,
   # in any namespace. So this right reaches every work on the spoke, not only this account's own.
   - apiGroups: [work.open-cluster-management.io]
     resources: [appliedmanifestworks]

@@ -23,7 +23,7 @@ metadata:
   name: hubspoke-impersonate
   namespace: shop
 rules:
-  # For a dry run of roles and bindings as the executor. It also lends the pass all of that account's rights.
+  # For a dry run of roles and bindings as the executor. It also lends the sync all of that account's rights.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [installer]

@@ -10,7 +10,7 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  # The CRD of the records is removed only when no record is left.
+  # The AppliedManifestWork CRD is removed only when none is left.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [appliedmanifestworks.work.open-cluster-management.io]

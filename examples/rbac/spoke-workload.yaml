@@ -6,12 +6,12 @@ metadata:
   name: hubspoke-workload
   namespace: shop
 rules:
-  # list saves a request per object, and a pass does without it. update clears a default that blocks a change,
+  # list saves a request per object, and a sync does without it. update clears a default that blocks a change,
   # such as rollingUpdate on a switch to Recreate, and lets check mode predict the undoing of hand edits.
   - apiGroups: [""]
     resources: [configmaps, secrets, services, serviceaccounts]
     verbs: [get, list, create, update, patch, delete]
-  # watch makes a long wait cheaper, and a pass does without it.
+  # watch makes a long wait cheaper, and a sync does without it.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -25,6 +25,8 @@ def begin_run(parent):
 
 @dataclass
 class Outcome:
+    """Carry each host's result and the run's output."""
+
     results: dict
     output: str
 
@@ -42,7 +44,7 @@ class Outcome:
 
 
 class Task:
-    """Both the task and its action."""
+    """Stand in for both a task and its action."""
 
     no_log = diff = run_once = is_in_serial_play = False
     survives_failure = is_in_lockstep = True
@@ -84,7 +86,7 @@ class Task:
 
 
 class Play:
-    """One run of ansible-playbook. `hosts` has each host's variables."""
+    """Stand in for one run of ansible-playbook. `hosts` has each host's variables."""
 
     def __init__(self, directory, hosts, environ=None, groups=None, limit=None, check=False):
         self.directory, self.environ, self.groups = directory, environ or {}, groups or {}

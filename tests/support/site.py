@@ -1,4 +1,4 @@
-"""A hub and one spoke, driven through the modules' jobs in this process, which is much quicker than a playbook."""
+"""Drive a hub and one spoke through the modules' jobs in this process, which is much quicker than a playbook."""
 
 import base64
 import gzip
@@ -45,7 +45,7 @@ def condition(holder, kind):
 
 
 def outcomes(result):
-    """After a pass, those of the works' objects only."""
+    """Return each object's outcome. After a sync, only the works' objects count."""
     shown = (one for one in result["objects"] if one["work"] or "checked" not in result)
     return {f"{one['kind']}/{one['name']}": one["outcome"] for one in shown}
 
@@ -55,7 +55,7 @@ def facts_of(result, fact):
 
 
 def run_of(name, **info):
-    """The option that makes calls the tasks of one run."""
+    """Return the option that makes calls the tasks of one run."""
     return {"_run": Run(**{"id": name, "by": "tester", "version": "v1", **info})}
 
 
@@ -98,7 +98,7 @@ def force_delete(server, path):
 
 
 def reset(hub, spokes):
-    """Forget all registrations, works and records, so that a test starts from a hub that knows no cluster."""
+    """Delete all registrations, works and AppliedManifestWorks, so that a test starts from an empty hub."""
     for work in hub.items(f"{WORK_API}/manifestworks"):
         force_delete(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]))
     for cluster in hub.items(CLUSTERS):
@@ -113,6 +113,8 @@ def reset(hub, spokes):
 
 
 class Site:
+    """Call modules on one cluster, and build and read its objects."""
+
     def __init__(self, hub, spoke, namespace, cluster="cluster1"):
         self.hub, self.spoke, self.namespace, self.cluster = hub, spoke, namespace, cluster
         self.connections = {"hub": hub.options, "spoke": spoke.options, "cluster": cluster}
@@ -128,7 +130,7 @@ class Site:
         return call(module, **{**self.connections, **options})
 
     def desired_state(self, works, *, prune=True, project="default"):
-        """`works` maps each name to its manifests (a list or YAML text), or to options with `manifests`."""
+        """Build a desired state. `works` maps each name to its manifests (a list or YAML), or to a work's options."""
         work_specs = []
         for name, work in works.items():
             options = dict(work) if isinstance(work, dict) else {"manifests": work}
@@ -155,14 +157,14 @@ class Site:
         return self.call("work_apply", **{"wait": "none", **options})
 
     def deploy(self, works, *, prune=True, project="default", **options):
-        """The task of the deploy playbook."""
+        """Run the deploy playbook's job."""
         desired_state = self.desired_state(works, prune=prune, project=project)
         return self.call(
             "work_deploy", _desired_state=desired_state, **{"wait": "available", "wait_timeout": 20, **options}
         )
 
     def undeploy(self, project="default", **options):
-        """The task of the undeploy playbook."""
+        """Run the undeploy playbook's job."""
         removal = {**self.desired_state({}, project=project), "unlisted": "remove"}
         removal |= {"only": options.get("only"), "orphans": options.get("orphan", False)}
         return self.call("work_deploy", _desired_state=removal, **{"wait": "available", "wait_timeout": 20, **options})
@@ -183,7 +185,7 @@ class Site:
         return self.call("work_rollback", **{"wait": "available", "wait_timeout": 20, **options})
 
     def releases(self, project="default"):
-        """As the hub stores them, oldest first."""
+        """Return the releases as the hub stores them, oldest first."""
         selector = f"labelSelector=hubspoke.k8s/releases,hubspoke.k8s/project%3D{project}"
         secrets = self.hub.items(f"/api/v1/namespaces/{self.cluster}/secrets?{selector}")
         packed = (base64.b64decode(secret["data"]["releases.json.gz"]) for secret in secrets)
@@ -208,7 +210,7 @@ class Site:
         assert [write for write in hub.writes + spoke.writes if "/status" not in write.uri] == []
 
     def put_work(self, name, manifests, labels=None, **spec):
-        """As kubectl would, without our modules."""
+        """Write a work as kubectl would, without our modules."""
         body = {
             "apiVersion": "work.open-cluster-management.io/v1",
             "kind": "ManifestWork",
@@ -223,14 +225,14 @@ class Site:
         self.hub.delete(works_path(self.cluster, name))
 
     def values(self):
-        """The Secrets on the hub that hold those of the works."""
+        """List the hub's Secrets that hold the works' externalized values."""
         return self.hub.items(f"/api/v1/namespaces/{self.cluster}/secrets?fieldSelector=type%3Dhubspoke.k8s/values")
 
     def work(self, name):
         return self.hub.get(works_path(self.cluster, name))
 
     def status(self, name, kind, manifest=None):
-        """A condition of the work, or of its manifest at that position."""
+        """Return a condition of the work, or of its manifest at that position."""
         status = self.work(name).get("status", {})
         return condition(status if manifest is None else status["resourceStatus"]["manifests"][manifest], kind)
 

@@ -37,7 +37,7 @@ release_survey:
       default: 300
       required: true
     - variable: hubspoke_rollback
-      question_name: Take the release back everywhere if it fails?
+      question_name: Roll the release back everywhere if it fails?
       type: multiplechoice
       choices: ["true", "false"]
       default: "true"
@@ -51,7 +51,7 @@ release_survey:
 
 rollback_survey:
   name: Rollback
-  description: Without answers, each cluster's latest deployment is taken back.
+  description: Without answers, each cluster's latest deployment is rolled back.
   spec:
     - *works
     - variable: hubspoke_rollback_to

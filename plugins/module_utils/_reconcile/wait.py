@@ -37,9 +37,7 @@ class Awaited:
     """Judge whether the works that a sync waits for are ready."""
 
     def __init__(self, session: Session, published: Published | None, own: Mapping[str, Release]) -> None:
-        """Wait for what this task has `published`, or else for what earlier tasks have, which `own`
-        gives by project.
-        """
+        """Wait for what this task has `published`, or else for what earlier tasks have, by project in `own`."""
         self._session = session
         self._request = session.request
         self._published = published

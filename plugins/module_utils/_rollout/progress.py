@@ -212,9 +212,7 @@ class Progress:
         return {position: names for position, names in reached.items() if names}
 
     def _note_nothing_new(self) -> None:
-        """Mark clusters as `nothing new` where the release changes only later stages, since they
-        have not verified it.
-        """
+        """Mark clusters as `nothing new` where the release changes only later stages, so they have verified nothing."""
         changed = [one.status.position for one in self._results.values() if one.is_new]
         unchanged = [
             host

@@ -1,4 +1,4 @@
-"""What can be known of one cluster while its charts are rendered."""
+"""Query one cluster for what its charts need while they are rendered."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ from .request import ChartRequest
 
 
 class ClusterView:
+    """Read a cluster's works, APIs and objects on demand, and cache the answers."""
+
     def __init__(self, cluster: str, ask: Ask, *, requires_spoke: bool) -> None:
         self.cluster = cluster
         self._ask = ask
