@@ -1,4 +1,4 @@
-"""A fleet in three stages that runs one work, for the tests of rollouts. ConfigMaps stand for its workloads."""
+"""Run one work on a fleet in three stages, for the tests of rollouts. ConfigMaps stand for its workloads."""
 
 import json
 import re

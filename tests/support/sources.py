@@ -1,4 +1,4 @@
-"""Reading a work's sources for no cluster in particular."""
+"""Read a work's sources for no cluster in particular."""
 
 import uuid
 

@@ -50,7 +50,10 @@ def versions_of(works: Mapping[str, Work]) -> dict[str, str]:
 
 
 def unknown_works(hub: Client, names: Sequence[str], clusters: Sequence[str]) -> list[str]:
-    """`clusters` are searched one by one, for an account that may not list across the hub, and for removed works."""
+    """Return the names that no work on the hub has.
+
+    `clusters` are searched one by one, for an account that may not list across the hub, and for removed works.
+    """
     unknown = [name for name in names if not _is_listed(hub, name)]
     for cluster in clusters:
         if unknown:

@@ -23,7 +23,7 @@ _REFERENCE = re.compile(r"([a-z0-9][a-z0-9-]{0,62})/([a-z0-9][a-z0-9.-]{0,252})"
 
 
 class NotReadyError(HubspokeError):
-    """Something that the route needs does not exist yet."""
+    """Signal that something which the route needs does not exist yet."""
 
 
 def routed_connection(
