@@ -8,7 +8,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -89,28 +88,35 @@ def run_forked(task: Task, work: Callable[[Controller], Any], place: str) -> Any
     raise HubspokeError(f"The process that served {place} has died. Run again.")
 
 
-def run_fleet(task: Task, request: FleetRequest) -> None:
-    """Run all jobs in a Python of its own, which loads the engine from bytecode and holds nothing of Ansible's."""
+def start_runner() -> str:
+    """Start the fleet runner, and return its address.
+
+    It is a Python of its own, which loads the engine from bytecode and holds nothing of Ansible's.
+    """
     start = f"import sys; sys.path.insert(0, sys.argv[1]); from {_RUNNER} import main; main()"
-    with rpc.Server() as server, tempfile.TemporaryFile() as errors:
-        runner = subprocess.Popen(
+    reading, writing = os.pipe()
+    with rpc.Server() as server, open(reading, "rb") as orders:
+        with open(writing, "wb") as pipe:
+            pickle.dump((tuple(_run_store.access()), server.descriptor, os.getppid()), pipe)
+        subprocess.Popen(
             [sys.executable, "-P", "-c", start, _COLLECTIONS],
-            stdin=subprocess.PIPE,
-            stdout=errors,
-            stderr=errors,
+            stdin=orders,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[server.descriptor],
             start_new_session=True,
         )
-        try:
-            with suppress(BrokenPipeError), runner.stdin or errors as pipe:
-                pickle.dump((_run_store.access(), server.address, request), pipe)
-            if _serve(task, server, lambda: runner.poll() is None):
-                return
-        except BaseException:
-            os.killpg(runner.pid, signal.SIGTERM)
-            raise
-        errors.seek(0)
-        cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2] or f"exit code {runner.returncode}"
-        raise HubspokeError(f"The process that served the fleet has died ({cause}). Run again.")
+        return server.address
+
+
+def run_fleet(task: Task, runner: str, request: FleetRequest) -> None:
+    """Hand the jobs to the runner at this address, and serve it until it has finished. It stops if this task does."""
+    with rpc.Server() as server, suppress(OSError, EOFError), rpc.connect(runner) as connection:
+        connection.send((server.address, request))
+        if _serve(task, server, lambda: not connection.poll()):
+            return
+    cause = _run_store.take("runner-fault", runner)
+    raise HubspokeError(f"The fleet runner cannot start: {cause}" if cause else "The fleet runner has died. Run again.")
 
 
 def _serve(task: Task, server: rpc.Server, is_alive: Callable[[], bool]) -> list[Any]:

@@ -17,7 +17,7 @@ from .._jobs.model import FleetRequest, Job, failure_result
 from .._report import outcomes
 from . import console
 from .action import Action
-from .controller import run_fleet
+from .controller import run_fleet, start_runner
 from .guards import file_of, refuse_slips
 from .operations import OPERATIONS, options_of
 from .settings import Settings, agreed_settings, read_settings
@@ -42,6 +42,7 @@ class _Host:
 def prepare(action: Action, operation: str) -> None:
     """Store this host's job. A fault is stored too, so that the runner sees all hosts, and its task reports it."""
     task, host = action.task, _Host()
+    _run_store.once("runner", _fleet_of(task), start_runner)
     try:
         refuse_slips(task, writes=OPERATIONS[operation].writes)
         host.parallel = _parallel(task)
@@ -55,6 +56,11 @@ def prepare(action: Action, operation: str) -> None:
         host.fault = str(error)
     _run_store.delete("result", task.host)
     _run_store.write_bytes("job", task.host, pickle.dumps(host))
+
+
+def _fleet_of(task: Task) -> str:
+    """Name the hosts that one runner serves. Under the free strategy, each has its own."""
+    return task.play_id if task.is_in_lockstep else f"{task.play_id} {task.host}"
 
 
 def _parallel(task: Task) -> int:
@@ -80,7 +86,7 @@ def _job(action: Action, operation: str) -> Job:
 def run(task: Task, operation: str) -> Object:
     """Return this host's result, having first run the fleet unless another host has."""
     try:
-        with _run_store.locked("fleet", task.play_id if task.is_in_lockstep else task.host):
+        with _run_store.locked("fleet", _fleet_of(task)):
             if _run_store.read_bytes("job", task.host):
                 _run_all(task, operation)
             stored = _run_store.take("result", task.host)
@@ -118,7 +124,7 @@ def _run_all(task: Task, operation: str) -> None:
             _run_store.delete("job", name)
     request = _request(task, operation, hosts)
     try:
-        run_fleet(task, request)
+        run_fleet(task, _run_store.take("runner", _fleet_of(task))["value"], request)
     finally:
         for job in request.jobs.values():
             job.close()

@@ -47,19 +47,12 @@ else:
 def start_relay(action: Action) -> Relay:
     environment, playbook = _withdrawn_environment(action), os.getppid()
     name = "the controller" if action.is_local else str(plain(action._play_context.remote_addr))
-    directory = _run_store.directory()
-
-    def is_abandoned() -> bool:
-        try:
-            os.kill(playbook, 0)
-        except OSError:
-            return True
-        return not directory.exists()  # Ansible removes it as the run ends
+    _run_store.directory()  # whose removal ends the relay
 
     def serve() -> None:
         if action.is_local and not action.chosen_python:
             action.connection_variables["ansible_python_interpreter"] = sys.executable
-        with stopping_when(is_abandoned):
+        with stopping_when(lambda: rpc.has_run_ended(playbook)):
             runner = _Runner(action, name)
             while True:
                 server.answer(runner)

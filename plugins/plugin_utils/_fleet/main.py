@@ -6,22 +6,42 @@ import gc
 import os
 import pickle
 import resource
+import signal
 import sys
 from contextlib import suppress
+
+from ...module_utils._watchdog import stopping_when
+from .. import _run_store
+from .._jobs import rpc
 
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main() -> None:
-    """Read a request from standard input, and carry it out."""
+    """Load the engine while Ansible's hosts still prepare their jobs, and then serve the one request that comes."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # manifests are many small objects, and hardly any is garbage
     with suppress(OSError, ValueError):  # each cluster that waits keeps a few connections
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    from .. import _run_store
-    from .._jobs import rpc
-    from .run import FleetRun
+    access, descriptor, playbook = pickle.load(sys.stdin.buffer)
+    _run_store.attach(_run_store.Access(*access))
+    with rpc.Server(descriptor) as server:
+        try:
+            from .run import FleetRun
+        except ImportError as error:
+            _run_store.write("runner-fault", server.address, f"{error}. Install the collection's requirements.txt.")
+            return
+        while not (task := server.accept()):
+            if rpc.has_run_ended(playbook):
+                return
+    address, request = task.recv()
 
-    access, address, request = pickle.load(sys.stdin.buffer)
-    _run_store.attach(access)
-    rpc.work_for(address, lambda controller: FleetRun(request, controller).run())
+    def is_abandoned() -> bool:
+        if has_ended := task.poll():
+            os.killpg(0, signal.SIGTERM)  # so that the pool's processes stop at the same time
+        return has_ended
+
+    controller = rpc.proxy(address)
+    with stopping_when(is_abandoned):
+        FleetRun(request, controller).run()
+    controller.finish(None)
     os._exit(0)

@@ -21,15 +21,15 @@ _WAIT_SECONDS = 0.1
 
 
 class Server:
-    """Accept authenticated calls, one at a time."""
-
-    def __init__(self) -> None:
-        name = f"hubspoke-{os.urandom(8).hex()}"
-        # Linux can name a socket without a file, whose path would be limited to about 100 bytes.
-        self.address = f"\0{name}" if sys.platform == "linux" else str(_run_store.directory() / name[-8:])
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.bind(self.address)
-        self._socket.listen(socket.SOMAXCONN)
+    def __init__(self, descriptor: int | None = None) -> None:
+        """Listen at a new address, or on a socket that the parent process has passed down."""
+        self._socket = socket.socket(socket.AF_UNIX, fileno=descriptor)
+        if descriptor is None:
+            name = f"hubspoke-{os.urandom(8).hex()}"
+            # Linux can name a socket without a file, whose path would be limited to about 100 bytes.
+            self._socket.bind(f"\0{name}" if sys.platform == "linux" else str(_run_store.directory() / name[-8:]))
+            self._socket.listen(socket.SOMAXCONN)
+        self.address, self.descriptor = os.fsdecode(self._socket.getsockname()), self._socket.fileno()
 
     def __enter__(self) -> Self:
         return self
@@ -37,21 +37,28 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self._socket.close()
 
+    def accept(self) -> Connection | None:
+        """Return the next caller, or None after a moment if there is none."""
+        if select.select([self._socket], [], [], _WAIT_SECONDS)[0]:
+            with suppress(ConnectionError, EOFError, AuthenticationError):  # it has died, or is a stranger
+                return _authenticated(self._socket.accept()[0], deliver_challenge, answer_challenge)
+        return None
+
     def answer(self, target: object) -> None:
-        """Make the next caller's call on `target`. Return after a moment if there is none."""
-        if not select.select([self._socket], [], [], _WAIT_SECONDS)[0]:
-            return
-        # A caller may have died meanwhile, or be a stranger.
-        with (
-            suppress(ConnectionError, EOFError, AuthenticationError),
-            Connection(self._socket.accept()[0].detach()) as caller,
-        ):
-            _authenticate(caller, deliver_challenge, answer_challenge)
-            name, args, options = caller.recv()
-            try:
-                caller.send((getattr(target, name)(*args, **options), None))
-            except HubspokeError as error:
-                caller.send((None, error))
+        """Make the next caller's call on `target`, if there is one."""
+        if caller := self.accept():
+            with caller, suppress(ConnectionError, EOFError):
+                name, args, options = caller.recv()
+                try:
+                    caller.send((getattr(target, name)(*args, **options), None))
+                except HubspokeError as error:
+                    caller.send((None, error))
+
+
+def connect(address: str) -> Connection:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(address)
+        return _authenticated(client, answer_challenge, deliver_challenge)
 
 
 class Proxy:
@@ -65,12 +72,9 @@ class Proxy:
 
     def _call(self, name: str, *args: object, **options: object) -> Any:
         try:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.connect(self._address)
-                with Connection(client.detach()) as server:
-                    _authenticate(server, answer_challenge, deliver_challenge)
-                    server.send((name, args, options))
-                    value, error = server.recv()
+            with connect(self._address) as server:
+                server.send((name, args, options))
+                value, error = server.recv()
         except (OSError, EOFError):
             raise HubspokeError("A process of this run has died. Run again.") from None
         if error:
@@ -82,9 +86,20 @@ def proxy(address: str) -> Any:
     return Proxy(address)
 
 
-def _authenticate(connection: Connection, *steps: Callable[[Connection, bytes], None]) -> None:
+def _authenticated(peer: socket.socket, *steps: Callable[[Connection, bytes], None]) -> Connection:
+    connection = Connection(peer.detach())
     for step in steps:
         step(connection, _run_store.key(b"calls"))
+    return connection
+
+
+def has_run_ended(playbook: int) -> bool:
+    """Tell whether ansible-playbook, which has this process id, has ended or died."""
+    try:
+        os.kill(playbook, 0)
+    except OSError:
+        return True
+    return not os.path.exists(_run_store.access().directory)  # Ansible removes it as the run ends
 
 
 def fork(work: Callable[[], object]) -> int:
