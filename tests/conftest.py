@@ -164,8 +164,8 @@ def controller(site, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def crew(monkeypatch):
-    """Call it to begin a task: from then on this process shares what a crew of four clusters would."""
+def many_clusters(monkeypatch):
+    """Call it to begin a task: from then on this process shares what a many_clusters of four clusters would."""
     from ansible_collections.hubspoke.k8s.plugins.module_utils._memo import shared
 
     def begin():

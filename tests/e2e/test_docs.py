@@ -20,10 +20,10 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.chec
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.interpreters import DeclaredRules
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration.payload import check_entries
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.placement import Placement
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.windows import windows_of
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.placement import Placement
 from support.ansible import ROOT, clean_environment, run_playbook
 from support.file_server import FileServer
 from support.manual import PAGES, Block, blocks

@@ -74,9 +74,9 @@ def test_the_day_to_day_account_deploys_changes_repairs_and_undeploys(shop):
     assert (shop.live(web), shop.live(login), shop.work("shop"), shop.spoke.items(RECORDS)) == (None, None, None, [])
 
 
-def test_an_account_that_may_not_list_the_fleet_asks_for_its_own_cluster(shop, crew):
+def test_an_account_that_may_not_list_the_fleet_asks_for_its_own_cluster(shop, many_clusters):
     narrow = as_account(shop, "deploy")
-    crew()
+    many_clusters()
     assert "warnings" not in ok(narrow.deploy({"shop": [shop.config_map("one")]}))
     ok(narrow.undeploy())
 

@@ -3,7 +3,9 @@
 import json
 from collections import defaultdict
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._call import HUB_IS_DOWN
+from ansible_collections.hubspoke.k8s.plugins.module_utils._commands.rollout import TakeStep
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import HUB_IS_DOWN
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import StepRequest
 from support.ansible import run_playbook
 from support.reference import MODULES, module_docs
 from support.site import call, failure, ok
@@ -112,8 +114,18 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     ok(ledger.add("work_render", call("work_render", **rendering)))
     failure(ledger.add("work_render", call("work_render", **rendering | {"cluster": ".."})))
     for module in ("work_publish", "work_deploy"):
-        ok(deploy(module, release("9"), _deferred="further notice", _turn={"position": 0, "soaks": False}))
-    ok(site.call("work_status", compare_project="default"))
+        ok(deploy(module, release("9"), _deferred="further notice"))
+    ok(
+        call(
+            "work_deploy",
+            **site.connections,
+            query=TakeStep(StepRequest(stage="canary")),
+            _desired_state=site.desired_state(release("9")),
+        )
+    )
+    # The fleet runner adds the same to a deploy's result.
+    rollout = ok(site.call("work_status", compare_project="default"))["rollout"]
+    ledger.add("work_deploy", ok(deploy("work_deploy", release("9"))) | {"rollout": rollout})
     assert ok(site.publish({}))["removed"]
 
     site.make(site.config_map("argocd-cm"))
@@ -130,7 +142,7 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     site.hub.create(f"/api/v1/namespaces/{site.namespace}/secrets", site.secret("pull", key="value"))
     assert ok(site.call("push_registration", **copy))["outcome"] == "pushed"
 
-    jobs = sorted(set(MODULES) - {"fleet_report", "sandbox"})
+    jobs = sorted(set(MODULES) - {"fleet_prepare", "fleet_report", "fleet_run", "sandbox"})
     # No server's certificate is trusted without its authority, which ends a call at once.
     lost = {"host": site.spoke.url, "api_key": "not-a-token"}
     needs = {"work_pause": {"reason": "any"}, "watcher": {"name": "any"}, "promote": {"namespace": "any"}}

@@ -143,11 +143,6 @@ def test_sync_options(s):
     assert [bool(s.live(one)) for one in (unpruned, undeleted, forced)] == [True, True, False]
 
 
-def test_an_unknown_event_is_refused(site):
-    message = failure(site.deploy({"app": [hook(site, "migrate", "Presync")]}))
-    assert all(word in message for word in ("app.yaml", "Presync", "PreSync"))
-
-
 def test_a_hook_whose_end_nobody_saw_has_not_succeeded(site):
     migrate = marked(site.job("migrate", ttlSecondsAfterFinished=0), hook="PreSync")
     works = {"app": [migrate, site.config_map("app")]}

@@ -1,4 +1,4 @@
-"""What the clusters of a crew share saves requests, and changes no result."""
+"""What the clusters of a many_clusters share saves requests, and changes no result."""
 
 import time
 
@@ -23,8 +23,8 @@ def works(site, **data):
     return {"app": {"manifests": [site.config_map("one", **data)], "create_namespace": True}}
 
 
-def test_an_unchanged_fleet_asks_the_hub_only_for_each_clusters_own_works_and_releases(sites, crew):
-    crew()
+def test_an_unchanged_fleet_asks_the_hub_only_for_each_clusters_own_works_and_releases(sites, many_clusters):
+    many_clusters()
     with sites[0].hub.recording() as hub:
         assert [ok(site.deploy(works(site)))["changed"] for site in sites] == [False] * 3
     asked = sorted(one.uri.partition("?")[0].rpartition("/")[2] for one in hub.requests)
@@ -32,21 +32,23 @@ def test_an_unchanged_fleet_asks_the_hub_only_for_each_clusters_own_works_and_re
 
 
 @pytest.mark.parametrize(("namespaces", "connections"), [(1, 1), (8, 3)])
-def test_an_unchanged_spoke_gets_a_connection_for_every_four_reads(site, crew, tmp_path, namespaces, connections):
+def test_an_unchanged_spoke_gets_a_connection_for_every_four_reads(
+    site, many_clusters, tmp_path, namespaces, connections
+):
     homes = [f"{site.namespace}-{number}" for number in range(namespaces)]
     manifests = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}} for home in homes]
     for home in homes:
         manifests.append(site.config_map("one") | {"metadata": {"name": "one", "namespace": home}})
     ok(site.deploy({"app": {"manifests": manifests}}))
-    crew()
+    many_clusters()
     with FaultProxy(site.spoke, tmp_path, lambda _: Delay(0.05)) as spoke:
         assert not ok(site.deploy({"app": {"manifests": manifests}}, spoke=spoke.options))["changed"]
     assert len({one.client_port for one in spoke.requests}) == connections
 
 
-def test_what_happens_after_the_listing_is_obeyed(sites, crew, new_fleet):
+def test_what_happens_after_the_listing_is_obeyed(sites, many_clusters, new_fleet):
     first, paused, impostor = sites
-    crew()
+    many_clusters()
     ok(first.deploy(works(first)))
     ok(paused.pause())
     result = ok(paused.deploy(works(paused, key="new")))
@@ -59,20 +61,20 @@ def test_what_happens_after_the_listing_is_obeyed(sites, crew, new_fleet):
     assert not ok(late.deploy(works(late)))["changed"]
 
 
-def test_a_pause_that_follows_the_listing_stops_a_repair(sites, crew):
+def test_a_pause_that_follows_the_listing_stops_a_repair(sites, many_clusters):
     first, paused, _ = sites
     paused.edit(paused.config_map("one"), {"data": {"key": "hotfix"}})
-    crew()
+    many_clusters()
     ok(first.apply())
     ok(paused.pause())
     ok(paused.apply())
     assert paused.live(paused.config_map("one"))["data"] == {"key": "hotfix"}
 
 
-def test_a_listing_goes_stale(sites, crew, monkeypatch):
+def test_a_listing_goes_stale(sites, many_clusters, monkeypatch):
     first, resumed, _ = sites
     ok(resumed.pause())
-    crew()
+    many_clusters()
     ok(first.apply())
     ok(resumed.resume())
     monkeypatch.setattr(list_cache, "_FRESH_SECONDS", 0.5)
@@ -80,20 +82,20 @@ def test_a_listing_goes_stale(sites, crew, monkeypatch):
     assert ok(resumed.deploy(works(resumed, key="new")))["changed"]
 
 
-def test_a_listing_that_never_comes_holds_nobody_up(sites, crew, tmp_path):
-    crew()
+def test_a_listing_that_never_comes_holds_nobody_up(sites, many_clusters, tmp_path):
+    many_clusters()
     with FaultProxy(sites[0].hub, tmp_path, lambda one: Silence() if one.path == CLUSTERS else None) as hub:
         started = time.monotonic()
         assert [ok(site.apply(hub=hub.options | {"timeout": 60}))["changed"] for site in sites] == [False] * 3
         assert time.monotonic() - started < 20
 
 
-def test_works_of_one_name_keep_their_own_content(sites, crew):
-    crew()
+def test_works_of_one_name_keep_their_own_content(sites, many_clusters):
+    many_clusters()
     for number, site in enumerate(sites):
         ok(site.deploy(works(site, key="value" if number == 0 else site.cluster)))
     assert [site.live(site.config_map("one"))["data"]["key"] for site in sites] == ["value", "cluster2", "cluster3"]
     # An edit on the hub leaves the annotations as they were.
     sites[1].put_work("app", [sites[1].config_map("one", key="edited")])
-    crew()
+    many_clusters()
     assert [ok(site.apply())["changed"] for site in sites] == [False, True, False]

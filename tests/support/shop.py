@@ -45,15 +45,23 @@ class Shop:
         (path := self.directory / "app.yaml").write_text(yaml.safe_dump(self.canary.config_map("app", version=version)))
         return path
 
-    def start(self, version="", operation="deploy", *, hosts=None, limit=None, sliced=None, check=False, **variables):
-        inventory = {}
+    def _hosts(self, version, hosts=None, sliced=None, **variables):
+        found = {}
         for spoke in (one for one in self.fleet.spokes if one.name in (sliced or [one.name])):
             own = {"hubspoke_hub": self.fleet.hub.options, "hubspoke_spoke": spoke.options, "version": version}
             own |= {"hubspoke_stages": STAGES, **variables, **(hosts or {}).get(spoke.name, {})}
             timeout = 1 if own["version"] == BROKEN["version"] else 20
-            inventory[spoke.name] = {"hubspoke_works": self._works(own), "hubspoke_wait_timeout": timeout, **own}
-        groups = {group: [host for host in members if host in inventory] for group, members in GROUPS.items()}
-        return Play(self.directory, inventory, groups=groups, limit=limit, check=check).start(operation)
+            found[spoke.name] = {"hubspoke_works": self._works(own), "hubspoke_wait_timeout": timeout, **own}
+        return found
+
+    def inventory(self, version, **variables):
+        groups = {group: {"hosts": dict.fromkeys(members)} for group, members in GROUPS.items()}
+        return {"spokes": {"hosts": self._hosts(version, **variables)}, **groups}
+
+    def start(self, version="", operation="deploy", *, limit=None, check=False, **variables):
+        hosts = self._hosts(version, **variables)
+        groups = {group: [host for host in members if host in hosts] for group, members in GROUPS.items()}
+        return Play(self.directory, hosts, groups=groups, limit=limit, check=check).start(operation)
 
     def run(self, *args, **options):
         return self.start(*args, **options)()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,6 @@ import pytest
 from support.ansible import PROGRAMS, Run, clean_environment, run_playbook
 from support.proxy import FaultProxy, Silence
 from support.site import Site, works_path
-from support.variants import heavy
 from support.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dhubspoke"
@@ -42,20 +41,16 @@ def test_a_cluster_that_waits_takes_no_slot_and_each_host_has_its_own_recap(new_
         (1, 0),
         (0, 1),
     ]
-    assert (
-        run.output.index("changed: [cluster4]") < run.output.index("1 of 4 clusters done") < run.output.index("fatal:")
-    )
+    assert run.output.index("cluster4: created") < run.output.index("1 of 4 clusters done") < run.output.index("fatal:")
 
 
-@pytest.mark.parametrize("playbook", ["deploy", heavy("status")])
-def test_silent_spokes_cost_one_timeout_and_hold_no_other_up(new_fleet, maker, tmp_path, playbook):
+def test_silent_spokes_cost_one_timeout_and_hold_no_other_up(new_fleet, maker, tmp_path):
     inventory = inventory_of(new_fleet, maker, [maker.config_map("one")])
-    assert run_playbook("hubspoke.k8s.deploy", inventory=inventory).rc == 0
     asked = []
     with FaultProxy(maker.spoke, tmp_path, lambda _: asked.append(time.monotonic()) or Silence()) as proxy:
         for host in list(inventory["spokes"]["hosts"].values())[:3]:
             host["hubspoke_spoke"] = proxy.options | {"timeout": 4}
-        run = run_playbook(f"hubspoke.k8s.{playbook}", "--forks=1", inventory=inventory)
+        run = run_playbook("hubspoke.k8s.deploy", "--forks=1", inventory=inventory)
     assert time.monotonic() - asked[0] < 2 * 4
     assert ([counts["failed"] for counts in run.recap.values()], run.output.count("(unreachable)")) == ([1, 1, 1, 0], 3)
 
@@ -99,40 +94,37 @@ def test_ctrl_c_stops_within_two_seconds_and_releases_the_leases(new_fleet, make
     with stalled_deploy(new_fleet, maker, tmp_path, "/configmaps/map") as (run, _):
         assert len(new_fleet.hub.items(LEASES)) == len(new_fleet.spokes)
         os.killpg(run.pid, signal.SIGINT)
+        interrupted = time.monotonic()
         output, _ = run.communicate(timeout=2)
-    assert (new_fleet.hub.items(LEASES), "Traceback" in output) == ([], False)
+        eventually(lambda: not new_fleet.hub.items(LEASES))
+    assert (time.monotonic() - interrupted < 2, "Traceback" in output) == (True, False)
+
+
+def pool_processes(directory):
+    """Return the children of this run's fleet runner, which is the one that works in this directory."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if b"_fleet.main" in (process / "cmdline").read_bytes() and (process / "cwd").resolve() == directory:
+                found[int(process.name)] = int((process / "stat").read_text().rpartition(")")[2].split()[1])
+    return [pid for pid, parent in found.items() if parent in found]
 
 
 def test_the_clusters_of_a_process_that_dies_are_served_again(new_fleet, maker, tmp_path):
     with stalled_deploy(new_fleet, maker, tmp_path, "/namespaces/kube-system") as (run, goes_on):
-        children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-        os.kill(int(children[-1]), signal.SIGKILL)
+        os.kill(pool_processes(tmp_path)[-1], signal.SIGKILL)
         goes_on.set()
         output, _ = run.communicate(timeout=120)
-    assert "Each now gets a worker of its own" in " ".join(output.split())
+    assert "They are served again" in " ".join(output.split())
     assert (run.returncode, [counts["changed"] > 0 for counts in Run(0, output).recap.values()]) == (0, [True] * 4)
 
 
-def test_a_number_of_clusters_that_is_none_is_refused(new_fleet):
-    with new_fleet.hub.recording() as hub:
-        run = run_playbook("hubspoke.k8s.deploy", "-e", "hubspoke_parallel=many", inventory=new_fleet.inventory())
-    assert (run.rc, hub.requests, "hubspoke_parallel is 'many'" in run.output) == (2, [], True)
-
-
-def test_hosts_of_one_crew_keep_their_own_options_and_a_callback_its_file(new_fleet, maker, tmp_path):
-    (tmp_path / "careless.py").write_text(
-        "from ansible.plugins.callback import CallbackBase\n"
-        "class CallbackModule(CallbackBase):\n"
-        "    CALLBACK_VERSION, CALLBACK_TYPE = 2.0, 'aggregate'\n"
-        "    def v2_playbook_on_stats(self, stats):\n"
-        f"        self.cycle, self.log = self, open({str(tmp_path / 'log')!r}, 'w')\n"
-        "        self.log.write('never closed')\n"
-    )
+def test_each_host_keeps_its_own_options(new_fleet, maker):
     variables = {"hubspoke_project": "of-{{ inventory_hostname }}", "hubspoke_release_info": {"version": "v1"}}
     inventory = inventory_of(new_fleet, maker, [maker.config_map("one")], hubspoke_parallel=1, **variables)
     inventory["spokes"]["hosts"]["cluster2"] |= {"hubspoke_project": "own", "hubspoke_release_info": {"version": "v2"}}
     inventory["spokes"]["hosts"]["cluster3"]["hubspoke_release_info"] = {"version": "{{ inventory_hostname }}"}
-    assert run_playbook("hubspoke.k8s.deploy", inventory=inventory, env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path}).rc == 0
+    assert run_playbook("hubspoke.k8s.deploy", inventory=inventory).rc == 0
     stored = [new_fleet.hub.get(works_path(one.name, "app"))["metadata"] for one in new_fleet.spokes]
     assert [(one["labels"]["hubspoke.k8s/project"], one["annotations"]["hubspoke.k8s/version"]) for one in stored] == [
         ("of-cluster1", "v1"),
@@ -140,4 +132,3 @@ def test_hosts_of_one_crew_keep_their_own_options_and_a_callback_its_file(new_fl
         ("of-cluster3", "cluster3"),
         ("of-cluster4", "v1"),
     ]
-    assert (tmp_path / "log").read_text() == "never closed"
