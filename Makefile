@@ -31,7 +31,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 QUICK_CHECKS := check-mypy check-ruff check-imports check-returns
 # The slowest come first, so that both cores stay busy.
-CHECKS := check-ansible check-galaxy check-docs $(QUICK_CHECKS)
+CHECKS := check-ansible check-galaxy check-docs check-sanity $(QUICK_CHECKS)
 SIDE_BY_SIDE := --jobs 2 --output-sync --keep-going --no-print-directory PARALLEL=1
 
 .PHONY: demo clean quick test lint $(CHECKS) unit pytest molecule test-matrix matrix-oldest matrix-newest
@@ -84,6 +84,9 @@ check-returns: $(VENV)/.dev
 
 check-ansible: $(VENV)/.dev link
 	$(BIN)/ansible-lint
+
+check-sanity: $(VENV)/.dev link
+	$(BIN)/python -m tools.sanity
 
 check-galaxy: $(VENV)/.dev $(IMPORTER)/.ready
 	rm -rf $(IMPORTER)/work

@@ -1,7 +1,7 @@
 ---
 namespace: hubspoke
 name: k8s
-version: 0.1.0
+version: 0.3.0
 readme: README.md
 description: Deliver Kubernetes manifests from one hub to a fleet of clusters, with nothing running in them
 authors:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..module_utils._kube.resources import Object
+from ..modules.fleet_prepare import ARGUMENT_SPEC
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._ansible.fleet import prepare
 from ..plugin_utils._ansible.operations import operation_of
@@ -10,5 +11,5 @@ from ..plugin_utils._ansible.operations import operation_of
 
 class ActionModule(Action):
     def act(self) -> Object:
-        prepare(self, operation_of(self.task))
+        prepare(self, operation_of(self.task, ARGUMENT_SPEC))
         return {"changed": False}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..module_utils._kube.resources import Object
+from ..modules.fleet_run import ARGUMENT_SPEC
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._ansible.fleet import run
 from ..plugin_utils._ansible.operations import operation_of
@@ -12,4 +13,4 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self) -> Object:
-        return run(self.task, operation_of(self.task))
+        return run(self.task, operation_of(self.task, ARGUMENT_SPEC))

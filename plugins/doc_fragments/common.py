@@ -108,6 +108,15 @@ _ROUTES = r"""
       rancher:
         description: Reach the spoke through Rancher's proxy.""" + indent(_RANCHER, "    ")
 
+_REQUEST = r"""
+  request:
+    description:
+      - Set by the module's action plugin. A task that sets it is refused.
+      - It carries the options that can hold credentials or manifests, so that Ansible logs none of them.
+    type: str
+    version_added: 0.3.0
+"""
+
 
 class ModuleDocFragment:
     DOCUMENTATION = (
@@ -139,7 +148,10 @@ options:
         variables, else kubectl's current context, else the cluster of the pod that Ansible runs in."""
         + _CONNECTION
         + _FROM_INVENTORY
+        + _REQUEST
     )
+
+    REQUEST = "options:" + _REQUEST
 
     SPOKE = (
         r"""
@@ -220,6 +232,7 @@ options:
       - Read, publish, apply, remove and wait for no works but these, as a list or with commas. All if unset.
       - A cluster need not have them. A name that no host's list and no cluster on the hub has is refused.
     type: list
+    version_added: 0.2.0
     elements: str
 """
 
@@ -228,6 +241,7 @@ options:
   plan:
     description: In check mode, return RV(plan).
     type: bool
+    version_added: 0.2.0
     default: false
 """
 
@@ -239,6 +253,7 @@ options:
         on the cluster, such as V(10%). No limit if unset.
       - An object that moves to another work, or is orphaned, does not count.
     type: raw
+    version_added: 0.2.0
 """
 
     ORPHAN = r"""
@@ -246,6 +261,7 @@ options:
   orphan:
     description: The works that this task removes leave all their objects running, and run no hook.
     type: bool
+    version_added: 0.2.0
     default: false
 """
 
@@ -257,6 +273,7 @@ options:
       - V(inline) puts them into the work, as Open Cluster Management does. An agent cluster needs that, and so does an
         account that may not list and create Secrets on the hub. For those, V(auto) refuses a new value.
     type: str
+    version_added: 0.2.0
     choices: [auto, inline]
     default: auto
 """
@@ -268,6 +285,7 @@ options:
       - What the history says of the release, in up to 500 characters each. New information alone is no new release.
       - What is unset comes from AWX's job variables, or from the git checkout of the sources.
     type: dict
+    version_added: 0.2.0
     suboptions:
       version:
         description: The version of the sources. If unset, what C(git describe --tags --always) says.
@@ -303,6 +321,7 @@ options:
       - Deliver a release that was rolled back, or whose commit is older than the one that the cluster runs.
       - Otherwise the works that it changes are held back, the others are delivered, and the task fails.
     type: bool
+    version_added: 0.3.0
     default: false
 """
 
@@ -313,6 +332,7 @@ options:
       - Render charts again although they and their values are unchanged, so that they see the cluster as it is now.
       - As in a C(helm upgrade), a chart makes up anew what it does not keep through C(lookup).
     type: bool
+    version_added: 0.2.0
     default: false
 """
 
@@ -340,6 +360,7 @@ options:
         its starts), C(duration) and C(timezone) (V(UTC) if unset).
       - Always open if unset. Needs the Python package C(cronsim) on the controller.
     type: raw
+    version_added: 0.2.0
 """
 
     LISTED = r"""
@@ -381,6 +402,7 @@ options:
         the entry V(known).
       - A name may have the wildcard C(*). What a named manager adds is reverted by every pass.
     type: list
+    version_added: 0.2.0
     elements: str
   health_scripts:
     description:
@@ -388,4 +410,5 @@ options:
         either name is a wildcard.
       - A script replaces the built-in rule for its kind. A work's own condition rules come before both.
     type: str
+    version_added: 0.2.0
 """

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: batches
 short_description: The batch sizes of a staged rollout
-version_added: 0.1.0
+version_added: 0.2.0
 author: The hubspoke.k8s maintainers
 description:
   - Turns C(hubspoke_serial) into a list for a play's C(serial), also when it arrives as text from C(-e) or a survey.

@@ -13,13 +13,13 @@ from urllib3._version import __version__ as urllib3_version
 
 from ._call import Call, Job, Query, RemoteRequest, perform
 from ._codec import decode, encode
-from ._options import REQUEST, Spec
+from ._options import Spec, declared
 from ._watchdog import stopping_when
 
 
 def run_as_module(spec: Spec, job: Job) -> None:
     """Run the job, or answer the action plugin's query. Whatever may hold a secret arrives in `request`."""
-    module = AnsibleModule(argument_spec=spec | REQUEST, supports_check_mode=True)
+    module = AnsibleModule(argument_spec=declared(spec), supports_check_mode=True)
     if tuple(map(int, urllib3_version.split(".")[:2])) < (2, 2):  # it would import, and fail halfway
         module.fail_json(msg="The module needs urllib3 2.2 or newer: pip install --upgrade urllib3")
     if not module.params["request"]:

@@ -15,7 +15,7 @@ _CONNECTION: Spec = {
     "api_key": {"type": "str", "no_log": True},
     "ca_cert": {"type": "str"},
     "client_cert": {"type": "str"},
-    "client_key": {"type": "str"},
+    "client_key": {"type": "str", "no_log": True},
     "validate_certs": {"type": "bool"},
     "proxy": {"type": "str"},
     "impersonate_user": {"type": "str"},
@@ -38,7 +38,6 @@ _ROUTES: Spec = {
     "rancher": {"type": "dict", "options": RANCHER},
 }
 
-REQUEST: Spec = {"request": {"type": "str", "no_log": True}}
 HUB: Spec = {"hub": {"type": "dict", "options": _CONNECTION}}
 SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": _CONNECTION | _ROUTES}}
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
@@ -98,6 +97,23 @@ WORK: Spec = {
     "depends_on": {"type": "list", "elements": "str"},
     "size_limit": {"type": "int", "default": 512000},
 }
+
+
+def declared(spec: Spec) -> Spec:
+    """Return the options that a module documents. `spec` has them as the action plugin validates them."""
+    result = _with_references(spec) | {"request": {"type": "str", "no_log": True}}
+    if "release_info" in spec:  # Ansible reserves the name `message`, so only the action plugin checks these keys
+        result["release_info"] = {"type": "dict"}
+    return result
+
+
+def _with_references(spec: Spec) -> Spec:
+    """Add `from_inventory`, which the action plugin replaces with a connection before it validates."""
+    result = dict(spec)
+    for name in spec.keys() & {"hub", "spoke", "rancher"}:
+        reference = {} if name == "spoke" else {"from_inventory": {"type": "str"}}
+        result[name] = spec[name] | {"options": _with_references(spec[name]["options"]) | reference}
+    return result
 
 
 def names_in(given: Iterable[str] | None) -> frozenset[str] | None:

@@ -46,3 +46,8 @@ changed:
   returned: always
   type: bool
 """
+
+# The action plugin does all the work. Without imports or annotations, Ansible's checks take this file as documentation.
+ARGUMENT_SPEC = {
+    "operation": {"type": "str", "required": True, "choices": ["deploy", "undeploy", "reconcile", "rollback", "status"]}
+}

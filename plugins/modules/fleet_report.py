@@ -36,6 +36,7 @@ options:
       - In check mode, a file to write the plan to, ending in C(.md), C(.json) or C(.html).
       - The roles keep what it needs if C(hubspoke_plan) is set.
     type: str
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -73,10 +74,24 @@ fleet:
         work: {description: The work concerned. Empty for the cluster itself., type: str}
         text: {description: The cause., type: str}
     rolled_back: {description: The revision that each work was put back on., type: dict, sample: {shop: 2}}
-    pauses: {description: As in RV(hubspoke.k8s.work_status#module:pauses)., type: list, elements: dict}
-    deferred: {description: When its windows next let it have the release. Empty unless one waits., type: str}
-    rollout: {description: As in RV(hubspoke.k8s.work_status#module:rollout). Empty without stages., type: dict}
-    unpublished: {description: The works of the sources that the hub lacks., type: list, elements: str}
+    pauses:
+      description: As in RV(hubspoke.k8s.work_status#module:pauses).
+      type: list
+      elements: dict
+      version_added: 0.2.0
+    deferred:
+      description: When its windows next let it have the release. Empty unless one waits.
+      type: str
+      version_added: 0.2.0
+    rollout:
+      description: As in RV(hubspoke.k8s.work_status#module:rollout). Empty without stages.
+      type: dict
+      version_added: 0.2.0
+    unpublished:
+      description: The works of the sources that the hub lacks.
+      type: list
+      elements: str
+      version_added: 0.2.0
     works:
       description:
         - As in RV(hubspoke.k8s.work_status#module:works).
@@ -85,6 +100,5 @@ fleet:
       elements: dict
 """
 
-from ..module_utils import _options
-
-ARGUMENT_SPEC: _options.Spec = {"path": {"type": "str"}, "plan": {"type": "str"}}
+# The action plugin does all the work. Without imports or annotations, Ansible's checks take this file as documentation.
+ARGUMENT_SPEC = {"path": {"type": "str"}, "plan": {"type": "str"}}

@@ -47,3 +47,8 @@ stopped:
   returned: when that is so
   type: bool
 """
+
+# The action plugin does all the work. Without imports or annotations, Ansible's checks take this file as documentation.
+ARGUMENT_SPEC = {
+    "operation": {"type": "str", "required": True, "choices": ["deploy", "undeploy", "reconcile", "rollback", "status"]}
+}

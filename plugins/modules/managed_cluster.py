@@ -97,6 +97,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -107,6 +108,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -118,6 +120,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}

@@ -84,6 +84,7 @@ options:
       headers:
         description: Further request headers. Like O(url.token), they are hidden and do not follow such a redirect.
         type: dict
+        version_added: 0.2.0
         default: {}
       checksum:
         description: C(sha256:HEX), C(sha384:HEX) or C(sha512:HEX). Needed if the server does not mark the answer's end.
@@ -144,12 +145,15 @@ options:
       repo_username:
         description: The user for the repository or registry.
         type: str
+        version_added: 0.2.0
       repo_password:
         description: The user's password or token.
         type: str
+        version_added: 0.2.0
       repo_ca_cert:
         description: The authority that signed its certificate, as a path or PEM text.
         type: str
+        version_added: 0.2.0
       release_name:
         description: The release's name. The work's O(name) if unset.
         type: str
@@ -178,9 +182,11 @@ options:
           - Where Helm's records of a release to take over are, if not in its own namespace, as under Flux.
           - Needed only if the account may not list Secrets in all namespaces.
         type: str
+        version_added: 0.3.0
       forget_release:
         description: Delete Helm's records of a release that was taken over, once the work has succeeded.
         type: bool
+        version_added: 0.2.0
         default: false
       timeout:
         description: Seconds for each call of C(helm).
@@ -251,15 +257,18 @@ options:
       - The work's former name. Where the hub has that work, its objects and history move to this one.
       - A chart needs C(release_name) then, since that is otherwise the work's name.
     type: str
+    version_added: 0.2.0
   restart_on_change:
     description:
       - Roll the work's Deployments, StatefulSets and DaemonSets when a Secret or ConfigMap of this work, which they
         mount or read, gets other content.
     type: bool
+    version_added: 0.2.0
     default: false
   rollback_secrets:
     description: Whether a rollback restores the earlier values of the work's Secrets, or keeps the current ones.
     type: str
+    version_added: 0.2.0
     choices: [restore, keep]
     default: restore
   depends_on:
@@ -376,6 +385,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -386,26 +396,31 @@ generations:
   description: The generation of each work that is now published.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 3}
 replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
+  version_added: 0.2.0
   elements: str
 release:
   description: The number of the project's current release on the cluster. 0 if none is recorded.
   returned: success
   type: int
+  version_added: 0.2.0
   sample: 4
 failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -419,6 +434,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}

@@ -72,12 +72,16 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
-    version: {description: The version of the sources that last changed it. Empty if unknown., type: str}
+    version:
+      description: The version of the sources that last changed it. Empty if unknown.
+      type: str
+      version_added: 0.2.0
     running:
       description:
         - The revision that the cluster runs, which is an earlier one after preflight refused an upgrade.
         - 0 if that is unknown, or the work is not applied.
       type: int
+      version_added: 0.2.0
     manifests: {description: How many manifests it has., type: int}
     applied: {description: Every manifest was accepted at this generation., type: bool}
     available: {description: "Its objects exist, at this revision or at the one that is running.", type: bool}
@@ -102,6 +106,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}

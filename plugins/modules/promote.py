@@ -40,6 +40,7 @@ options:
       - With O(kind=helm), where Helm's records of the release are, if not in O(namespace), as under Flux.
       - Needed only if the account may not list Secrets in all namespaces.
     type: str
+    version_added: 0.3.0
   dependencies:
     description: Also take the ConfigMaps, Secrets, ServiceAccounts, claims and Services that the objects refer to.
     type: bool
@@ -177,6 +178,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -187,6 +189,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}

@@ -147,6 +147,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -157,6 +158,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -180,8 +182,8 @@ ARGUMENT_SPEC: _options.Spec = {
     "entry": {"type": "dict"},
     "namespace": {"type": "str", "default": "verrazzano-mc"},
     "capi_cluster": {"type": "str"},
-    "copy_secrets": {"type": "list", "elements": "dict"},
-    "apply_secrets": {"type": "list", "elements": "dict"},
+    "copy_secrets": {"type": "list", "elements": "dict", "no_log": False},
+    "apply_secrets": {"type": "list", "elements": "dict", "no_log": False},
     "wait_timeout": {"type": "int", "default": 0},
     "bind": {"type": "bool", "default": False},
     "reclaim": {"type": "bool", "default": False},

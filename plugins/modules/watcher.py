@@ -149,6 +149,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -196,7 +197,10 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     from ..module_utils._ansible import run_as_module
 
-    run_as_module(ARGUMENT_SPEC, run)
+    # The action plugin keeps the two spellings apart, so that both lists count. To a user, one is an alias.
+    spec = dict(ARGUMENT_SPEC)
+    spec["statefulSets"] = spec.pop("statefulsets") | {"aliases": ["statefulsets"]}
+    run_as_module(spec, run)
 
 
 if __name__ == "__main__":

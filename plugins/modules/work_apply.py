@@ -84,6 +84,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -102,12 +103,16 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
-    version: {description: The version of the sources that last changed it. Empty if unknown., type: str}
+    version:
+      description: The version of the sources that last changed it. Empty if unknown.
+      type: str
+      version_added: 0.2.0
     running:
       description:
         - The revision that the cluster runs, which is an earlier one after preflight refused an upgrade.
         - 0 if that is unknown, or the work is not applied.
       type: int
+      version_added: 0.2.0
     manifests: {description: How many manifests it has., type: int}
     applied: {description: Every manifest was accepted at this generation., type: bool}
     available: {description: "Its objects exist, at this revision or at the one that is running.", type: bool}
@@ -122,6 +127,7 @@ works:
     paused:
       description: It is paused, or its cluster is.
       type: bool
+      version_added: 0.2.0
 checked:
   description: What was waited for, with V(auto) resolved.
   returned: success, and after a failed wait
@@ -136,6 +142,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -149,6 +156,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -160,6 +168,7 @@ plan:
   description: Each object that would be written, with the fields of RV(objects) and C(diff). Secret values are hidden.
   returned: in check mode, with O(plan)
   type: list
+  version_added: 0.2.0
   elements: dict
 """
 

@@ -25,6 +25,7 @@ options:
     description:
       - V(absent) ignores the list, registers nothing, and removes the project's works, their objects and its history.
     type: str
+    version_added: 0.2.0
     choices: [present, absent]
     default: present
 extends_documentation_fragment:
@@ -102,6 +103,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -120,12 +122,16 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
-    version: {description: The version of the sources that last changed it. Empty if unknown., type: str}
+    version:
+      description: The version of the sources that last changed it. Empty if unknown.
+      type: str
+      version_added: 0.2.0
     running:
       description:
         - The revision that the cluster runs, which is an earlier one after preflight refused an upgrade.
         - 0 if that is unknown, or the work is not applied.
       type: int
+      version_added: 0.2.0
     manifests: {description: How many manifests it has., type: int}
     applied: {description: Every manifest was accepted at this generation., type: bool}
     available: {description: "Its objects exist, at this revision or at the one that is running.", type: bool}
@@ -140,10 +146,12 @@ works:
     paused:
       description: It is paused, or its cluster is.
       type: bool
+      version_added: 0.2.0
     synced:
       description: The hub holds what the sources say.
       returned: if they were compared
       type: bool
+      version_added: 0.2.0
 checked:
   description: What was waited for, with V(auto) resolved.
   returned: success, and after a failed wait
@@ -158,26 +166,31 @@ generations:
   description: The generation of each work that is now published.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 3}
 replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
+  version_added: 0.2.0
   elements: str
 release:
   description: The number of the project's current release on the cluster. 0 if none is recorded.
   returned: success
   type: int
+  version_added: 0.2.0
   sample: 4
 failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -191,6 +204,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -202,21 +216,25 @@ unpublished:
   description: The works of the sources that the hub lacks.
   returned: if they were compared
   type: list
+  version_added: 0.2.0
   elements: str
 plan:
   description: Each object that would be written, with the fields of RV(objects) and C(diff). Secret values are hidden.
   returned: in check mode, with O(plan)
   type: list
+  version_added: 0.2.0
   elements: dict
 deferred:
   description: When the cluster may next get the release. In check mode, the changes are shown all the same.
   returned: when O(windows) hold a new release back
   type: str
+  version_added: 0.2.0
   sample: "2026-03-02T22:00:00+01:00"
 rollout:
   description: Where the cluster stands in a rollout with C(hubspoke_stages).
   returned: when it is in a stage
   type: dict
+  version_added: 0.2.0
   contains:
     stage: {description: The stage's name., type: str, sample: canary}
     position: {description: "The stage's place among them, from 0.", type: int}

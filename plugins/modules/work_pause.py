@@ -8,7 +8,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: work_pause
 short_description: Pause or resume a cluster, or some of its works
-version_added: 0.1.0
+version_added: 0.2.0
 author: The hubspoke.k8s maintainers
 description:
   - Nothing is published, applied, pruned or rolled back for what is paused, by any run. Its drift is still reported.
@@ -71,6 +71,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -82,6 +83,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}

@@ -101,6 +101,7 @@ objects:
           someone else, V(hook) was run as a hook, V(in-use) is kept until a rollout ends, V(promoted) was taken
           over by M(hubspoke.k8s.promote), and V(withheld) was not written, over the fault of another.
       type: str
+      version_added: 0.2.0
       choices: ["", adopted, expired, foreign, hook, in-use, promoted, withheld]
 counts:
   description: How many objects had each outcome. An outcome that none had is left out.
@@ -111,26 +112,31 @@ generations:
   description: The generation of each work that is now published.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 3}
 replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
+  version_added: 0.2.0
   sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
+  version_added: 0.2.0
   elements: str
 release:
   description: The number of the project's current release on the cluster. 0 if none is recorded.
   returned: success
   type: int
+  version_added: 0.2.0
   sample: 4
 failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -144,6 +150,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -155,6 +162,7 @@ deferred:
   description: When the cluster may next get the release. In check mode, the changes are shown all the same.
   returned: when O(windows) hold a new release back
   type: str
+  version_added: 0.2.0
   sample: "2026-03-02T22:00:00+01:00"
 """
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: work_render
 short_description: Write the manifests that a cluster would get to a directory
-version_added: 0.1.0
+version_added: 0.2.0
 author: The hubspoke.k8s maintainers
 description:
   - Compiles the works that select this host, and writes each object to a file in C(DEST/CLUSTER/WORK), with the values
@@ -37,6 +37,7 @@ options:
 extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.only
+  - hubspoke.k8s.common.request
 seealso:
   - module: hubspoke.k8s.work_validate
 """
@@ -68,6 +69,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -91,3 +93,13 @@ ARGUMENT_SPEC: _options.Spec = {
 
 def run(call: Call, report: Report) -> None:
     export_works(call, report)
+
+
+def main() -> None:
+    from ..module_utils._ansible import run_as_module
+
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,9 +20,11 @@ options:
       - Read the sources of this project, and tell whether the hub holds what they say.
       - A source that cannot be read is a warning.
     type: str
+    version_added: 0.2.0
   variable:
     description: The name of the variable that lists its works, as for M(hubspoke.k8s.work_publish).
     type: str
+    version_added: 0.2.0
     default: hubspoke_works
 extends_documentation_fragment:
   - hubspoke.k8s.common
@@ -73,12 +75,16 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
-    version: {description: The version of the sources that last changed it. Empty if unknown., type: str}
+    version:
+      description: The version of the sources that last changed it. Empty if unknown.
+      type: str
+      version_added: 0.2.0
     running:
       description:
         - The revision that the cluster runs, which is an earlier one after preflight refused an upgrade.
         - 0 if that is unknown, or the work is not applied.
       type: int
+      version_added: 0.2.0
     manifests: {description: How many manifests it has., type: int}
     applied: {description: Every manifest was accepted at this generation., type: bool}
     available: {description: "Its objects exist, at this revision or at the one that is running.", type: bool}
@@ -93,10 +99,12 @@ works:
     paused:
       description: It is paused, or its cluster is.
       type: bool
+      version_added: 0.2.0
     synced:
       description: The hub holds what the sources say.
       returned: if they were compared
       type: bool
+      version_added: 0.2.0
     drifted:
       description: The objects that were touched or removed since they were applied.
       returned: except on an agent cluster
@@ -106,6 +114,7 @@ works:
       description: The fields that other field managers have added to its objects, and that a pass leaves.
       returned: except on an agent cluster
       type: list
+      version_added: 0.2.0
       elements: dict
       contains:
         object: {description: The object., type: str, sample: Deployment shop/web}
@@ -120,6 +129,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -133,6 +143,7 @@ pauses:
   description: The pauses that bear on the task.
   returned: when something is paused
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work. V(*) is the whole cluster., type: str, sample: shop}
@@ -144,11 +155,13 @@ unpublished:
   description: The works of the sources that the hub lacks.
   returned: if they were compared
   type: list
+  version_added: 0.2.0
   elements: str
 rollout:
   description: Where the cluster stands in a rollout with C(hubspoke_stages).
   returned: when it is in a stage
   type: dict
+  version_added: 0.2.0
   contains:
     stage: {description: The stage's name., type: str, sample: canary}
     position: {description: "The stage's place among them, from 0.", type: int}

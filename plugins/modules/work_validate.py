@@ -8,7 +8,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: work_validate
 short_description: Validate the works that a variable places on a cluster, without any cluster
-version_added: 0.1.0
+version_added: 0.2.0
 author: The hubspoke.k8s maintainers
 description:
   - Reads the sources of the works that select this host, compiles them as M(hubspoke.k8s.work_publish) does, and
@@ -34,6 +34,7 @@ options:
 extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.only
+  - hubspoke.k8s.common.request
 seealso:
   - module: hubspoke.k8s.work_publish
 """
@@ -60,6 +61,7 @@ failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted
   type: list
+  version_added: 0.2.0
   elements: dict
   contains:
     work: {description: The work concerned. Empty for the cluster itself., type: str, sample: shop}
@@ -92,3 +94,13 @@ def run(call: Call, report: Report) -> None:
     compiled = compile_offline(prepared, call["cluster"])
     named = (work for work in compiled.present if Scope(only=names_in(call["only"])).admits(*work.names))
     report.values["validated"] = {work.name: len(work.manifests) for work in named}
+
+
+def main() -> None:
+    from ..module_utils._ansible import run_as_module
+
+    run_as_module(ARGUMENT_SPEC, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -90,6 +90,11 @@ def decrypted(loader: Any, path: str) -> bytes:
     return bytes(loader._get_file_contents(path)[0])
 
 
+def used_python(action: Any) -> str:
+    """Return the Python that the action's last module was started with. A module that crashes does not tell."""
+    return str(action._used_interpreter or "").removeprefix("#!")
+
+
 @contextmanager
 def in_confidence(connection: Any) -> Iterator[None]:
     """Keep a connection from printing what a module returns at -vvv. A chart's `lookup` returns Secrets."""

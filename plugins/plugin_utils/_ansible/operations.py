@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from ansible.errors import AnsibleActionFail
 from ansible.module_utils.parsing.convert_bool import boolean
 
+from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
+from ...module_utils._options import Spec
 from .._input.serial import batch_sizes
-from .._input.validation import plain
+from .._input.validation import validated
 from .._inventory.connections import resolved
 from .task import Task
 
@@ -51,11 +53,11 @@ OPERATIONS = {
 }
 
 
-def operation_of(task: Task) -> str:
-    name = str(task.options().get("operation"))
-    if name not in OPERATIONS:
-        raise AnsibleActionFail(f"`operation` must be one of: {', '.join(OPERATIONS)}.")
-    return str(plain(name))
+def operation_of(task: Task, spec: Spec) -> str:
+    try:
+        return str(validated(spec, task.options())["operation"])
+    except InputError as error:
+        raise AnsibleActionFail(str(error)) from None
 
 
 def options_of(task: Task, name: str) -> Object:

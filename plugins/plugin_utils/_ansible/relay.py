@@ -105,7 +105,7 @@ class _Runner(ModuleRunner):
 
     def _unfit_python(self) -> Object | None:
         """Say what the host's Python lacks. An unfit one dies in the module's imports, before our code can say why."""
-        python = str(self._action._used_interpreter or "").removeprefix("#!")
+        python = compat.used_python(self._action)
         if not python:
             return None
         answer = self._action._low_level_execute_command(f"{python} -c {shlex.quote(_PROBE)}")

@@ -44,8 +44,8 @@ class _Worker(Generic[Item]):
 
     def forget(self) -> None:
         """Clean up after the process has died. The next call starts another."""
-        assert self.pipe
-        self.pipe.close()
+        if self.pipe:
+            self.pipe.close()
         self.pipe = None
         os.waitpid(self._pid, 0)
 
@@ -108,8 +108,8 @@ class Pool(Generic[Item]):
         for worker, own in left.items():
             worker.send(own, is_throttled)
         while busy := {worker.pipe: worker for worker, own in left.items() if own and worker.pipe}:
-            for pipe in wait(list(busy), max(due - time.monotonic(), 0)):
-                assert isinstance(pipe, Connection)
+            ready = wait(list(busy), max(due - time.monotonic(), 0))
+            for pipe in (one for one in busy if one in ready):
                 worker = busy[pipe]
                 try:
                     name, result = pipe.recv()

@@ -50,7 +50,8 @@ class FleetRun:
             except HubspokeError as error:
                 self._results.add(host, failure_result(str(error)))
             else:
-                assert isinstance(job, WorksJob)
+                if not isinstance(job, WorksJob):
+                    raise TypeError(f"The fleet runner cannot run {job.job.module}.")
                 jobs[host] = job
         return jobs
 

@@ -17,7 +17,7 @@ from ...module_utils._manifest.changes import Report
 from ...module_utils._model.prepared import Prepared
 from .._input.validation import validated
 from .._sources.context import Context, Snapshot
-from .model import Controller, Job, failure_result
+from .model import Controller, Job, Relay, failure_result
 from .remote import Remote
 
 Completion = Callable[[Prepared, Ask], None]
@@ -91,7 +91,9 @@ class ClusterJob:
             params, job.check_mode, job.diff, self.context.environ, progress, replace(prepared or self.prepared)
         )
         try:
-            return self._call_remotely(call, query, complete) if job.relay else self._call_here(call, query, complete)
+            if job.relay:
+                return self._call_remotely(job.relay, call, query, complete)
+            return self._call_here(call, query, complete)
         except CallError as error:
             return Reply(error.result)
         except HubspokeError as error:
@@ -113,11 +115,12 @@ class ClusterJob:
         result = perform(job, call)
         return Reply(result, tuple(answers))
 
-    def _call_remotely(self, call: Call, query: Query[Answer] | None, complete: Completion | None) -> Reply[Answer]:
-        assert self.job.relay
+    def _call_remotely(
+        self, relay: Relay, call: Call, query: Query[Answer] | None, complete: Completion | None
+    ) -> Reply[Answer]:
         if complete:
             complete(call.prepared, lambda asked: self.ask(asked, None, **call.params))
-        return Reply(*Remote(self.job.relay, self.job.module, self.module.ARGUMENT_SPEC).send(call, query))
+        return Reply(*Remote(relay, self.job.module, self.module.ARGUMENT_SPEC).send(call, query))
 
 
 def crash_result(error: Exception) -> Object:

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, cast
 
 from .. import _run_store
 
@@ -35,8 +35,8 @@ def scratch_directory() -> Iterator[tuple[str, int]]:
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
     ) as sweeper:
-        assert sweeper.stdin
+        descriptor = cast("IO[bytes]", sweeper.stdin).fileno()
         try:
-            yield path, sweeper.stdin.fileno()
+            yield path, descriptor
         finally:
-            os.write(sweeper.stdin.fileno(), b"\n")
+            os.write(descriptor, b"\n")

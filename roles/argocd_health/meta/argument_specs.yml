@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Teach Argo CD the health of Watcher objects
+    version_added: 0.1.0
     description:
       - Adds the health rule for Watchers to C(argocd-cm) on the host's cluster, and keeps its other keys.
     author: The hubspoke.k8s maintainers

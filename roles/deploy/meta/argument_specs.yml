@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Set up the hub, deploy each host's works and report
+    version_added: 0.2.0
     description:
       - Does in a play of your own what the playbook C(hubspoke.k8s.deploy) does. It sets up the hub, registers each
         host, publishes and applies its works in one task, and reports on the fleet, also after a failure.
@@ -35,6 +36,7 @@ argument_specs:
       hubspoke_redeploy:
         description: Deliver a release that was rolled back, or that is older than the one that runs.
         type: bool
+        version_added: 0.3.0
         default: false
       hubspoke_prune_works:
         description: Remove the project's works that are no longer declared for a cluster. Otherwise, warn.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Set up the hub and register each host as a spoke
+    version_added: 0.1.0
     description:
       - Installs what the hub needs, then registers the host under its inventory name and binds it to the hub.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.managed_cluster) returned for the host.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Publish each host's works on the hub, once they are valid
+    version_added: 0.1.0
     description:
       - Publishes on the hub the entries of C(hubspoke_works) that select the host. P(hubspoke.k8s.spoke_apply#role)
         then delivers them. To validate without publishing, use the entry point C(validate).
@@ -34,10 +35,12 @@ argument_specs:
       hubspoke_rerender:
         description: Render charts again, although they and their values are unchanged.
         type: bool
+        version_added: 0.2.0
         default: false
       hubspoke_redeploy:
         description: Deliver a release that was rolled back, or that is older than the one that runs.
         type: bool
+        version_added: 0.3.0
         default: false
       hubspoke_prune_works:
         description: Remove the project's works that are no longer declared for a cluster. Otherwise, warn.
@@ -57,6 +60,7 @@ argument_specs:
       hubspoke_windows:
         description: When it may get a new release, each with C(kind), C(schedule), C(duration) and C(timezone).
         type: raw
+        version_added: 0.2.0
       hubspoke_serial:
         description:
           - Set it when the play goes batch by batch, which makes O(hubspoke_wait=auto) mean V(healthy).
@@ -72,16 +76,20 @@ argument_specs:
       hubspoke_only:
         description: The names of the only works to touch, as a list or with commas. All if unset.
         type: raw
+        version_added: 0.2.0
       hubspoke_max_deletions:
         description: The most objects that one run may delete on one cluster, as a number or a percentage.
         type: raw
+        version_added: 0.2.0
       hubspoke_release_info:
         description: The C(version), C(commit), C(message), C(by) and C(url) of the release. From git and AWX if unset.
         type: dict
+        version_added: 0.2.0
         default: {}
       hubspoke_secrets:
         description: V(auto) keeps the values of Secrets out of the works on the hub where it can. V(inline) never does.
         type: str
+        version_added: 0.2.0
         default: auto
         choices: [auto, inline]
     examples: |
@@ -99,6 +107,7 @@ argument_specs:
           - role: hubspoke.k8s.spoke_apply
   validate:
     short_description: Validate each host's works, without any cluster
+    version_added: 0.2.0
     description:
       - Reads the entries of C(hubspoke_works) that select the host, and reports all their faults at once. It needs no
         connection and no credentials, and writes nothing.

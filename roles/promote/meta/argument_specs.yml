@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Take over workloads that already run on each host
+    version_added: 0.1.0
     description:
       - Promotes each entry of O(hubspoke_promote) from the host's cluster to the hub. An entry that names a
         C(cluster) applies to that one alone.
@@ -38,6 +39,7 @@ argument_specs:
       hubspoke_secrets:
         description: V(auto) keeps the values of Secrets out of the works on the hub where it can. V(inline) never does.
         type: str
+        version_added: 0.2.0
         default: auto
         choices: [auto, inline]
     examples: |

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Push each host's registration and bind it to the hub
+    version_added: 0.1.0
     description:
       - Sets up the hub, pushes the host's registration through Cluster API, Rancher or its own connection, then
         registers it on the hub, ready for deploy.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Run a hub and spokes on loopback, without containers
+    version_added: 0.1.0
     description:
       - Starts real Kubernetes API servers on the controller, and writes kubeconfigs and C(inventory.yml) for them
         into O(sandbox_dir). There is no kubelet, so pods stay Pending.

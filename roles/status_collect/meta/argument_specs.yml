@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Collect the status of each host and report on the fleet
+    version_added: 0.1.0
     description:
       - Updates the status of the host's works from its cluster, and prints a table of the fleet. It changes no
         workload and waits for nothing.
@@ -32,20 +33,25 @@ argument_specs:
           - A list of the field managers that count as people or as earlier deployers, not as controllers.
           - If unset, those of known tools, such as kubectl, Helm, Argo CD and Flux.
         type: raw
+        version_added: 0.2.0
       hubspoke_health_scripts:
         description: A directory on the controller with Lua health checks in Argo CD's layout, C(GROUP/KIND/health.lua).
         type: str
+        version_added: 0.2.0
         default: ""
       hubspoke_only:
         description: The names of the only works to touch, as a list or with commas. All if unset.
         type: raw
+        version_added: 0.2.0
       hubspoke_plan:
         description: In check mode, a file for the report to write the plan to, ending in C(.md), C(.json) or C(.html).
         type: str
+        version_added: 0.2.0
         default: ""
       hubspoke_project:
         description: The project whose works on the hub are compared with C(hubspoke_works).
         type: str
+        version_added: 0.2.0
         default: default
     examples: |
       - name: Report on the fleet

@@ -9,6 +9,7 @@ from typing import Any
 
 DOCUMENTATION = r"""
 short_description: Poll URLs for changed content
+version_added: 0.1.0
 description:
   - Each event names the clusters concerned in C(meta.hosts), which limits the playbook that a rule runs.
 options:
@@ -28,6 +29,7 @@ options:
       headers:
         description: Further request headers. Like the token, they do not follow a redirect to another origin.
         type: dict
+        version_added: 0.2.0
       ca_cert:
         description: Path of the certificate authority's file. The system's authorities if unset.
         type: path

@@ -9,6 +9,7 @@ from typing import Any
 
 DOCUMENTATION = r"""
 short_description: Watch the hub for works that are created, changed or deleted
+version_added: 0.1.0
 description:
   - Each event names the clusters concerned in C(meta.hosts), which limits the playbook that a rule runs.
 options:
@@ -21,6 +22,7 @@ options:
       - V(hub) takes the hub's ManagedClusters, which it must be allowed to list. Use it on an Event-Driven Ansible
         server, where a rulebook has no inventory.
     type: str
+    version_added: 0.2.0
     choices: [inventory, hub]
     default: inventory
   inventory:
