@@ -42,7 +42,8 @@ def _validate_modules(paths: list[str]) -> Iterator[str]:
 
 
 def _yamllint(paths: list[str]) -> Iterator[str]:
-    chosen = [path for path in paths if path.endswith((".yml", ".yaml")) or path.startswith(tuple(_PLUGINS.values()))]
+    """Check Ansible's YAML. Kubernetes manifests end in `.yaml` here, and the checker refuses several in one file."""
+    chosen = [path for path in paths if path.endswith(".yml") or path.startswith(tuple(_PLUGINS.values()))]
     for one in json.loads(_output(_CHECKERS / "yamllint/yamllinter.py", chosen))["messages"]:
         yield f"yamllint: {one['path']}:{one['line']}: {one['message']}"
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from itertools import product
 
 import yaml
+from packaging.version import Version
 
 from support.ansible import PROGRAMS, clean_environment, run_playbook
+from support.fleet_variables import variables_read_by
 
 _VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
 
@@ -21,14 +23,21 @@ class Interface:
 
     offers: dict = field(default_factory=dict)
     demands: set = field(default_factory=set)
+    added: dict = field(default_factory=dict)  # the `version_added` that a reader of the documentation sees
 
     def offer(self, *path, value=True):
         self.offers[path] = value
         return path
 
+    def offer_documented(self, *path, doc):
+        """Offer a plugin, an option or a return value. None is older than what it belongs to."""
+        versions = filter(None, (doc.get("version_added"), self.added.get(path[:-1])))
+        self.added[path] = max(versions, key=Version, default=None)
+        return self.offer(*path)
+
     def add_options(self, owner, options):
         for name, one in (options or {}).items():
-            path = self.offer(*owner, f"option {name}")
+            path = self.offer_documented(*owner, f"option {name}", doc=one)
             self._add_type(path, one)
             self.offer(*path, "default", value=one.get("default"))
             for alias in one.get("aliases", ()):
@@ -41,7 +50,7 @@ class Interface:
 
     def add_returns(self, owner, values):
         for name, one in (values or {}).items():
-            path = self.offer(*owner, f"returns {name}")
+            path = self.offer_documented(*owner, f"returns {name}", doc=one)
             self._add_type(path, one)
             if one.get("returned", "success").startswith(("success", "always")):
                 self.offer(*path, "on success")
@@ -92,16 +101,17 @@ def interface_of(root, docs, report):
 
 
 def _add_plugins(interface, root, docs):
-    for kind in ("module", "inventory"):
+    for kind in ("module", "inventory", "filter"):
         for name, one in docs[kind].items():
-            owner = interface.offer(f"{kind} {name.removeprefix('hubspoke.k8s.')}")
+            owner = interface.offer_documented(f"{kind} {name.removeprefix('hubspoke.k8s.')}", doc=one["doc"])
             interface.add_options(owner, one["doc"]["options"])
             interface.add_returns(owner, one["return"])
     for path in root.glob("extensions/eda/plugins/event_source/*.py"):
         assignments = (node for node in ast.parse(path.read_text()).body if isinstance(node, ast.Assign))
         strings = {ast.unparse(node.targets[0]): node.value for node in assignments}
-        owner = interface.offer(f"event source {path.stem}")
-        interface.add_options(owner, yaml.safe_load(strings["DOCUMENTATION"].value)["options"])
+        doc = yaml.safe_load(strings["DOCUMENTATION"].value)
+        owner = interface.offer_documented(f"event source {path.stem}", doc=doc)
+        interface.add_options(owner, doc["options"])
         interface.add_returns(owner, yaml.safe_load(strings["RETURN"].value))
     for group, members in _load(root / "meta/runtime.yml")["action_groups"].items():
         for member in members:
@@ -112,11 +122,12 @@ def _add_roles(interface, root, docs):
     for role in root.glob("roles/*"):
         owner = interface.offer(f"role {role.name}")
         for name, spec in docs[f"hubspoke.k8s.{role.name}"]["entry_points"].items():
-            interface.add_options(interface.offer(*owner, f"entry point {name}"), spec.get("options"))
+            entry_point = interface.offer_documented(*owner, f"entry point {name}", doc=spec)
+            interface.add_options(entry_point, spec.get("options"))
+            if (path := role / f"tasks/{name}.yml").exists():  # a file that no argument spec names is private
+                _add_tasks(interface, entry_point, root, path)
         for name, value in _load(role / "defaults/main.yml").items():
             interface.offer(*owner, f"default of {name}", value=value)
-        for path in role.glob("tasks/*.yml"):
-            _add_tasks(interface, interface.offer(*owner, f"entry point {path.stem}"), root, path)
 
 
 def _add_playbooks(interface, root):
@@ -137,6 +148,7 @@ def _add_tasks(interface, owner, root, path):
         for tag in [tags] if isinstance(tags, str) else tags:
             interface.offer(*owner, f"tag {tag}")
         read.update(*(_VARIABLE.findall(str(value)) for key, value in one.items() if key != "tags" and _is_text(value)))
+        read.update(variables_read_by(one))
         own.update([one.get("register"), one.get("loop_var"), *one.get("vars", ())])
     for name in read - own:
         interface.offer(*owner, f"variable {name}")

@@ -1,4 +1,4 @@
-"""Ansible's private names stay in one file. Ruff sees `other._name`; this sees the ways that it does not."""
+"""Ansible's private names stay in one file, and its plugin API in the folders that adapt to Ansible."""
 
 import ast
 import inspect
@@ -8,7 +8,13 @@ from ansible.plugins import AnsiblePlugin, action, inventory
 
 from support.ansible import ROOT
 
-INTERNALS = ROOT / "plugins/plugin_utils/_action/internals.py"
+COMPAT = ROOT / "plugins/plugin_utils/_ansible/compat.py"
+ADAPTERS = (COMPAT.parent, ROOT / "plugins/action")
+# Ansible's own guides tell plugins to use these.
+PLUGIN_API = re.compile(
+    r"_(task|templar|loader|connection|play_context|execute_module|low_level_execute_command"
+    r"|compute_environment_string|supports_async|requires_connection|compose|read_config_data|add_host_to_\w+)"
+)
 PRIVATE = re.compile(r"_[a-z]\w*")
 INHERITED = {
     name
@@ -27,8 +33,11 @@ def private_names(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.ClassDef) and re.search("Action|Inventory", " ".join(map(ast.unparse, node.bases))):
             yield from inherited_names(node)
+        elif isinstance(node, ast.Attribute) and path.parent in ADAPTERS:  # elsewhere, ruff refuses `other._name`
+            if PRIVATE.fullmatch(node.attr) and ast.unparse(node.value) not in ("self", "cls", "super()", "os"):
+                yield node.attr
         elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
-            yield from PRIVATE.findall(name) if (name := str(getattr(node.args[1], "value", "")))[:1] == "_" else ()
+            yield from filter(PRIVATE.fullmatch, [str(getattr(node.args[1], "value", ""))])
         elif isinstance(node, ast.Import | ast.ImportFrom) and re.match(r"\w+ ansible\b", ast.unparse(node)):
             yield from re.findall(r"\b_[a-z]\w*", ast.unparse(node))
 
@@ -36,5 +45,11 @@ def private_names(path):
 def test_one_file_touches_ansibles_private_names():
     files = [path for part in ("plugins", "extensions") for path in (ROOT / part).rglob("*.py")]
     found = {path: names for path in files if (names := set(private_names(path)))}
-    assert found.pop(INTERNALS) >= {"_compose", "_supports_async", "_formatted_source_context"}
-    assert found == {}
+    assert found.pop(COMPAT) >= {"_uuid", "_used_interpreter", "_formatted_source_context"}
+    assert found[COMPAT.with_name("inventory.py")] >= {"_compose"}
+    assert {
+        (path.name, name)
+        for path, names in found.items()
+        for name in names
+        if not (path.parent in ADAPTERS and PLUGIN_API.fullmatch(name))
+    } == set()

@@ -14,13 +14,15 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils import _options
 from ansible_collections.hubspoke.k8s.plugins.module_utils._health.watchers.model import LISTS
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote import interpreters
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration import payload
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.operations import OPERATIONS
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import TEMPLATE
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls, works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._inventory.connections import REFERENCE
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import kustomize, patches, reading
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import kustomize, patches
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.urls import URL
 from support.ansible import ROOT
+from support.fleet_variables import variables_read_by
 from support.reference import MODULES, ansible_doc, module_docs
 
 PREFIX = "hubspoke.k8s."
@@ -62,7 +64,7 @@ def entry_specs():
         }
 
     specs = {"url": URL, "kustomize": kustomize.KUSTOMIZE, "helm": HELM, "patches": patches._PATCH}
-    specs["template"] = reading.TEMPLATE
+    specs["template"] = TEMPLATE
     specs["dependency_rules"] = rule(interpreters._RULE)
     specs["dependency_rules"]["references"] |= {"elements": "dict", "options": rule(interpreters._REFERENCE)}
     for option, fields in payload._ENTRY_FIELDS.items():
@@ -78,19 +80,11 @@ def entry_specs():
     return specs
 
 
-def with_references(spec):
-    """The action plugin follows `from_inventory` before it validates."""
-    return {
-        name: {**one, "options": with_references(one["options"]) | ({} if name == "spoke" else {REFERENCE: {}})}
-        if name in ("hub", "spoke", "rancher")
-        else one
-        for name, one in spec.items()
-    }
-
-
 def accepted(module):
-    """All that a task may give."""
-    spec, entries = with_references(argument_spec(module)), entry_specs()
+    """All that a task may give, and `request` if the action plugin sets it."""
+    spec, entries = dict(argument_spec(module)), entry_specs()
+    if "run_as_module(" in (ROOT / f"plugins/modules/{module}.py").read_text():
+        spec = _options.declared(spec) | {name: spec[name] for name in spec.keys() & {"release_info"}}
     nested = (name for name in spec.keys() & entries.keys() if "choices" not in spec[name])
     spec |= {name: {**spec[name], "options": entries[name]} for name in nested}
     if module == "watcher":  # as options of their own, two names that differ only in case break the HTML docs
@@ -168,6 +162,11 @@ def test_the_action_group_and_the_action_plugins_cover_the_modules():
         assert action.module.ARGUMENT_SPEC is argument_spec(module)
 
 
+@pytest.mark.parametrize("module", ["fleet_prepare", "fleet_run"])
+def test_the_fleet_runner_offers_its_operations(module):
+    assert argument_spec(module)["operation"]["choices"] == list(OPERATIONS)
+
+
 @pytest.mark.parametrize("module", MODULES)
 def test_a_module_states_its_attributes(module):
     doc = module_docs()[module]["doc"]
@@ -232,8 +231,8 @@ def tasks_from(path):
     return tasks
 
 
-# No option takes these: the action reads them, for the whole fleet.
-OF_A_ROLLOUT = {"hubspoke_stages", "hubspoke_hold", "hubspoke_skip_stages", "hubspoke_rollback_scope"}
+# No task passes these to a module: the fleet runner reads them.
+OF_THE_RUNNER = {"hubspoke_stages", "hubspoke_hold", "hubspoke_skip_stages", "hubspoke_rollback_scope"}
 
 
 def all_tasks():
@@ -252,6 +251,7 @@ def inputs_of(tasks):
     for one in dictionaries(tasks):
         texts = (text for key, text in texts_of(one) if key != "tags")
         used.update(name for text in texts for name in VARIABLE.findall(text))
+        used.update(variables_read_by(one))
         own.update([one.get("register"), one.get("loop_var"), *one.get("vars", ())])
     return used - own
 
@@ -260,7 +260,7 @@ def inputs_of(tasks):
 def test_a_role_specifies_the_variables_that_it_reads(role):
     for name, spec in entry_points(role).items():
         read = inputs_of(tasks_from(ROOT / f"roles/{role}/tasks/{name}.yml"))
-        assert spec["options"].keys() == read | (OF_A_ROLLOUT if role == "deploy" else set())
+        assert spec["options"].keys() == read
         assert contract(spec["options"]).items() <= contract(role_options(role)).items()
 
 
@@ -347,7 +347,7 @@ def test_a_variable_agrees_with_the_option_that_it_feeds():
                 elif name not in ("wait", "project", "compare_project"):  # unless told, a module does none of these
                     assert not variable.get("default"), place
     others = {"hubspoke_parallel", "hubspoke_promote", "hubspoke_serial", "sandbox_dir"}
-    assert variables.keys() - compared == others | OF_A_ROLLOUT
+    assert variables.keys() - compared == others | OF_THE_RUNNER
 
 
 def test_the_manual_has_every_variable():

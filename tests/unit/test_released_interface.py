@@ -1,27 +1,51 @@
-"""All that the released collection offers is still offered: a later tree may add, but not remove, require or change."""
+"""All that each release offers is still offered: a later tree may add, but not remove, require or change."""
 
 import shutil
 from copy import deepcopy
 
 import pytest
+import yaml
 
 from support.ansible import ROOT
 from support.interface import ask_ansible, breaches, interface_of
-from support.released import released_environment, released_root
+from support.released import RELEASES, released_environment, released_root
 
 
 @pytest.fixture(scope="module")
-def answers(tmp_path_factory):
-    return ask_ansible(released_environment(), tmp_path_factory.mktemp("released"))
+def answers_by_version(tmp_path_factory):
+    return {one: ask_ansible(released_environment(one), tmp_path_factory.mktemp("released")) for one in RELEASES}
 
 
 @pytest.fixture(scope="module")
-def released(answers):
-    return interface_of(released_root(), *answers)
+def releases(answers_by_version):
+    return {one: interface_of(released_root(one), *answers) for one, answers in answers_by_version.items()}
 
 
-def test_this_tree_offers_all_that_was_released(released, tmp_path):
-    assert breaches(released, interface_of(ROOT, *ask_ansible({}, tmp_path))) == []
+@pytest.fixture(scope="module")
+def answers(answers_by_version):
+    return answers_by_version["0.1.0"]
+
+
+@pytest.fixture(scope="module")
+def released(releases):
+    return releases["0.1.0"]
+
+
+@pytest.fixture(scope="module")
+def this_tree(tmp_path_factory):
+    return interface_of(ROOT, *ask_ansible({}, tmp_path_factory.mktemp("tree")))
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_this_tree_offers_all_that_was_released(releases, this_tree, version):
+    assert breaches(releases[version], this_tree) == []
+
+
+def test_version_added_names_the_first_release_that_had_it(releases, this_tree):
+    current = yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"]
+    first = {path: next((v for v, one in releases.items() if path in one.offers), current) for path in this_tree.added}
+    assert set(first.values()) >= RELEASES.keys()
+    assert this_tree.added == first
 
 
 def test_a_change_to_a_plugin_or_the_report_is_found_and_an_addition_is_not(released, answers):

@@ -288,7 +288,7 @@ def play(world):
 def test_no_cluster_gets_an_unproved_or_older_release_and_a_rollback_leaves_one_version(monkeypatch):
     seen = Counter()
     monkeypatch.setattr(progress, "precise_timestamp", now)
-    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "250"))):
+    for seed in range(int(os.environ.get("HUBSPOKE_TEST_SEEDS", "400"))):
         world = World(seed)
         monkeypatch.setattr(gate, "poll", world.poll)
         try:

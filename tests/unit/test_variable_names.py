@@ -13,7 +13,7 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.variable_names
 )
 from support.ansible import ROOT
 
-INTERNAL = {"hubspoke_at_once", "hubspoke_index", "hubspoke_needs", "hubspoke_step"}
+INTERNAL = {"hubspoke_result"}  # the roles set it
 
 
 def names_in(*patterns, expression=r"\bhubspoke_[a-z_]*[a-z]\b"):

@@ -96,11 +96,11 @@ class Transport:
         try:
             with self._turn(deadline), ending_at(exchange):
                 seconds = max(deadline - time.monotonic(), 0.001)
-                response = pool.urlopen(
+                response = pool.request(
                     method,
                     self._prefix + path or "/",
-                    body,
-                    headers,
+                    body=body,
+                    headers=headers,
                     retries=False,
                     redirect=False,
                     assert_same_host=False,
@@ -119,7 +119,7 @@ class Transport:
     ) -> Iterator[bytes]:
         """Yield the lines of a GET's reply as they come, until it ends or nothing has come for `silence` seconds."""
         try:
-            with self._pool(credential).urlopen(
+            with self._pool(credential).request(
                 "GET",
                 self._prefix + path,
                 headers=headers,
