@@ -10,6 +10,14 @@ from support.ansible import ROOT
 from support.interface import ask_ansible, breaches, interface_of
 from support.released import RELEASES, released_environment, released_root
 
+# These worked by the way, and no release's manual shows them: it gives each of these one tag, and lists the playbooks
+# that `hubspoke_parallel` is for.
+NEVER_PROMISED = {
+    "playbook deploy: tag hubspoke_setup: is gone",
+    "role deploy: entry point main: tag hubspoke_setup: is gone",
+    *(f"playbook {name}: variable hubspoke_parallel: is gone" for name in ("history", "pause", "resume")),
+}
+
 
 @pytest.fixture(scope="module")
 def answers_by_version(tmp_path_factory):
@@ -38,7 +46,7 @@ def this_tree(tmp_path_factory):
 
 @pytest.mark.parametrize("version", RELEASES)
 def test_this_tree_offers_all_that_was_released(releases, this_tree, version):
-    assert breaches(releases[version], this_tree) == []
+    assert set(breaches(releases[version], this_tree)) - NEVER_PROMISED == set()
 
 
 def test_version_added_names_the_first_release_that_had_it(releases, this_tree):

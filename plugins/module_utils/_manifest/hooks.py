@@ -124,18 +124,6 @@ def helm_weight(manifest: Object) -> int:
     return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
 
 
-def hook_faults(manifest: Object) -> list[str]:
-    if not listed_in(manifest, _ARGO_HOOK) or helm_hook_of(manifest):
-        return []
-    known: dict[str, list[str]] = {_ARGO_HOOK: [*_ARGO_EVENTS, "Skip"], f"{_ARGO_HOOK}-delete-policy": list(Cleanup)}
-    return [
-        f"{annotation} has {word[:40]!r}; use {', '.join(words)}"
-        for annotation, words in known.items()
-        for word in listed_in(manifest, annotation)
-        if word not in words
-    ]
-
-
 def unknown_hook_words(manifest: Object) -> list[str]:
     """Describe each word in Argo CD's hook annotations that Argo CD does not know, and so ignores."""
     known: dict[str, list[str]] = {_ARGO_HOOK: sorted(_ARGO_WORDS), _ARGO_POLICY: list(Cleanup)}

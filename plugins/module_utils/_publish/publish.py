@@ -225,10 +225,6 @@ class Publisher:
         return self._history.record(release_history, change)
 
     @property
-    def changed_works(self) -> set[str]:
-        return {one.bundle for one in self._outdated} | {work.bundle for work in self._removed if not work.deleting}
-
-    @property
     def digests(self) -> dict[str, str]:
         """Return the digest of each of the project's works, as they will be once published."""
         desired: dict[str, list[str]] = defaultdict(list)

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Run a pass on each host
+    version_added: 0.1.0
     description:
       - Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
       - The host must be registered, as by P(hubspoke.k8s.hub_setup#role).
@@ -58,20 +59,25 @@ argument_specs:
           - A list of the field managers that count as people or as earlier deployers, not as controllers.
           - If unset, those of known tools, such as kubectl, Helm, Argo CD and Flux.
         type: raw
+        version_added: 0.2.0
       hubspoke_health_scripts:
         description: A directory on the controller with Lua health checks in Argo CD's layout, C(GROUP/KIND/health.lua).
         type: str
+        version_added: 0.2.0
         default: ""
       hubspoke_only:
         description: The names of the only works to touch, as a list or with commas. All if unset.
         type: raw
+        version_added: 0.2.0
       hubspoke_plan:
         description: In check mode, a file for the report to write the plan to, ending in C(.md), C(.json) or C(.html).
         type: str
+        version_added: 0.2.0
         default: ""
       hubspoke_secrets:
         description: V(auto) keeps the values of Secrets out of the works on the hub where it can. V(inline) never does.
         type: str
+        version_added: 0.2.0
         default: auto
         choices: [auto, inline]
     examples: |
