@@ -1,7 +1,7 @@
 """Copy the shared return values into the modules: ansible-core 2.18 and 2.19 read RETURN only from a module's file.
 
 A module ends its RETURN with the comment `# Generated from tools/returns.yml: NAME...`, and all below is rewritten.
-`A.B` is a further field of A, and follows it.
+`A.B` is a further field of A, and follows it. `A@VERSION` came to this module later than to the others.
 """
 
 from __future__ import annotations
@@ -27,8 +27,12 @@ def shared_values() -> dict[str, str]:
 
 
 def regenerated(module: str, values: dict[str, str]) -> str:
+    def value(word: str) -> str:
+        name, _, version = word.partition("@")
+        return values[name] + (f"  version_added: {version}\n" if version else "")
+
     def section(found: re.Match[str]) -> str:
-        return found[1] + "".join(values[name] for name in found[2].replace("#", "").split())
+        return found[1] + "".join(map(value, found[2].replace("#", "").split()))
 
     return _GENERATED.sub(section, module)
 

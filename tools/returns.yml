@@ -129,19 +129,16 @@ generations:
   description: The generation of each work that is now published.
   returned: success
   type: dict
-  version_added: 0.2.0
   sample: {shop: 3}
 replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
-  version_added: 0.2.0
   sample: {shop: 2}
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
-  version_added: 0.2.0
   elements: str
 release:
   description: The number of the project's current release on the cluster. 0 if none is recorded.

@@ -77,7 +77,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 # Generated from tools/returns.yml: objects counts works works.paused works.synced
-# checked rolled_back generations replaced removed
+# checked rolled_back generations@0.2.0 replaced@0.2.0 removed@0.2.0
 # release failures reachable
 # pauses unpublished plan deferred rollout
 objects:
@@ -166,20 +166,20 @@ generations:
   description: The generation of each work that is now published.
   returned: success
   type: dict
-  version_added: 0.2.0
   sample: {shop: 3}
+  version_added: 0.2.0
 replaced:
   description: For each work that changed, the revision that it had before, or 0 if it is new.
   returned: success
   type: dict
-  version_added: 0.2.0
   sample: {shop: 2}
+  version_added: 0.2.0
 removed:
   description: The works that were deleted. The next pass removes their objects.
   returned: success
   type: list
-  version_added: 0.2.0
   elements: str
+  version_added: 0.2.0
 release:
   description: The number of the project's current release on the cluster. 0 if none is recorded.
   returned: success

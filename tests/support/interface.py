@@ -31,7 +31,8 @@ class Interface:
 
     def offer_documented(self, *path, doc):
         """Offer a plugin, an option or a return value. None is older than what it belongs to."""
-        versions = filter(None, (doc.get("version_added"), self.added.get(path[:-1])))
+        is_ansibles = doc.get("version_added_collection") == "ansible.builtin"  # an option of one of its fragments
+        versions = filter(None, (None if is_ansibles else doc.get("version_added"), self.added.get(path[:-1])))
         self.added[path] = max(versions, key=Version, default=None)
         return self.offer(*path)
 

@@ -147,7 +147,11 @@ def test_copies_of_a_return_value_are_equal():
                 for key, field in one.get("contains", {}).items()
                 if key not in ("drifted", "foreign_fields", "resources", "paused", "synced")
             }
-            copies[name][json.dumps({**one, "contains": fields}, sort_keys=True)] = module
+            copies[name][
+                json.dumps(
+                    {**one, "contains": fields, "version_added": None, "version_added_collection": None}, sort_keys=True
+                )
+            ] = module
     del copies["target"]  # promote's and push_registration's share only the name
     assert {name: sorted(versions.values()) for name, versions in copies.items() if len(versions) > 1} == {}
 
