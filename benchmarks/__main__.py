@@ -20,7 +20,9 @@ from . import charts, workload
 from .arena import open_arena
 from .report import HEADER, Report
 from .rows import ROWS, Bench
-from .tools import CACHE, install_kubernetes_core
+from .tools import CACHE, install_kubernetes_core, install_release
+
+_LAST_RELEASE = "d047836"
 
 
 def _positive(text: str) -> int:
@@ -36,7 +38,8 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--charts", type=Path, help="a directory of five charts or archives (default: generated)")
     parser.add_argument("--helm", help="the program, for all tools (default: the sandbox's)")
     parser.add_argument("--only", action="append", choices=ROWS, help="only these rows; may be repeated")
-    parser.add_argument("--forks", type=_positive, default=10, help="spokes served at once (default: 10)")
+    parser.add_argument("--forks", type=_positive, default=50, help="spokes served at once (default: 50)")
+    parser.add_argument("--release", default=_LAST_RELEASE, help="the commit to compare with (default: %(default)s)")
     parser.add_argument("--repeat", type=_positive, default=3, help="samples per figure (default: 3)")
     parser.add_argument("--spokes", type=_positive, help="a trial on at most this many; the docs are left alone")
     return parser.parse_args()
@@ -52,7 +55,7 @@ def _method(options: argparse.Namespace, bench: Bench) -> str:
         f"median of {options.repeat}, {options.forks} forks; {len(os.sched_getaffinity(0))} {platform.machine()} cores "
         f"and {memory:.0f} GiB, shared with the servers.\nKubernetes {release['major']}.{release['minor']}, "
         f"Python {platform.python_version()}, ansible-core {version('ansible-core')}, "
-        f"kubernetes.core {install_kubernetes_core()}.\n"
+        f"kubernetes.core {install_kubernetes_core()}, and our release {options.release}.\n"
         f"Small is {small} ({len(bench.small)} objects); large is {large} ({len(bench.large)} objects).{named}"
     )
 
@@ -70,6 +73,7 @@ def main() -> None:
         sys.exit(f"{options.helm} is not a program.")
     report = Report(CACHE.parent / "docs" / "performance.md", CACHE / "bench.json", ROWS)
     with open_arena(options.forks) as arena:
+        install_release(arena, options.release)
         paths = charts.read(options.charts) if options.charts else charts.generate(arena.home / "charts")
         bench = Bench(arena, small, large, options.repeat, options.spokes or sys.maxsize, paths, Path(helm).absolute())
         method = _method(options, bench)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+_PR_SET_CHILD_SUBREAPER = 36
 
-def _family(pid: int) -> Iterator[int]:
+
+def _descendants(pid: int) -> list[int]:
     parents = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
@@ -19,7 +22,7 @@ def _family(pid: int) -> Iterator[int]:
     members = [pid]
     for member in members:
         members += [child for child, parent in parents.items() if parent == member]
-        yield member
+    return members[1:]
 
 
 def _kilobytes(pid: int) -> int:
@@ -30,10 +33,12 @@ def _kilobytes(pid: int) -> int:
 
 
 if __name__ == "__main__":
+    # The fleet runner outlives the worker that starts it, and must still be counted.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with subprocess.Popen(sys.argv[1:]) as command:
         peak = 0
         while command.poll() is None:
-            peak = max(peak, sum(map(_kilobytes, _family(command.pid))))
+            peak = max(peak, sum(map(_kilobytes, _descendants(os.getpid()))))
             time.sleep(0.1)
     print(peak)
     sys.exit(command.returncode)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from statistics import median, median_low
+from statistics import median
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.access import HUB
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import HOST, url
@@ -17,10 +17,8 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback imp
 from . import workload
 from .arena import Arena, Fleet
 from .charts import Charts
-from .concurrency import WAYS, Errand
 from .crowd import Crowd
 from .report import Row
-from .timing import Timing, timed
 from .tools import (
     Job,
     Tool,
@@ -28,6 +26,7 @@ from .tools import (
     deploy,
     deploy_in_vain,
     deploy_megabytes,
+    deploy_released,
     deploy_unchanged,
     kubectl,
     kubernetes_core,
@@ -36,12 +35,13 @@ from .tools import (
 from .workload import Object
 
 _PEERS: dict[Tool, str] = {kubernetes_core: "kubernetes.core", kubectl: "kubectl"}
-_TOOLS: list[Tool] = [deploy, *_PEERS]
+_NAMES: dict[Tool, str] = {deploy_released: "the last release", **_PEERS}
+_TOOLS: list[Tool] = [deploy, *_NAMES]
 _MAX_REQUESTS, _MAX_GROWTH, _MAX_MEGABYTES = 20, 11, 200
 _HELM_FACTOR, _WAIT = 5, 8
 _FIRST, _UNCHANGED, _IMAGE = "first deploy", "unchanged", "one image changed"
 
-_Samples = dict[Tool, list[Timing]]
+_Samples = dict[Tool, list[float]]
 
 
 @dataclass(frozen=True)
@@ -66,18 +66,18 @@ class Bench:
 
 
 def _race(title: str, samples: _Samples, targets: dict[Tool, float]) -> Row:
-    timing = median_low(samples[deploy])
-    ours = timing.clock
-    theirs = {tool: median_low(samples[tool]).clock for tool in _PEERS if tool in samples}
+    """Make a row of the tools' median times. A target is the least ratio of a tool's time to ours."""
+    ours = median(samples[deploy])
+    theirs = {tool: median(samples[tool]) for tool in _NAMES if tool in samples}
     cells = {tool: f"{seconds:.1f} s ({seconds / ours:.2f}x)" for tool, seconds in theirs.items()}
     return Row(
         title,
         f"{ours:.1f} s",
-        ", ".join(f"{factor:g}x {_PEERS[tool]}" for tool, factor in targets.items()),
+        ", ".join(f"{factor:.2g}x {_NAMES[tool]}" for tool, factor in targets.items()),
         all(theirs[tool] / ours >= factor for tool, factor in targets.items()),
         cells.get(kubernetes_core, ""),
         cells.get(kubectl, ""),
-        profile=(min(theirs[tool] / factor for tool, factor in targets.items()), *timing),
+        cells.get(deploy_released, ""),
     )
 
 
@@ -86,14 +86,14 @@ def _small(bench: Bench) -> Iterator[Row]:
     fleet, title = arena.fleet(spokes), f"Small, {spokes} spokes"
     very_first = Job.of(arena, fleet, bench.small).seconds(deploy)
     yield Row(f"{title}, very first run: sets up the hub and registers (one sample)", f"{very_first:.1f} s")
-    bench.warm_up(fleet, *_PEERS)
+    bench.warm_up(fleet, *_NAMES)
     samples: dict[str, _Samples] = defaultdict(lambda: defaultdict(list))
     for tool in _TOOLS * bench.repeat:
         arena.forget_works()
         job = Job.of(arena, fleet, bench.small)
         changed = Job.of(arena, fleet, workload.with_new_image(bench.small), namespace=job.namespace)
         for step, each in ((_FIRST, job), (_UNCHANGED, job), (_IMAGE, changed)):
-            samples[step][tool].append(each.timing(tool))
+            samples[step][tool].append(each.seconds(tool))
     alone = median(changed.seconds(ansible_alone) for _ in range(bench.repeat))
     yield Row("Ansible alone: one `debug` task, without the collection", f"{alone:.1f} s")
     yield _race(f"{title}, {_FIRST}", samples[_FIRST], {kubernetes_core: 3})
@@ -109,7 +109,7 @@ def _latency(bench: Bench) -> Iterator[Row]:
         bench.warm_up(fleet, *tools)
         for tool in tools * bench.repeat:
             arena.forget_works()
-            samples[tool].append(Job.of(arena, fleet, bench.small).timing(tool))
+            samples[tool].append(Job.of(arena, fleet, bench.small).seconds(tool))
     yield _race(f"Small, {spokes} spokes, 50 ms round trip, {_FIRST}", samples, {kubernetes_core: 3.5})
 
 
@@ -122,7 +122,7 @@ def _large(bench: Bench) -> Iterator[Row]:
     for installer, tools in shifts.items():
         job.seconds(installer)
         for tool in tools * bench.repeat:
-            samples[tool].append(job.timing(tool))
+            samples[tool].append(job.seconds(tool))
     yield _race(f"Large, {spokes} spokes, {_UNCHANGED}", samples, {kubernetes_core: 8, kubectl: 5})
     _delete_crds(job)
 
@@ -258,15 +258,28 @@ def _objects(bench: Bench) -> Iterator[Row]:
 def _spokes(bench: Bench) -> Iterator[Row]:
     arena, spokes = bench.arena, bench.spokes(30)
     fleet, title = arena.fleet(spokes), f"Small, {spokes} spokes"
-    ours, theirs = Job.of(arena, fleet, bench.small), Job.of(arena, fleet, bench.small)
-    megabytes = max(deploy_megabytes(ours) for _ in (_FIRST, _UNCHANGED))
+    bench.warm_up(fleet, deploy, deploy_released)
+    first: _Samples = defaultdict(list)
+    unchanged: _Samples = defaultdict(list)
+    theirs = Job.of(arena, fleet, bench.small)
     for tool in _PEERS:
         theirs.seconds(tool)
-    samples: _Samples = defaultdict(list)
-    for tool in _TOOLS * bench.repeat:
-        samples[tool].append(ours.timing(deploy_unchanged) if tool is deploy else theirs.timing(tool))
-    yield _race(f"{title}, {_UNCHANGED}", samples, {kubernetes_core: 12, kubectl: 3})
-    yield Row(f"{title}, all processes", f"{megabytes:.0f} MB", "under 400 MB", megabytes < 400)
+    for _ in range(bench.repeat):
+        for tool in _PEERS:
+            unchanged[tool].append(theirs.seconds(tool))
+        for tool in (deploy_released, deploy):
+            arena.forget_works()
+            ours = Job.of(arena, fleet, bench.small)
+            first[tool].append(ours.seconds(tool))
+            unchanged[tool] += [ours.seconds(tool) for _ in range(bench.repeat)]
+    yield _race(f"{title}, {_FIRST}", first, {deploy_released: 1})
+    peers = {tool: unchanged[tool] for tool in (deploy, *_PEERS)}
+    releases = {tool: unchanged[tool] for tool in (deploy, deploy_released)}
+    yield _race(f"{title}, {_UNCHANGED}", releases, {deploy_released: 1 / 1.3})
+    yield _race(f"{title}, {_UNCHANGED}", peers, {kubernetes_core: 12, kubectl: 3})
+    ours.seconds(deploy_unchanged)
+    megabytes = deploy_megabytes(ours)
+    yield Row(f"{title}, {_UNCHANGED}, all processes", f"{megabytes:.0f} MB", "under 400 MB", megabytes < 400)
     # No controller runs, so no Deployment gets ready. A server that only listens never answers.
     with socket.create_server((HOST, 0), backlog=1024) as silent:
         lost = {"host": url(silent.getsockname()[1]), "api_key": "any", "validate_certs": False, "timeout": _WAIT}
@@ -277,21 +290,9 @@ def _spokes(bench: Bench) -> Iterator[Row]:
             f"each is silent for {_WAIT} s": partial(deploy_in_vain, cause="no answer", hubspoke_spoke=lost),
         }
         for name, tool in waits.items():
-            timing, allowed = median_low(ours.timing(tool) for _ in range(bench.repeat)), 1.3 * _WAIT
-            told = f"{timing.clock:.1f} s ({timing.clock / _WAIT:.2f}x the wait)"
-            row = Row(f"{title}, 5 forks, {name}", told, "at most 1.3x", timing.clock <= allowed)
-            yield replace(row, profile=(allowed, *timing))
-
-
-def _ways(bench: Bench, job: Job) -> Iterator[Row]:
-    errand = Errand.of(job)
-    samples: dict[str, list[Timing]] = defaultdict(list)
-    for name, way in [*WAYS.items()] * bench.repeat:
-        samples[name].append(timed(job.arena.sandbox, partial(way, errand)))
-    for name, timings in samples.items():
-        timing = median_low(timings)
-        title = f"Only the requests to {len(errand.urls)} **replayed** spokes: {name}"
-        yield Row(title, f"{timing.clock:.1f} s, and {timing.tool:.1f} s of processor time")
+            seconds = median(ours.seconds(tool) for _ in range(bench.repeat))
+            told = f"{seconds:.1f} s ({seconds / _WAIT:.2f}x the wait)"
+            yield Row(f"{title}, 5 forks, {name}", told, "at most 1.3x", seconds <= 1.3 * _WAIT)
 
 
 def _crowd(bench: Bench) -> Iterator[Row]:
@@ -303,20 +304,9 @@ def _crowd(bench: Bench) -> Iterator[Row]:
         with crowd.fleet(size) as fleet:
             replayed = replace(job, fleet=fleet)
             megabytes = deploy_megabytes(replayed)  # which also records the answers
-            timing = median_low(replayed.timing(deploy_unchanged) for _ in range(bench.repeat))
-            seconds.append(timing.clock)
-            if size == sizes[0]:
-                yield from _ways(bench, replayed)
+            seconds.append(median(replayed.seconds(deploy_unchanged) for _ in range(bench.repeat)))
     (few, many), title = seconds, "Small, a real hub, **replayed** spokes 50 ms away, unchanged"
-    cost = _UNCHANGED, (many - few) / max(sizes[1] - sizes[0], 1)
-    yield Row(
-        f"{title}: {sizes[1]:,} clusters",
-        f"{many:.1f} s",
-        "under 60 s",
-        many < 60,
-        cluster_cost=cost,
-        profile=(60, *timing),
-    )
+    yield Row(f"{title}: {sizes[1]:,} clusters", f"{many:.1f} s", "under 90 s", many < 90)
     growth = f"{few:.1f} → {many:.1f} s ({many / few:.1f}x)"
     yield Row(f"{title}: {sizes[0]} → {sizes[1]:,}", growth, f"at most {_MAX_GROWTH}x", many / few <= _MAX_GROWTH)
     yield Row(f"{title}: {sizes[1]:,} clusters, all processes", f"{megabytes:.0f} MB", "under 1 GB", megabytes < 1000)

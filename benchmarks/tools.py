@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ from pathlib import Path
 
 from . import workload
 from .arena import Arena, Fleet
-from .timing import Timing, timed
 from .workload import Object
 
 _HERE = Path(__file__).resolve().parent
@@ -38,15 +38,14 @@ class Job:
         files = [workload.write(work, arena.home / f"{arena.unique('manifests')}.yaml") for work in works]
         return cls(arena, fleet, namespace or arena.new_namespace(fleet), files, [o for work in works for o in work])
 
-    def timing(self, tool: Tool) -> Timing:
+    def seconds(self, tool: Tool) -> float:
         """Time a delivery, then verify it."""
-        timing = timed(self.arena.sandbox, lambda: tool(self))
+        started = time.perf_counter()
+        tool(self)
+        seconds = time.perf_counter() - started
         for spoke in self.fleet.kubeconfigs:
             self.arena.apis[spoke].verify(self.objects, self.namespace)
-        return timing
-
-    def seconds(self, tool: Tool) -> float:
-        return self.timing(tool).clock
+        return seconds
 
 
 Tool = Callable[[Job], object]
@@ -59,8 +58,8 @@ def _play(job: Job, command: Sequence[str | Path], variables: object, **environm
 
 def play_works(job: Job, works: list[Object], playbook: str, *launcher: str, **environment: str) -> str:
     command = [*launcher, str(Path(sys.executable).with_name("ansible-playbook")), f"hubspoke.k8s.{playbook}"]
-    environment["ANSIBLE_COLLECTIONS_PATH"] = str(CACHE / "collections")
-    return _play(job, command, {"hubspoke_works": works}, **environment)
+    environment.setdefault("ANSIBLE_COLLECTIONS_PATH", str(CACHE / "collections"))
+    return _play(job, command, {"hubspoke_works": works, "hubspoke_parallel": job.arena.forks}, **environment)
 
 
 def play_kubernetes_core(job: Job, playbook: str, variables: object) -> None:
@@ -82,6 +81,11 @@ def _hubspoke(job: Job, playbook: str, *launcher: str) -> str:
 
 def deploy(job: Job) -> None:
     _hubspoke(job, "deploy")
+
+
+def deploy_released(job: Job) -> None:
+    """Deploy with the release that `install_release` has unpacked."""
+    play_works(job, _works(job), "deploy", ANSIBLE_COLLECTIONS_PATH=str(job.arena.home / "released"))
 
 
 def reconcile(job: Job) -> None:
@@ -124,6 +128,14 @@ def kubectl(job: Job) -> None:
         command.append(f"--namespace={job.namespace}")
     with ThreadPoolExecutor(job.arena.forks) as pool:
         list(pool.map(job.arena.run, ([*command, f"--kubeconfig={file}"] for file in job.fleet.kubeconfigs.values())))
+
+
+def install_release(arena: Arena, commit: str) -> None:
+    """Unpack an earlier release of the collection from this repository's history."""
+    root, archive = arena.home / "released/ansible_collections/hubspoke/k8s", arena.home / "released.tar"
+    root.mkdir(parents=True)
+    arena.run(["git", "-C", _HERE.parent, "archive", f"--output={archive}", "--end-of-options", commit])
+    arena.run(["tar", "--extract", f"--file={archive}", f"--directory={root}"])
 
 
 def install_kubernetes_core() -> str:
