@@ -103,7 +103,7 @@ unit: $(VENV)/.dev link
 	$(BIN)/$(PYTEST) --quiet tests/unit
 
 pytest: $(VENV)/.dev link
-	$(BIN)/$(PYTEST) -m "not heavy" $(TESTS)
+	$(BIN)/$(PYTEST) $(TESTS)
 
 molecule: $(VENV)/.dev link
 	$(BIN)/molecule test

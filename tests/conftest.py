@@ -16,7 +16,6 @@ import pytest
 
 from support.ansible import COLLECTIONS, ROOT
 from support.cluster import Cluster, Fleet
-from support.variants import heavy
 from support.waiting import eventually
 
 # Many servers share few cores. These trade memory and parallelism, which tests do not need, for processor time.
@@ -138,7 +137,7 @@ def upstream_site(upstream_server, name):
     return Site(upstream_server, upstream_server, name).set_up()
 
 
-@pytest.fixture(params=["site", heavy("upstream_site")], ids=["our-crds", "upstream-crds"])
+@pytest.fixture(params=["site", "upstream_site"], ids=["our-crds", "upstream-crds"])
 def any_site(request):
     return request.getfixturevalue(request.param)
 

@@ -223,7 +223,7 @@ def test_the_templates_name_things_that_exist(objects):
         *("approval", "Fleet deploy"),
     ]
 
-    ours = "".join(path.read_text() for path in (*ROOT.glob("playbooks/*.yml"), *ROOT.glob("roles/*/tasks/*.yml")))
+    ours = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     spoke_view = (one for one in templates.values() if "survey_spec" in one)
     for asking in (objects["workflow_job_template"]["Fleet release"], *spoke_view):
         assert asking["survey_enabled"] is True
@@ -232,7 +232,6 @@ def test_the_templates_name_things_that_exist(objects):
             assert question.get("default") in question.get("choices", [question.get("default")])
 
 
-@pytest.mark.heavy
 def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, objects, fleet, name, tmp_path):
     spokes = fleet.spokes[:3]
     secret = f"/api/v1/namespaces/{name}/secrets/db"

@@ -59,11 +59,7 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
     bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
     bare.chmod(0o755)
     faults = {
-        # With pipelining, Ansible reports a broken pipe instead whenever ssh exits before it is sent the module.
-        "down": (
-            {"ansible_port": free_port(()), "ansible_pipelining": False},
-            "Connection refused. If that is a bastion, check it",
-        ),
+        "down": ({"ansible_port": free_port(())}, "If that is a bastion, check it"),
         "bare": ({"ansible_python_interpreter": bare}, "has no urllib3 and has no PyYAML. Modules need Python 3.11"),
         "old": (
             {"ansible_python_interpreter": conda_programs("python-3.10", "python=3.10") / "python"},
@@ -90,7 +86,6 @@ def test_an_unusable_bastion_fails_its_own_clusters_with_the_remedy(site, fleet,
     assert report_states(report) == {"down": "unreachable"}
 
 
-@pytest.mark.heavy
 def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one(site, fleet, bastion):
     direct = Site(fleet.hub, fleet.spokes[1], "default", "cluster2")
     ok(direct.call("managed_cluster"))

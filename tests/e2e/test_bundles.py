@@ -1,12 +1,9 @@
 """A real workload that must be split."""
 
-import pytest
-
 from support.ansible import run_playbook
 from support.site import CRDS
 
 
-@pytest.mark.heavy
 def test_kube_prometheus_reaches_three_spokes_in_one_run(new_fleet, shared):
     spokes = new_fleet.spokes[:3]
     work = {"name": "monitoring", "src": shared / "workloads/kube-prometheus", "delete_data": True}

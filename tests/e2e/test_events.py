@@ -131,7 +131,6 @@ def test_works_source_catches_up_after_a_broken_watch(site, inventory, tmp_path,
         assert source.take() == ("works", ["cluster1"])
 
 
-@pytest.mark.heavy
 def test_works_source_outlives_a_restart_of_the_hub(empty_server, inventory, name):
     site = Site(empty_server, empty_server, name).set_up()
     with Source("works", hub=site.hub.options, inventory=inventory) as source:
@@ -226,7 +225,6 @@ def test_a_work_applied_to_the_hub_reaches_only_its_spoke(site, fleet, tmp_path,
         eventually(lambda: runs() == [["cluster1", "cluster2"], ["cluster1"]])
 
 
-@pytest.mark.heavy
 def test_changes_during_a_run_become_one_event(site, fleet, tmp_path):
     released = threading.Event()
 
@@ -247,7 +245,6 @@ def test_changes_during_a_run_become_one_event(site, fleet, tmp_path):
     assert (tmp_path / "log").read_text().count("[received event]") == 2
 
 
-@pytest.mark.heavy
 def test_a_changed_url_is_deployed(site, fleet, web, tmp_path):
     old, new = site.config_map("old"), site.config_map("new")
     web.files["/app"] = json.dumps(old)

@@ -10,14 +10,13 @@ import pytest
 from support.ansible import PROGRAMS, clean_environment
 from support.proxy import Delay, FaultProxy
 from support.sshd import running_bastion
-from support.variants import heavy
 from support.waiting import eventually
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/cluster1/leases/hubspoke"
 OBJECTS = 150
 
 
-@pytest.fixture(params=["worker", heavy("module"), "ssh"])
+@pytest.fixture(params=["worker", "module", "ssh"])
 def way(request, tmp_path):
     """The host variables that decide where the job runs."""
     if request.param == "ssh":

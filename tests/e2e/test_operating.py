@@ -24,7 +24,7 @@ def test_a_name_must_be_known_to_some_host_or_to_the_hub(site, fleet):
 
     run = deploy("on-the-hub,for-cluster2,for-cluster9")
     assert "names for-cluster9, which neither hubspoke_works nor the hub knows" in run.output
-    assert (run.rc, "PLAY [Deploy" in run.output) == (2, False)
+    assert (run.rc, run.recap["cluster1"]["changed"]) == (2, 0)
     assert deploy("on-the-hub,for-cluster2").rc == 0
 
 

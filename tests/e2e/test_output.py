@@ -97,4 +97,4 @@ def test_a_dead_hub_replaces_the_last_report_and_makes_no_cluster_unreachable(tm
     clusters = json.loads((tmp_path / "fleet.json").read_text())["clusters"]
     assert (run.rc, [cluster["state"] for cluster in clusters]) == (2, ["failed"] * 2)
     assert all("Cannot reach the hub" in cluster["error"] for cluster in clusters)
-    assert playbook != "deploy" or run.output.count(clusters[0]["error"]) == 1
+    assert f"a, b: {clusters[0]['error']}" in run.output

@@ -11,7 +11,6 @@ import yaml
 
 from support.ansible import PROGRAMS, ROOT, clean_environment, run_playbook
 from support.site import CLAIM, CLUSTERS, CRDS, RECORDS, WORK_API, Site, condition, works_path
-from support.variants import heavy
 
 
 def config_map(name, **data):
@@ -33,7 +32,6 @@ def play(name, inventory, *args, rc=0, **options):
     return run
 
 
-@pytest.mark.heavy
 def test_boutique_on_three_spokes(new_fleet, shared, name, tmp_path):
     fleet, spokes = new_fleet, new_fleet.spokes[:3]
     manifests = [one for one in yaml.safe_load_all((shared / "workloads/boutique.yaml").read_text()) if one]
@@ -219,7 +217,7 @@ def other_python(tmp_path):
     return wrapper
 
 
-@pytest.mark.parametrize("way", ["direct", heavy("interpreter"), "async"])
+@pytest.mark.parametrize("way", ["direct", "interpreter", "async"])
 def test_modules_in_a_users_playbook(new_fleet, name, tmp_path, other_python, way):
     (tmp_path / "map.yaml").write_text(yaml.safe_dump(config_map(name, key="value")))
     keywords = {"async": 60, "poll": 1} if way == "async" else {}
@@ -256,7 +254,7 @@ def test_modules_in_a_users_playbook(new_fleet, name, tmp_path, other_python, wa
     assert Site(new_fleet.hub, new_fleet.spokes[0], "default").work(name) is None
 
 
-@pytest.mark.parametrize("origin", ["tarball", heavy("git")])
+@pytest.mark.parametrize("origin", ["tarball", "git"])
 def test_it_runs_installed_outside_the_checkout(new_fleet, name, tmp_path, other_python, origin):
     def galaxy(*args):
         environment = clean_environment(tmp_path) | {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed")}

@@ -1,14 +1,11 @@
 """The promote playbook."""
 
-import pytest
-
 from support.ansible import run_playbook
 from support.site import works_path
 from support.snapshots import snapshot
 from support.waiting import eventually
 
 
-@pytest.mark.heavy
 def test_boutique_is_promoted_adopted_exported_and_delivered_elsewhere(new_fleet, shared, name, tmp_path):
     first, second = new_fleet.spokes[:2]
     first.kubectl("create", "namespace", name)

@@ -92,7 +92,7 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     ok(deploy("work_deploy", release("2"), wait="auto"))
     refused = release("3", **{"no spaces in a key": ""})
     assert "rolled back" in failure(deploy("work_deploy", refused, rollback=True))
-    ok(site.publish(refused))
+    ok(site.publish(refused, redeploy=True))
     assert "rolled back" in failure(site.apply(rollback=True))
     ok(site.call("work_rollback", works=["shop"], revision=1))
     site.edit(site.config_map("page"), {"data": {"release": "by hand"}})

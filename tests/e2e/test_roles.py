@@ -6,7 +6,6 @@ import pytest
 
 from support.ansible import report_states, run_playbook
 from support.site import CLUSTERS, works_path
-from support.variants import heavy
 
 MAPS = "/api/v1/namespaces/default/configmaps"
 # A role that leaves the controller fails here, before it can look up a host's name.
@@ -36,7 +35,7 @@ def run(plays, fleet, *args, spokes=2, **options):
 
 
 @pytest.mark.parametrize(
-    ("how", "strategy"), [("include_role", "free"), heavy("import_role", "linear"), heavy("roles", "host_pinned")]
+    ("how", "strategy"), [("include_role", "free"), ("import_role", "linear"), ("roles", "host_pinned")]
 )
 def test_every_role_with_module_defaults_and_a_limit(new_fleet, name, tmp_path, how, strategy):
     used, spared = new_fleet.spokes[:2], "left-out"
@@ -84,7 +83,6 @@ def test_every_role_with_module_defaults_and_a_limit(new_fleet, name, tmp_path, 
         assert new_fleet.hub.get(works_path(spoke.name, "taken"))
 
 
-@pytest.mark.heavy
 def test_hosts_plan_and_set_up_a_new_hub_at_once(empty_server, new_fleet, name):
     roles = [f"hubspoke.k8s.{one}" for one in ("hub_setup", "hub_validate", "spoke_apply", "status_collect")]
     plays = [play(strategy="free", roles=roles, vars={"hubspoke_hub": empty_server.options})]

@@ -45,7 +45,6 @@ def is_running(pid):
         return False
 
 
-@pytest.mark.heavy
 def test_playbook_previews_starts_repeats_grows_and_removes(sandbox):
     def changed(*args, **variables):
         variables = {"sandbox_dir": sandbox.directory.name, "sandbox_spokes": 0, **variables}
@@ -92,7 +91,6 @@ def test_playbook_reports_an_unusable_directory_without_a_traceback(tmp_path):
     assert "Traceback" not in run.output
 
 
-@pytest.mark.heavy
 def test_dead_servers_return_with_their_data_and_removal_spares_the_users_files(sandbox):
     settings = Settings(spokes=0, controllers=False)
     sandbox.start(settings)

@@ -11,7 +11,6 @@ from ansible.release import __version__ as core_version
 
 from support.ansible import PROGRAMS, clean_environment, run_playbook
 from support.canaries import CANARY, assert_clean, encoded
-from support.variants import heavy
 
 
 def secret_text(name, value):
@@ -76,7 +75,7 @@ def test_the_deploy_playbook_at_full_verbosity(site, project):
         assert_clean(run.output, *credentials)
 
 
-@pytest.mark.parametrize("way", ["direct", "interpreter", heavy("async")])
+@pytest.mark.parametrize("way", ["direct", "interpreter", "async"])
 def test_modules_at_full_verbosity(site, project, way):
     hub, spoke, credentials = inline_connections(site)
     keywords = {"async": 60, "poll": 1} if way == "async" else {}
@@ -89,6 +88,8 @@ def test_modules_at_full_verbosity(site, project, way):
         {"hubspoke.k8s.manifestwork_info": {}, "register": "r", "until": "r.attempts == 2", "delay": 0, "retries": 2},
         {"debug": {"var": "info"}},
         {"hubspoke.k8s.manifestwork": {"name": "invalid", "manifests": [invalid]}},
+        {"hubspoke.k8s.manifestwork_info": {}, "failed_when": True, "ignore_errors": True},
+        {"hubspoke.k8s.manifestwork": {"name": "invalid", "manifests": [{**invalid}]}},
         {"hubspoke.k8s.work_apply": {}, "ignore_errors": True, **keywords},
     ]
     play = {
@@ -100,7 +101,7 @@ def test_modules_at_full_verbosity(site, project, way):
         "tasks": tasks,
     }
     run = run_playbook([play], "-vvvv", "--diff", "--vault-password-file=vault-password", cwd=project)
-    assert (run.rc, run.recap["localhost"]["ignored"]) == (0, 1)
+    assert (run.rc, run.recap["localhost"]["ignored"]) == (0, 2)
     assert "password: (hidden, changed)" in run.output
     assert_clean(run.output, *credentials)
 

@@ -1,4 +1,4 @@
-"""A fleet that the released collection delivered is carried on by this one, through playbooks alone."""
+"""A fleet that a released collection delivered is carried on by this one, through playbooks alone."""
 
 import json
 import os
@@ -8,7 +8,8 @@ import pytest
 
 from support.ansible import run_playbook
 from support.kubelet import kubelet
-from support.released import run_released
+from support.released import RELEASES, run_released
+from support.shop import Shop
 
 WORKS = "/apis/work.open-cluster-management.io/v1/namespaces/cluster1/manifestworks"
 API = {"configmaps": "/api/v1", "secrets": "/api/v1", "pods": "/api/v1"}
@@ -51,7 +52,7 @@ def write_chart(directory):
     return directory
 
 
-class Shop:
+class Cluster:
     """One spoke. Works a and b change from release to release, and the others never do."""
 
     def __init__(self, fleet, namespace, directory):
@@ -98,59 +99,84 @@ class Shop:
         return {one["metadata"]["name"]: one["metadata"]["uid"] for one in self.hub.items(WORKS)}
 
 
+@pytest.fixture(params=RELEASES)
+def released(request):
+    return partial(run_released, version=request.param)
+
+
 @pytest.fixture
-def shop(new_fleet, name, tmp_path):
+def old(new_fleet, name, tmp_path, released):
     """As the released collection leaves it, after four releases and a promotion."""
-    shop = Shop(new_fleet, name, tmp_path)
-    deploy = partial(shop.deploy, run_released)
-    shop.spoke.create("/api/v1/namespaces", {"metadata": {"name": name}})
-    shop.spoke.create(shop.path("deployments"), deployment("legacy"))
-    with kubelet(name, shop.spoke):
+    old = Cluster(new_fleet, name, tmp_path)
+    deploy = partial(old.deploy, released)
+    old.spoke.create("/api/v1/namespaces", {"metadata": {"name": name}})
+    old.spoke.create(old.path("deployments"), deployment("legacy"))
+    with kubelet(name, old.spoke):
         deploy(a=1, b=1)
         deploy(a=2, b=1)
-        shop.play(run_released, "promote", hubspoke_promote=[{"kind": "deploy", "name": "legacy", "namespace": name}])
+        old.play(released, "promote", hubspoke_promote=[{"kind": "deploy", "name": "legacy", "namespace": name}])
         deploy(a=2, b=2)
         # Only the spoke's record now says that this Job has run.
-        shop.spoke.kubectl("delete", "job", "cleaned-up", "--namespace", name, "--cascade=foreground")
+        old.spoke.kubectl("delete", "job", "cleaned-up", "--namespace", name, "--cascade=foreground")
         deploy(a=3, b=2)
-        assert shop.works().keys() >= {"big.part-2", f"deployment-{name}-legacy"}
-        promoted = shop.spoke.get(f"{shop.path('deployments')}/legacy")
+        assert old.works().keys() >= {"big.part-2", f"deployment-{name}-legacy"}
+        promoted = old.spoke.get(f"{old.path('deployments')}/legacy")
         assert "work-agent" in {one["manager"] for one in promoted["metadata"]["managedFields"]}
-        jobs = {one["metadata"]["name"]: one["status"].get("succeeded") for one in shop.spoke.items(shop.path("jobs"))}
+        jobs = {one["metadata"]["name"]: one["status"].get("succeeded") for one in old.spoke.items(old.path("jobs"))}
         assert jobs == {"hook": 1, "seed": 1, "migrate": 1}
-        yield shop
+        yield old
 
 
-def test_an_upgrade_disturbs_nothing_and_keeps_the_history(shop):
-    objects, works = shop.steady_objects(), shop.works()
+def test_an_upgrade_disturbs_nothing_and_keeps_the_history(old, released):
+    objects, works = old.steady_objects(), old.works()
 
-    with shop.spoke.recording() as spoke:
-        shop.deploy(run_playbook, a=3, b=2)
-    assert [one for one in spoke.writes if f"/namespaces/{shop.namespace}" in one.uri and "dryRun" not in one.uri] == []
-    assert (shop.steady_objects(), shop.works()) == (objects, works)
-    assert "not-a-real-one" not in json.dumps(shop.hub.items(WORKS))
+    with old.spoke.recording() as spoke:
+        old.deploy(run_playbook, a=3, b=2)
+    assert [one for one in spoke.writes if f"/namespaces/{old.namespace}" in one.uri and "dryRun" not in one.uri] == []
+    assert (old.steady_objects(), old.works()) == (objects, works)
+    assert "not-a-real-one" not in json.dumps(old.hub.items(WORKS))
 
-    with shop.spoke.recording() as spoke:
-        refused = run_released("hubspoke.k8s.reconcile", inventory=shop.fleet.inventory([shop.spoke]))
-    assert ("has format 2" in refused.output, refused.rc, spoke.writes) == (True, 2, [])
+    if released.keywords["version"] == "0.1.0":  # it cannot read the values that have just moved
+        with old.spoke.recording() as spoke:
+            refused = released("hubspoke.k8s.reconcile", inventory=old.fleet.inventory([old.spoke]))
+        assert ("has format 2" in refused.output, refused.rc, spoke.writes) == (True, 2, [])
 
-    with shop.hub.recording() as hub, shop.spoke.recording() as spoke:
-        second = shop.deploy(run_playbook, a=3, b=2)
+    with old.hub.recording() as hub, old.spoke.recording() as spoke:
+        second = old.deploy(run_playbook, a=3, b=2)
     assert spoke.requests
     assert (second.recap["cluster1"]["changed"], hub.writes, spoke.writes) == (0, [], [])
 
-    assert shop.roll_back() == (2, 2)
-    assert shop.roll_back() == (2, 1)
+    assert old.roll_back() == (2, 2)
+    assert old.roll_back() == (2, 1)
 
-    shop.deploy(run_playbook, a=4, b=3)
-    assert shop.roll_back() == (2, 1)
-    assert shop.roll_back() == (1, 1)
-    assert (shop.steady_objects(), shop.works()) == (objects, works)
+    old.deploy(run_playbook, a=4, b=3)
+    assert old.roll_back() == (2, 1)
+    assert old.roll_back() == (1, 1)
+    assert (old.steady_objects(), old.works()) == (objects, works)
 
     # Only a change to the chart makes hooks of what was delivered as ordinary objects.
-    chart = shop.steady_works[-1]["helm"]["chart"]
+    chart = old.steady_works[-1]["helm"]["chart"]
     (chart / "templates/a.yaml").write_text(json.dumps(config_map("new", 1)))
-    shop.deploy(run_playbook, a=1, b=1)
-    after = shop.steady_objects()
+    old.deploy(run_playbook, a=1, b=1)
+    after = old.steady_objects()
     changed = {key for key, one in objects.items() if after.get(key) != one}
     assert {key for key in changed if not key.startswith("pods/hook-")} == {"jobs/hook"}
+
+
+def test_a_rollout_and_a_pause_that_the_last_release_left_go_on(new_fleet, name, tmp_path):
+    shop, released = Shop(new_fleet, name, tmp_path), partial(run_released, version="0.2.0")
+
+    def play(playbook, version, *args, **variables):
+        info = {"hubspoke_release_info": {"version": f"v{version}"}}
+        return released(f"hubspoke.k8s.{playbook}", *args, inventory=shop.inventory(version, **info, **variables)).rc
+
+    assert play("deploy", "1", hubspoke_stages=[]) == 0
+    assert play("deploy", "2", hubspoke_hold="eu") == 0
+    assert play("pause", "2", "--limit=cluster4", hubspoke_only="app", hubspoke_reason="a hotfix") == 0
+    assert shop.versions() == "2 1 1 1"
+
+    # The canary's proof counts, although it is outside this run.
+    outcome = shop.run("2", limit=["cluster2", "cluster3", "cluster4"], hubspoke_release_info={"version": "v2"})
+    assert (outcome.failed, shop.versions()) == ([], "2 2 2 1")
+    assert [one["reason"] for one in outcome.results["cluster4"]["pauses"]] == ["a hotfix"]
+    assert (shop.run(operation="rollback").failed, shop.versions()) == ([], "1 1 1 1")

@@ -15,7 +15,6 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import client
 from support.proxy import Answer, AtWrite, DropReply, FaultProxy, Reset
 from support.series import PATIENCE
 from support.site import LEASE, RECORDS, failure, ok, run_of
-from support.variants import heavy
 from support.waiting import eventually
 
 
@@ -23,7 +22,7 @@ def is_object_write(request):
     return request.is_write and "/configmaps" in request.path
 
 
-@pytest.mark.parametrize("last", [heavy(Reset()), DropReply()], ids=["write-lost", "write-done"])
+@pytest.mark.parametrize("last", [Reset(), DropReply()], ids=["write-lost", "write-done"])
 def test_a_controller_may_die_at_any_write(releases, last):
     site, chance = releases.site, random.Random(type(last).__name__)
     for number in itertools.count(1):
@@ -113,7 +112,7 @@ def test_a_token_that_expires_mid_run_is_read_again(releases, tmp_path):
     releases.assert_delivered()
 
 
-@pytest.mark.parametrize("which", [heavy("hub"), "spoke"])
+@pytest.mark.parametrize("which", ["hub", "spoke"])
 def test_a_server_may_restart_mid_run(releases, which):
     server, lock, stopped = getattr(releases.site, which), threading.Lock(), threading.Event()
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from support.charts import Controller, as_hook
-from support.helms import MAJORS_ON_SERVERS
+from support.helms import MAJORS
 from support.kubelet import kubelet
 from support.proxy import FaultProxy
 from support.site import failure, ok, outcomes
@@ -48,7 +48,7 @@ def clear(site):
     site.spoke.kubectl("delete", "jobs,configmaps", "--all", "--namespace", site.namespace, "--wait=false")
 
 
-@pytest.mark.parametrize("c", MAJORS_ON_SERVERS, indirect=True)
+@pytest.mark.parametrize("c", MAJORS, indirect=True)
 def test_hooks_run_as_under_helm_through_a_whole_life(c, site):
     chart = c.chart(
         site.config_map("app", size="{{ .Values.size }}"),

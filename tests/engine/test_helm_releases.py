@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.charts import Controller, as_hook
-from support.helms import MAJORS_ON_SERVERS
+from support.helms import MAJORS
 from support.proxy import Answer, FaultProxy
 from support.site import failure, ok, outcomes
 
@@ -99,7 +99,7 @@ def test_a_release_without_records_and_a_secret_that_stayed_keep_their_values(c,
     assert site.live(facts)["data"] == {"up": "true"}
 
 
-@pytest.mark.parametrize("c", MAJORS_ON_SERVERS, indirect=True)
+@pytest.mark.parametrize("c", MAJORS, indirect=True)
 def test_41_revisions_count_on_from_helms_and_past_a_rollback(c, site):
     chart = c.chart(site.config_map("a"))
     inner = c.chart(case(41), name="app/charts/inner")  # a subchart is rendered before its parent

@@ -7,7 +7,7 @@ import pytest
 
 from support import klusterlet
 from support.charts import KEPT_PASSWORD, Controller, as_hook
-from support.helms import MAJORS_ON_SERVERS
+from support.helms import MAJORS
 from support.kubeconfigs import kubeconfig
 from support.proxy import Answer, FaultProxy
 from support.rancher import RancherStandIn
@@ -42,7 +42,7 @@ def stored(site, name):
     return next(one for one in site.work("app")["spec"]["workload"]["manifests"] if one["metadata"]["name"] == name)
 
 
-@pytest.mark.parametrize("c", MAJORS_ON_SERVERS, indirect=True)
+@pytest.mark.parametrize("c", MAJORS, indirect=True)
 def test_a_chart_sees_what_it_sees_under_helm(c, site):
     chart, twin = c.chart(facts(site), KEPT_PASSWORD, site.widget("one"), crds=[site.crd()]), f"{site.namespace}-helm"
     ours = []
@@ -150,7 +150,7 @@ def test_of_two_first_runs_only_one_sets_the_password(c, site, tmp_path, monkeyp
     assert [data(site, "login", "secrets")] == firsts
 
 
-@pytest.mark.parametrize("c", MAJORS_ON_SERVERS, indirect=True)
+@pytest.mark.parametrize("c", MAJORS, indirect=True)
 def test_an_agent_cluster_gets_what_is_known_and_keeps_its_values(c, site):
     klusterlet.join(site)
     site.hub.patch(f"{CLUSTERS}/{site.cluster}/status", {"status": {"version": {"kubernetes": "v1.31.4+k3s1"}}})
@@ -204,6 +204,6 @@ def test_our_own_crds_are_upgraded_but_keep_a_stored_version(c, site):
     ok(c.deploy(*works("v1", "v1beta1")))
     result = ok(c.deploy(*works("v2")))
     assert versions() == [("v2", True), ("v1", False)]
-    assert "the chart drops v1, which stays" in result["warnings"][0]
+    assert "drops version v1, which stays" in result["warnings"][0]
     assert not ok(c.deploy(*works("v2")))["changed"]
     site.spoke.delete(path_of(site.crd()))

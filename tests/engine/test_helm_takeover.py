@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.charts import KEPT_PASSWORD, Controller, as_hook
-from support.helms import MAJORS_ON_SERVERS
+from support.helms import MAJORS
 from support.site import failure, ok, outcomes
 
 
@@ -33,7 +33,7 @@ def chart(c, site, *, is_old):
     )
 
 
-@pytest.mark.parametrize("c", MAJORS_ON_SERVERS, indirect=True)
+@pytest.mark.parametrize("c", MAJORS, indirect=True)
 def test_a_release_is_taken_over_as_an_upgrade(c, site):
     def steady():
         web, secrets = site.live(site.deployment("web")), [site.live(site.secret(name)) for name in ("key", "login")]

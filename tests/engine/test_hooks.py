@@ -153,3 +153,10 @@ def test_a_hook_whose_end_nobody_saw_has_not_succeeded(site):
     with kubelet(site.namespace, site.spoke):
         ok(site.deploy(works))
     assert site.live(works["app"][1])
+
+
+def test_a_hook_for_an_unknown_event_never_runs_and_is_warned_of(site):
+    manifest = marked(site.config_map("a"), hook="PreSink")
+    result = ok(site.deploy({"app": [manifest, site.config_map("b")]}))
+    assert not site.live(manifest)
+    assert "'PreSink', which is ignored" in result["warnings"][0]

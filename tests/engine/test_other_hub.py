@@ -49,7 +49,6 @@ def test_a_spoke_that_has_seen_a_later_release_refuses_until_reclaimed(site, lat
     site.assert_settled(choices[later])
 
 
-@pytest.mark.heavy
 def test_a_snapshot_of_etcd_is_noticed_for_a_work_made_with_kubectl_too(new_fleet, empty_server, name, tmp_path):
     site = Site(empty_server, new_fleet.spokes[0], name).set_up()
     site.put_work("app", [site.config_map("a")])

@@ -8,7 +8,6 @@ import pytest
 
 from support.proxy import Answer, FaultProxy
 from support.site import CRDS, failure, ok, outcomes, path_of
-from support.variants import heavy
 from support.waiting import eventually
 
 
@@ -180,7 +179,7 @@ def test_an_unfinished_job_deleted_by_hand_is_repaired(site):
     assert outcomes(ok(site.apply())) == {"Job/migrate": "created"}
 
 
-@pytest.mark.parametrize(("seed", "fixture"), [(0, "site"), heavy(1, "site"), heavy(2, "upstream_site")])
+@pytest.mark.parametrize(("seed", "fixture"), [(0, "site"), (1, "site"), (2, "upstream_site")])
 def test_random_edits_converge_in_one_sync_as_planned_and_touch_nothing_foreign(request, seed, fixture):
     site, dice = request.getfixturevalue(fixture), random.Random(seed)
     makers = {

@@ -12,7 +12,7 @@ from support.site import ok
 from support.waiting import eventually
 
 AGENT = os.environ.get("HUBSPOKE_TEST_WORK_AGENT")
-pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not AGENT, reason="needs HUBSPOKE_TEST_WORK_AGENT")]
+pytestmark = pytest.mark.skipif(not AGENT, reason="needs HUBSPOKE_TEST_WORK_AGENT")
 
 
 def test_the_agent_leaves_an_externalized_secret_alone_and_takes_over_an_inline_one(site, tmp_path):

@@ -82,7 +82,6 @@ def test_a_job_with_repeats_is_recreated_too(site):
     assert container(site.live(jobs[1])).items() >= container(jobs[1]).items()
 
 
-@pytest.mark.heavy  # the garbage collector takes half a minute to learn of a new kind
 def test_a_recreated_custom_resource_leaves_what_it_owns(site):
     crd, child = site.crd(), site.config_map("child")
     size = {"type": "integer", "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "is immutable"}]}

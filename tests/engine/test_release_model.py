@@ -7,7 +7,6 @@ import pytest
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube import retry
 from support.proxy import AtWrite, FaultProxy, Reset
 from support.site import LEASE, failure, ok, works_path
-from support.variants import heavy
 
 HISTORY = 50
 
@@ -100,7 +99,7 @@ class Model:
         )
 
 
-@pytest.mark.parametrize("seed", [0, heavy(1)])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_the_cluster_runs_the_top_of_the_release_history(site, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(retry, "_BACKOFF_SECONDS", (0.001,))
     dice = random.Random(seed)

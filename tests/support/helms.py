@@ -4,10 +4,8 @@ from functools import cache
 from pathlib import Path
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
-from support.variants import heavy
 
 MAJORS = (3, 4)
-MAJORS_ON_SERVERS = (heavy(3), 4)
 _VERSIONS = {3: "3.19", 4: "4"}
 
 

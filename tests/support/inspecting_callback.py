@@ -4,7 +4,9 @@ import gc
 import json
 import signal
 import sys
+from functools import partial
 from pathlib import Path
+from types import FunctionType, MethodType
 
 from ansible.plugins.callback import CallbackBase
 
@@ -12,8 +14,11 @@ _HOSTS = ("ansible", "jinja2", "signal", "multiprocessing", "importlib", "builti
 
 
 def _is_ours(value):
-    function = getattr(value, "__func__", None) or getattr(value, "func", None) or value
-    places = getattr(function, "__module__", ""), type(value).__module__
+    # By type, because the lazy modules of `six` import themselves when asked for anything.
+    is_wrapper = issubclass(type(value), (MethodType, classmethod, staticmethod))
+    function = value.__func__ if is_wrapper else value.func if type(value) is partial else value
+    is_code = issubclass(type(function), (FunctionType, type))
+    places = function.__module__ if is_code else "", type(function).__module__
     return any(isinstance(place, str) and "hubspoke" in place for place in places)
 
 
@@ -22,7 +27,7 @@ def _members():
         if name.partition(".")[0] in _HOSTS:
             for key, value in list(vars(module).items()):
                 yield f"{name}.{key}", value
-                if isinstance(value, type):
+                if issubclass(type(value), type):
                     yield from ((f"{name}.{key}.{member}", one) for member, one in vars(value).items())
     yield from (("sys.meta_path", one) for one in sys.meta_path)
     yield from (("sys.path_hooks", one) for one in sys.path_hooks)

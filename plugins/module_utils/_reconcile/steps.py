@@ -272,7 +272,8 @@ class Steps:
         else:
             if not chosen and (changing := proposal_of(desired_state, works).changing):
                 publisher.require_possible()
-                latest = session.histories.readable.get(desired_state.project, ReleaseHistory()).latest
+                histories = session.histories.readable if self._request.history else {}
+                latest = histories.get(desired_state.project, ReleaseHistory()).latest
                 self._request.observer.releasing(desired_state.project, changing, latest)
             seen = highest_observed(session.known_applied_works or (), session.binding.hub_id) if session.binding else 0
             self._published = publisher.publish(session.lease.require_valid, seen, report, chosen)

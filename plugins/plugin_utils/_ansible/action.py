@@ -35,8 +35,7 @@ class Action(ActionBase):
         _run_store.attach(_run_store.Access(os.path.join(plain(constants.DEFAULT_LOCAL_TMP), "hubspoke"), key))
         self.task = Task(self._task, self._loader, self._templar, task_vars or {})
         result = self.act()
-        if result.get("failed"):
-            compat.hide_source(self._task)
+        compat.hide_source(self._task)  # `async`, `until` and `failed_when` can fail a task after this
         return result
 
     def act(self) -> Object:

@@ -81,7 +81,7 @@ def place_of(error: Exception) -> str:
 
 
 def hide_source(task: Any) -> None:
-    """Keep Ansible from quoting the lines around a task that has failed, which may hold a Secret."""
+    """Keep Ansible from quoting the lines around a task that fails, which may hold a Secret."""
     task._ds = None
 
 

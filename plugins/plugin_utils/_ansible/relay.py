@@ -48,10 +48,10 @@ def start_relay(action: Action) -> Relay:
     environment, playbook = _withdrawn_environment(action), os.getppid()
     name = "the controller" if action.is_local else str(plain(action._play_context.remote_addr))
     _run_store.directory()  # whose removal ends the relay
+    if action.is_local and not action.chosen_python:  # before the fork, so that an async task's polls have it too
+        action.connection_variables["ansible_python_interpreter"] = sys.executable
 
     def serve() -> None:
-        if action.is_local and not action.chosen_python:
-            action.connection_variables["ansible_python_interpreter"] = sys.executable
         with stopping_when(lambda: rpc.has_run_ended(playbook)):
             runner = _Runner(action, name)
             while True:

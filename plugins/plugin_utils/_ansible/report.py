@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from ...module_utils._kube.errors import InputError
@@ -32,8 +31,11 @@ def report_fleet(task: Task, params: Object) -> Object:
                 console.show(task, plan_lines(finished) if is_plan else table_lines(finished, unlisted))
             # Also before the end, so that a run that is cut short leaves no earlier run's report.
             if params["path"] or params["plan"]:
-                with nullcontext() if finished else suppress(InputError):  # a report stops no rollout
+                try:
                     _write(task, params, outcomes, is_status=is_status)
+                except InputError as error:  # a report stops no rollout, and a refused run has said why already
+                    if finished and not all(one.error == str(error) for one in finished):
+                        raise
             _run_store.write("reported", key, "done")
     if not finished:
         return {"changed": False}

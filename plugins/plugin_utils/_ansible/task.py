@@ -151,7 +151,8 @@ class Task:
         lookup = lookup_loader.get("ansible.builtin.template", loader=self.loader, templar=self._templar)
         variables = {**self.variables, "ansible_search_path": self.paths.directories}
         # Where the lookup would turn text that looks like a Python literal into one, it has an option against that.
-        as_text = {"convert_data": False} if lookup.option_definitions.get("convert_data", {}).get("default") else {}
+        option = lookup.option_definitions.get("convert_data")
+        as_text = {"convert_data": False} if option and "deprecated" not in option else {}
         try:
             (text,) = lookup.run([path], variables=variables, **options, **as_text)
         except Exception as error:  # as above

@@ -12,6 +12,7 @@ from ...module_utils._kube.errors import HubspokeError, InputError, UnreachableE
 from ...module_utils._kube.resources import Object
 from ...module_utils._model.prepared import HUB_ID, DryRunResult, Prepared
 from ...module_utils._model.release import Run
+from ...module_utils._model.request import Budget
 from ...module_utils._options import names_in
 from .. import _run_store
 from .._input.health_scripts import read_health_scripts
@@ -59,6 +60,7 @@ class WorksJob(ClusterJob):
         self.only, self.variable = names_in(params.get("only")), params.get("variable") or "hubspoke_works"
         if self.only is None and params.get("only") not in (None, [""]):
             raise InputError("`hubspoke_only` (`only`) names no work. Leave it unset for all works.")
+        Budget.of(params.get("max_deletions"))  # refuses a bad one before the hub is set up
         self.read_sources()
         # A source within the project may be in a submodule, which does not speak for the rest.
         project, paths = job.project_directory or os.getcwd(), self.source_paths
