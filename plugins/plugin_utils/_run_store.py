@@ -20,6 +20,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from ..module_utils._kube.errors import InputError
 
 _NONCE_BYTES = 12
+# OpenSSL loads an algorithm on first use. Here that happens once, and not again in each worker that Ansible forks.
+AESGCM(hmac.digest(b"", b"", "sha256")).encrypt(bytes(_NONCE_BYTES), b"", None)
 
 
 class Access(NamedTuple):

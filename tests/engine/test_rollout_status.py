@@ -5,12 +5,8 @@ import json
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._commands.rollout import TakeStep
-from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import (
-    Action,
-    Phase,
-    RolloutStatus,
-    StepRequest,
-)
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import Action, RolloutStatus, StepRequest
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.phase import Phase
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.queries import AmendStatuses, Observe, ReadStatuses
 from support.site import CLUSTERS, condition, failure, ok, run_of
 

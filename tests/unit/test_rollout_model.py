@@ -15,12 +15,12 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.loop import 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import (
     Action,
     Observation,
-    Phase,
     Rollout,
     RolloutStatus,
     Stage,
     StepResult,
 )
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.phase import Phase
 
 _TICKS = count()
 

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import FaultsError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Report
-from ansible_collections.hubspoke.k8s.plugins.module_utils._model.desired import Unmatched
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.placement import Unmatched
 from ansible_collections.hubspoke.k8s.plugins.module_utils._prune.rules import orphan
 from ansible_collections.hubspoke.k8s.plugins.module_utils._publish.placement import placed
 

@@ -17,7 +17,7 @@ from .._model.annotations import PROMOTED
 from .._model.applied_work import applied_work_owners
 from .._model.bundle import missing_parts, revision_of, staying
 from .._model.chart import Render
-from .._model.desired import Unmatched
+from .._model.placement import Unmatched
 from .._model.release import ReadinessLevel, joint_digest
 from .._model.restarts import marked
 from .._model.secrets import is_placeholder

@@ -10,7 +10,8 @@ from .._model.request import ClusterRequest
 from .._model.scope import Scope
 from .._reconcile.cluster import reconcile_cluster
 from .._reconcile.steps import Steps
-from .._rollout.model import Action, Phase, RolloutStatus, StepRequest, StepResult
+from .._rollout.model import Action, RolloutStatus, StepRequest, StepResult
+from .._rollout.phase import Phase
 from .._rollout.steps import record_deploy, roll_back_cluster, soak
 from .._rollout.store import read_status
 from .works import deploy_request, only_of, report_cluster_result, report_published, with_sync

@@ -20,7 +20,7 @@ from .._options import names_in
 from .._publish.placement import Registered, compared, placed
 from .._publish.read import unlisted_clusters
 from .._reconcile.cluster import reconcile_cluster
-from .._rollout.model import Phase
+from .._rollout.phase import Phase
 from .._rollout.store import StatusRecorder, erase_status, read_status
 
 

@@ -13,7 +13,8 @@ from .._manifest.changes import Report
 from .._manifest.identity import Identity
 from .._manifest.validation import is_dns_label
 from .._memo import cached_property
-from .._model.desired import DesiredState, Unlisted, Unmatched
+from .._model.desired import DesiredState, Unlisted
+from .._model.placement import Unmatched
 from .._model.scope import Scope
 from .compile import compile_apart, compile_prepared
 

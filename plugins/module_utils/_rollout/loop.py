@@ -8,7 +8,8 @@ from typing import Protocol
 
 from .._model.request import FleetHolds
 from .gate import Gate
-from .model import Action, Phase, Rollout, Step, StepRequest, StepResult
+from .model import Action, Rollout, Step, StepRequest, StepResult
+from .phase import Phase
 from .progress import Progress, RolloutStore
 
 

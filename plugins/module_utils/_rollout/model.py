@@ -13,26 +13,9 @@ from .._manifest.conditions import seconds_since
 from .._manifest.durations import NEVER
 from .._model.release import NO_RUN, RevisionRef, Run
 from .._model.request import FleetHolds
+from .phase import Phase
 
 ALL_WORKS = "*"  # in place of names that were not recorded, or that are too many
-
-
-class Phase(StrEnum):
-    """Name how far a cluster has come in a rollout. The hub stores these values."""
-
-    PENDING = "pending"
-    DEPLOYING = "deploying"
-    SOAKING = "soaking"
-    PROVED = "proved"
-    NOTHING_NEW = "nothing new"  # it is healthy, and the release changes only clusters of later stages
-    FAILED = "failed"
-    DEFERRED = "deferred"
-    PAUSED = "paused"
-    ROLLED_BACK = "taken-back"
-
-    @property
-    def has_passed(self) -> bool:
-        return self in (Phase.PROVED, Phase.NOTHING_NEW)
 
 
 @dataclass(frozen=True)

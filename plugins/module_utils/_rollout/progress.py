@@ -11,7 +11,8 @@ from .._kube.terminal import some_of
 from .._manifest.conditions import precise_timestamp
 from .._model.request import FleetHolds
 from . import rules
-from .model import Action, Observation, Phase, Rollout, RolloutStatus, Stage, Step, StepRequest, StepResult, Stop
+from .model import Action, Observation, Rollout, RolloutStatus, Stage, Step, StepRequest, StepResult, Stop
+from .phase import Phase
 from .rules import Blocker, Cause
 
 

@@ -21,7 +21,8 @@ from .._publish.read import list_works
 from .._releases.holds import on_hub, registrations
 from .._releases.rules.history import Live
 from . import rules
-from .model import Observation, Phase, RolloutStatus
+from .model import Observation, RolloutStatus
+from .phase import Phase
 from .steps import roll_back_cluster
 from .store import StatusRecorder, read_status, update_status
 

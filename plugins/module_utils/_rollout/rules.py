@@ -10,7 +10,8 @@ from enum import Enum, auto
 
 from .._kube.terminal import some_of
 from .._model.release import RevisionRefs, Run, digests_of
-from .model import ALL_WORKS, Observation, Phase, Rollout, RolloutStatus, Stage
+from .model import ALL_WORKS, Observation, Rollout, RolloutStatus, Stage
+from .phase import Phase
 
 Only = Collection[str] | None  # the works that a run may touch; None is all
 _LONGEST_NAMES = 8000  # characters, so that a status always fits in a condition

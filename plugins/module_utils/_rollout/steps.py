@@ -27,7 +27,8 @@ from .._releases.history import ReleaseHistories
 from .._releases.model import ReleaseHistory, State
 from .._releases.rules.history import Live, before_rollout, differences
 from . import rules
-from .model import ALL_WORKS, Phase, RolloutStatus, StepRequest, StepResult
+from .model import ALL_WORKS, RolloutStatus, StepRequest, StepResult
+from .phase import Phase
 from .store import read_status, update_status
 
 LOOK_SECONDS = 3

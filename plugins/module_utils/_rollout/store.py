@@ -12,7 +12,8 @@ from .._kube.resources import Object
 from .._model.release import Run
 from .._model.request import ReleaseObserver
 from . import rules
-from .model import ALL_WORKS, Phase, RolloutStatus
+from .model import ALL_WORKS, RolloutStatus
+from .phase import Phase
 
 _CONDITION = ProjectCondition(
     "hubspoke.k8s/Rollout", "Staged", ("1", "2"), "Deploy to that cluster once without hubspoke_stages."

@@ -107,8 +107,8 @@ class Action(ActionBase):
         if not self.is_local or self._connection.become or self.task.is_async:
             return False
         # Two virtual environments link to one binary, so the directory counts as well.
-        chosen = self.chosen_python or sys.executable
-        return all(name(chosen) == name(sys.executable) for name in (os.path.dirname, os.path.realpath))
+        chosen = self.chosen_python
+        return not chosen or all(name(chosen) == name(sys.executable) for name in (os.path.dirname, os.path.realpath))
 
     @classmethod
     def finalize_task_arg(cls, name: str, value: Any, templar: Any, context: Any) -> Any:

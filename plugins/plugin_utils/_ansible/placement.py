@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ansible.inventory.manager import PATTERN_WITH_SUBSCRIPT, split_host_pattern
 
 from ...module_utils._kube.errors import InputError
-from ...module_utils._model.desired import Unmatched
+from ...module_utils._model.placement import Unmatched
 
 
 class Placement:

@@ -14,16 +14,8 @@ from ...module_utils._kube.parallel import rest
 from ...module_utils._kube.resources import Object
 from ...module_utils._model.request import FleetHolds
 from ...module_utils._rollout.loop import Fleet, run_rollout
-from ...module_utils._rollout.model import (
-    Action,
-    Observation,
-    Phase,
-    Rollout,
-    RolloutStatus,
-    Step,
-    StepRequest,
-    StepResult,
-)
+from ...module_utils._rollout.model import Action, Observation, Rollout, RolloutStatus, Step, StepRequest, StepResult
+from ...module_utils._rollout.phase import Phase
 from ...module_utils._rollout.progress import RolloutStore
 from ...module_utils._rollout.queries import AmendStatuses, Observe, ReadStatuses, RollBackOnHub
 from ...module_utils._rollout.rules import unproved_changes

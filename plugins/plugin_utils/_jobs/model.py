@@ -16,7 +16,7 @@ from .._report.formats import Kind
 from .._sources.entries import WorkList
 
 if TYPE_CHECKING:
-    from ...module_utils._model.desired import Unmatched
+    from ...module_utils._model.placement import Unmatched
     from ...module_utils._rollout.model import Rollout
 
 

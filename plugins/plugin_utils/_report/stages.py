@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...module_utils._rollout.model import Phase
+from ...module_utils._rollout.phase import Phase
 from .fleet import Cluster
 
 
