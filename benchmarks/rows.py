@@ -273,8 +273,8 @@ def _spokes(bench: Bench) -> Iterator[Row]:
             first[tool].append(ours.seconds(tool))
             unchanged[tool] += [ours.seconds(tool) for _ in range(bench.repeat)]
     yield _race(f"{title}, {_FIRST}", first, {deploy_released: 1})
-    peers = {tool: unchanged[tool] for tool in (deploy, *_PEERS)}
-    releases = {tool: unchanged[tool] for tool in (deploy, deploy_released)}
+    peers: _Samples = {tool: unchanged[tool] for tool in (deploy, *_PEERS)}
+    releases: _Samples = {tool: unchanged[tool] for tool in (deploy, deploy_released)}
     yield _race(f"{title}, {_UNCHANGED}", releases, {deploy_released: 1 / 1.3})
     yield _race(f"{title}, {_UNCHANGED}", peers, {kubernetes_core: 12, kubectl: 3})
     ours.seconds(deploy_unchanged)
