@@ -264,10 +264,11 @@ def _spokes(bench: Bench) -> Iterator[Row]:
     theirs = Job.of(arena, fleet, bench.small)
     for tool in _PEERS:
         theirs.seconds(tool)
-    for _ in range(bench.repeat):
+    for turn in range(bench.repeat):
         for tool in _PEERS:
             unchanged[tool].append(theirs.seconds(tool))
-        for tool in (deploy_released, deploy):
+        # The servers get slower as they fill, so neither release always goes last.
+        for tool in (deploy_released, deploy) if turn % 2 else (deploy, deploy_released):
             arena.forget_works()
             ours = Job.of(arena, fleet, bench.small)
             first[tool].append(ours.seconds(tool))
