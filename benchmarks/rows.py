@@ -293,7 +293,7 @@ def _spokes(bench: Bench) -> Iterator[Row]:
         for name, tool in waits.items():
             seconds = median(ours.seconds(tool) for _ in range(bench.repeat))
             told = f"{seconds:.1f} s ({seconds / _WAIT:.2f}x the wait)"
-            yield Row(f"{title}, 5 forks, {name}", told, "at most 1.3x", seconds <= 1.3 * _WAIT)
+            yield Row(f"{title}, {name}", told, "at most 1.3x", seconds <= 1.3 * _WAIT)
 
 
 def _crowd(bench: Bench) -> Iterator[Row]:

@@ -52,8 +52,8 @@ Tool = Callable[[Job], object]
 
 
 def _play(job: Job, command: Sequence[str | Path], variables: object, **environment: str) -> str:
-    options = [f"--inventory={job.fleet.inventory}", f"--forks={job.arena.forks}"]
-    return job.arena.run([*command, *options, "--extra-vars", json.dumps(variables)], 0, **environment)
+    options = [f"--inventory={job.fleet.inventory}", "--extra-vars", json.dumps(variables)]
+    return job.arena.run([*command, *options], 0, **environment)
 
 
 def play_works(job: Job, works: list[Object], playbook: str, *launcher: str, **environment: str) -> str:
@@ -63,7 +63,7 @@ def play_works(job: Job, works: list[Object], playbook: str, *launcher: str, **e
 
 
 def play_kubernetes_core(job: Job, playbook: str, variables: object) -> None:
-    command = [_PEER / "bin" / "ansible-playbook", _HERE / playbook]
+    command = [_PEER / "bin" / "ansible-playbook", _HERE / playbook, f"--forks={job.arena.forks}"]
     # It keeps its discovery cache in the temporary directory.
     _play(job, command, variables, ANSIBLE_PIPELINING="true", TMPDIR=str(job.arena.home))
 
@@ -103,8 +103,8 @@ def deploy_unchanged(job: Job) -> None:
 
 
 def deploy_in_vain(job: Job, cause: str, **variables: object) -> None:
-    """Deploy with Ansible's default forks, and require every host to fail for this cause."""
-    command = [Path(sys.executable).with_name("ansible-playbook"), "hubspoke.k8s.deploy", "--forks=5"]
+    """Deploy, and require every host to fail for this cause."""
+    command = [Path(sys.executable).with_name("ansible-playbook"), "hubspoke.k8s.deploy"]
     command += [f"--inventory={job.fleet.inventory}", "-e", json.dumps({"hubspoke_works": _works(job), **variables})]
     output = job.arena.run(command, status=2, ANSIBLE_COLLECTIONS_PATH=str(CACHE / "collections"))
     if min(output.count("failed=1"), output.count(cause)) < len(job.fleet.kubeconfigs):
