@@ -47,7 +47,7 @@ class Crowd:
         self._originals: list[tuple[Resource, Object]] = [
             (NAMESPACES, cluster.hub.request("GET", NAMESPACES.path(name=self._model))),
             (CLUSTERS, cluster.registration or {}),
-            *((SECRETS, secret) for secret in cluster.secrets.listed.values()),
+            *((SECRETS, secret) for secret in cluster.store_of("").listed.values()),
             (WORKS, self._work.body),
         ]
         self._notes: dict[str, dict[str, str]] = {}

@@ -8,6 +8,8 @@
     - name: Note the pause on the hub
       hubspoke.k8s.work_pause:
         hub: "{{ hubspoke_hub | default(omit, true) }}"
+        project: "{{ hubspoke_project | default(omit) }}"
+        store_namespace: "{{ hubspoke_store_namespace | default(omit) }}"
         only: "{{ hubspoke_only | default(omit) }}"
         reason: "{{ hubspoke_reason | default(omit) }}"
         duration: "{{ hubspoke_for | default(omit) }}"

@@ -198,6 +198,17 @@ options:
     default: default
 """
 
+    STORE = r"""
+options:
+  store_namespace:
+    description:
+      - The namespace of the hub for the project's Secret values, revisions and releases. It must exist.
+      - What is stored elsewhere is moved there. If unset, the store stays where it is, at first in the cluster's own
+        namespace.
+    type: str
+    version_added: 0.3.0
+"""
+
     WAIT = r"""
 options:
   wait:

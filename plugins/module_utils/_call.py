@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 from ._hub.cluster import Cluster
@@ -94,9 +95,9 @@ class Call:
     @cached_property
     def cluster(self) -> Cluster:
         name, diff = self["cluster"], self.diff or bool(self.check and self["plan"])
-        return Cluster(
-            name, self.hub, lambda: self.connect_spoke(self["spoke"] or {}, name), check=self.check, diff=diff
-        )
+        connect = partial(self.connect_spoke, self["spoke"] or {}, name)
+        project = "" if self["all_projects"] else self["project"] or ""
+        return Cluster(name, self.hub, connect, check=self.check, diff=diff, project=project)
 
     @property
     def verifies_spoke(self) -> bool:

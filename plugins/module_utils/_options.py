@@ -43,6 +43,7 @@ SPOKE: Spec = {"cluster": {"type": "str"}, "spoke": {"type": "dict", "options": 
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 VERIFY_SPOKE: Spec = {"verify_spoke": {"type": "bool"}}
 PROJECT: Spec = {"project": {"type": "str", "default": "default"}}
+STORE: Spec = {"store_namespace": {"type": "str"}}
 LISTED: Spec = {"variable": {"type": "str", "default": "hubspoke_works"}, "prune": {"type": "bool", "default": False}}
 POLICY: Spec = {"watcher_crd": {"type": "bool", "default": False}, "evict_after": {"type": "int"}}
 WINDOWS: Spec = {"windows": {"type": "raw"}}

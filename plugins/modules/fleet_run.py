@@ -27,7 +27,7 @@ options:
     description: What to do, by the name of the playbook that does the same. Both tasks must have the same one.
     type: str
     required: true
-    choices: [deploy, undeploy, reconcile, rollback, status]
+    choices: [deploy, undeploy, retire, reconcile, rollback, status]
 """
 
 EXAMPLES = r"""
@@ -50,5 +50,5 @@ stopped:
 
 # The action plugin does all the work. Without imports or annotations, Ansible's checks take this file as documentation.
 ARGUMENT_SPEC = {
-    "operation": {"type": "str", "required": True, "choices": ["deploy", "undeploy", "reconcile", "rollback", "status"]}
+    "operation": {"type": "str", "required": True, "choices": ["deploy", "undeploy", "retire", "reconcile", "rollback", "status"]}
 }

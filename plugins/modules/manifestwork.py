@@ -287,6 +287,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.verify_spoke
   - hubspoke.k8s.common.project
+  - hubspoke.k8s.common.store
   - hubspoke.k8s.common.history
   - hubspoke.k8s.common.redeploy
   - hubspoke.k8s.common.rendering
@@ -362,6 +363,7 @@ EXAMPLES = r"""
 RETURN = r"""
 # Generated from tools/returns.yml: objects counts generations replaced removed release failures reachable
 # pauses
+# held
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -452,6 +454,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SECRETS,
     **_options.VERIFY_SPOKE,
     **_options.PROJECT,
+    **_options.STORE,
     **_options.HISTORY,
     **_options.REDEPLOY,
     **_options.RENDERING,

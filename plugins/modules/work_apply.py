@@ -61,6 +61,7 @@ EXAMPLES = r"""
 RETURN = r"""
 # Generated from tools/returns.yml: objects counts works works.paused checked rolled_back failures reachable
 # pauses plan
+# rollbacks stopped_rollouts
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure

@@ -15,6 +15,11 @@ description:
     in about half the time. The deploy playbook uses it.
   - The hub must be set up, by M(hubspoke.k8s.hub).
 options:
+  all_projects:
+    description: With O(state=absent), remove the works of every project, and those of none.
+    type: bool
+    version_added: 0.3.0
+    default: false
   reclaim:
     description:
       - Bind the spoke to this hub and name anew, after one of the two was rebuilt, or the hub was restored from an
@@ -32,6 +37,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.project
+  - hubspoke.k8s.common.store
   - hubspoke.k8s.common.history
   - hubspoke.k8s.common.redeploy
   - hubspoke.k8s.common.rendering
@@ -80,6 +86,7 @@ RETURN = r"""
 # checked rolled_back generations@0.2.0 replaced@0.2.0 removed@0.2.0
 # release failures reachable
 # pauses unpublished plan deferred rollout
+# rollbacks held compared_project
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -258,6 +265,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SPOKE,
     **_options.SECRETS,
     **_options.PROJECT,
+    **_options.STORE,
     **_options.HISTORY,
     **_options.REDEPLOY,
     **_options.RENDERING,
@@ -267,6 +275,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.ROLLOUT,
     **_options.POLICY,
     **_options.STATE,
+    "all_projects": {"type": "bool", "default": False},
     "reclaim": {"type": "bool", "default": False},
     **_options.ONLY,
     **_options.PLAN,
@@ -284,7 +293,7 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
-    from ..module_utils._commands import fleet_queries, queries, rollout  # noqa: F401
+    from ..module_utils._commands import fleet_queries, match_stage, queries, rollout  # noqa: F401
     from ..module_utils._rollout import queries as rollout_queries  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)

@@ -62,8 +62,25 @@ releases:
         - How it ended. V(open) has not been seen to end, and V(abandoned) was replaced before it was wholly published.
       type: str
       choices: [open, succeeded, failed, rolled-back, abandoned]
+    cause:
+      description: Why it failed, a line for each cause. It holds no Secret's value.
+      type: str
+      version_added: 0.3.0
     reached: {description: How far all its works have got., type: str, choices: [none, applied, available, healthy]}
     current: {description: The hub holds it now., type: bool}
+timeline:
+  description: The releases, rollbacks and pauses, the newest first.
+  returned: success
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    at: {description: When it happened., type: str, sample: "2026-03-01T09:30:00Z"}
+    event: {description: What happened., type: str, choices: [release, rollback, pause, resume]}
+    release: {description: The release that was made or rolled back. 0 for a pause., type: int}
+    by: {description: Who did it., type: str}
+    works: {description: The works concerned. V(*) is all., type: list, elements: str}
+    reason: {description: "Why it was done, or why a release failed.", type: str}
 # Generated from tools/returns.yml: pauses failures reachable
 pauses:
   description: The pauses that bear on the task.

@@ -19,10 +19,20 @@ options:
     description: The spoke's name. If unset, the host's name in the inventory.
     type: str
   state:
-    description: V(absent) resumes. Without O(only), that ends all of the cluster's pauses.
+    description: V(absent) resumes. Without O(only), that ends all pauses that the project has set on the cluster.
     type: str
     choices: [present, absent]
     default: present
+  project:
+    description: The project that sets the pause. No other can end it.
+    type: str
+    version_added: 0.3.0
+    default: default
+  store_namespace:
+    description:
+      - The project's store. A project that has one of its own, by this or on the hub's record, pauses only its own works.
+    type: str
+    version_added: 0.3.0
   reason:
     description: Why, in up to 500 characters. A pause needs one.
     type: str
@@ -30,7 +40,7 @@ options:
     description: Seconds, or text such as V(90s), V(10m) or V(2h), from now. Until it is resumed if unset.
     type: raw
   by:
-    description: Who pauses. If unset, the user who launched the job in AWX, or else the local one.
+    description: Who pauses or resumes. If unset, the user who launched the job in AWX, or else the local one.
     type: str
 extends_documentation_fragment:
   - hubspoke.k8s.common
@@ -102,6 +112,8 @@ from ..module_utils._manifest.changes import Report
 
 ARGUMENT_SPEC: _options.Spec = {
     **_options.HUB,
+    **_options.PROJECT,
+    **_options.STORE,
     **_options.ONLY,
     **_options.STATE,
     "cluster": _options.SPOKE["cluster"],

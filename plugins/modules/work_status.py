@@ -61,8 +61,10 @@ EXAMPLES = r"""
 
 RETURN = r"""
 # Generated from tools/returns.yml: works works.paused works.synced works.drifted
+# works.drift
 # works.foreign_fields checked failures reachable
 # pauses unpublished rollout
+# rollbacks stopped_rollouts compared_project
 works:
   description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read

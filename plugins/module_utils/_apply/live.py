@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .._health.assess import HealthAssessor, is_scripted
 from .._health.rules.jobs import JOBS, JobHistory
+from .._health.rules.readiness import judge
+from .._model.executor import executor_of
+from .._model.release import ReadinessLevel
 from .._health.watchers.model import WATCHER_CRD, WATCHERS
 from .._hub.binding import Binding
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import ApiError
 from .._kube.resources import Object, Resource
-from .._manifest.identity import ObjectKey, defined_resources, group_kind, text_at
+from .._manifest.identity import ObjectKey, defined_resources, group_kind, identify, text_at
 from .._model.applied_work import AppliedResource, AppliedWork, applied_work_owners
 from .._model.bundle import bundled, renamed_part, revision_of
 from .._model.chart import Render
@@ -91,27 +95,62 @@ class LiveStateReader:
             },
             self._stored,
             self._live.present,
-            strays=[one for one in ours if scope.is_whole and one not in former and one.work_name not in works],
+            strays=[one for one in ours if scope.is_whole_project and scope.includes(one.project) and one not in former and one.work_name not in works],
             former=former,
             unreadable=unreadable,
+            watched=frozenset(_unsettled_dependencies(served, works) if kind is not SyncMode.OBSERVE else ()),
         )
         self._load(live_state, observes=kind is not SyncMode.APPLY)
-        live_state = _with_roles(live_state, scope)
+        live_state = _with_roles(self._without_hidden(live_state, scope, kind), scope, self._precedence)
         faults = self._faults(live_state)
         if kind is not SyncMode.OBSERVE:
             faults |= forbidden(
-                self._live.spoke, (resource for resource in live_state.active_resources if resource not in faults)
+                self._live, (resource for resource in live_state.active_resources if resource not in faults)
             )
         jobs = JobHistory(self._stored)
         autoscalers = Autoscalers(self._live.spoke, live_state.claims, live_state.applied_works.values())
         drift = Drift(live_state.applied_works.values(), jobs, autoscalers.target, self._request.field_managers)
         return SpokeView(
-            replace(live_state, faults=faults),
+            replace(live_state, faults=faults, watched=self._readable(live_state)),
             self._live,
             drift,
             HealthAssessor(self._live, jobs, self._request),
             adds_watcher_crd,
         )
+
+    def _without_hidden(self, live_state: LiveState, scope: Scope, kind: SyncMode) -> LiveState:
+        """Note the works that this account cannot judge. A sync of the whole hub skips one of which it sees nothing."""
+        live, hidden, unseen = self._live, {}, {}
+        for work in live_state.works:
+            if not (live.forbidden or executor_of(work.body.get("spec")) or not work.may_read_values):
+                continue
+            keys = [one.key for one in live_state.resources.get(work.name, ())]
+            keys += live_state.applied_works[work.name].objects if work.name in live_state.applied_works else ()
+            if denied := [key for key in keys if key in live.forbidden]:
+                hidden[work.name] = live.why_unknown(denied[0])
+                if denied == keys and not scope.project and kind is not SyncMode.OBSERVE:
+                    unseen[work.bundle] = f"this account may not read its objects: {hidden[work.name]}"
+            elif not work.may_read_values and kind is not SyncMode.OBSERVE:
+                hidden[work.name] = "this account may not read its Secret values"
+            elif keys:
+                try:
+                    live.rights.allows(work, "get", keys[0])
+                except ApiError as error:
+                    hidden[work.name] = str(error)
+        if not hidden:
+            return live_state
+        works = [work for work in live_state.works if work.bundle not in unseen]
+        return replace(live_state, works=works, hidden=hidden, unreadable={**live_state.unreadable, **unseen})
+
+    def _readable(self, live_state: LiveState) -> frozenset[str]:
+        """Return the watched dependencies that this account can see. For the others, the hub's status has to do."""
+        seen = (name for name in live_state.watched if not any(self._live.why_unknown(one.key) for one in live_state.resources[name]))
+        return frozenset(seen)
+
+    def _precedence(self, resource: ManagedResource) -> tuple[object, ...]:
+        """Rank the claims of several projects on one object. A work cannot own what its executor may not write."""
+        is_void = self._live.rights.surely_denies(resource.work, "patch", resource.key)
+        return is_void, *resource.work.precedence(identify(resource.manifest))
 
     def _lacks_watcher_crd(self, works: Sequence[Work], *, is_asked_for: bool) -> bool:
         manifests = _manifests_of(works)
@@ -123,7 +162,7 @@ class LiveStateReader:
 
     def _faults(self, live_state: LiveState) -> dict[ManagedResource, str]:
         resources = [resource for listed in live_state.resources.values() for resource in listed]
-        faults = {resource: resource.fault for resource in resources if resource.fault} | rivalries(resources)
+        faults = {resource: resource.fault for resource in resources if resource.fault} | rivalries(resources, self._precedence)
         for resource in live_state.active_resources:
             if (
                 resource.is_writable
@@ -140,7 +179,7 @@ class LiveStateReader:
         if work.name in self._by_work:
             return self._by_work[work.name]
         applied_work = AppliedWork.planned(work, self._binding.hub_hash, self._binding.agent_id)
-        for old in (one for one in works.values() if one.renamed_to == work.bundle):
+        for old in (one for one in works.values() if one.renamed_to == work.bundle and one.project == work.project):
             earlier = self._by_work.get(old.name)
             if earlier and not earlier.fault and renamed_part(old.name, old.bundle, work.bundle) == work.name:
                 is_same = has_applied(earlier, old) and revision_of([old]) == revision_of([work])
@@ -151,7 +190,7 @@ class LiveStateReader:
 
     def _load(self, live_state: LiveState, *, observes: bool) -> None:
         """Load the objects that the works list, track or report on."""
-        resources = live_state.resources_of(live_state.works)
+        resources = live_state.resources_of([*live_state.works, *(live_state.all_works[name] for name in live_state.watched)])
         versions: dict[ObjectKey, str] = {}
         for resource in resources:
             if resource.api_resource:
@@ -172,7 +211,8 @@ class LiveStateReader:
             whole.update(key for key in versions if is_scripted(self._live, self._request.health_scripts, key))
         self._live.load(versions, whole)
         for applied_work, render, key, api_resource in leftovers:
-            if (obj := self._live.get(key)) and render.was_helms(obj) and not applied_work_owners(obj):
+            obj, work = self._live.get(key), live_state.all_works[applied_work.work_name]
+            if obj and render.was_helms(obj) and not applied_work_owners(obj) and self._live.rights.surely_allows(work, "delete", key):
                 applied_work.inherited[key] = AppliedResource(api_resource.version, obj["metadata"]["uid"])
 
     def _leftovers(self, live_state: LiveState) -> Iterator[tuple[AppliedWork, Render, ObjectKey, Resource]]:
@@ -187,7 +227,15 @@ class LiveStateReader:
                             yield live_state.applied_works[first.name], render, key, resource
 
 
-def _with_roles(live_state: LiveState, scope: Scope) -> LiveState:
+def _unsettled_dependencies(served: Sequence[Work], works: Mapping[str, Work]) -> Iterator[str]:
+    """Yield the dependencies outside the scope that are applied, and were not healthy when a sync last looked."""
+    needed = {name for work in served for name in work.depends_on} - {work.bundle for work in served}
+    for work in (one for one in works.values() if one.bundle in needed and not (one.deleting or one.complete)):
+        if judge(work, ReadinessLevel.APPLIED).is_met and not judge(work, ReadinessLevel.HEALTHY).is_met:
+            yield work.name
+
+
+def _with_roles(live_state: LiveState, scope: Scope, precedence: Callable[[ManagedResource], Any]) -> LiveState:
     """Flag the manifests whose object is also another's: a foreign CRD, a hook's twin, or a paused work's object."""
     changed = {resource: replace(resource, is_borrowed=True) for resource in borrowed_crds(live_state)}
     for claims in live_state.claims.values():
@@ -195,10 +243,12 @@ def _with_roles(live_state: LiveState, scope: Scope) -> LiveState:
             ordinary = {resource.work.bundle for resource in claims if not resource.hook}
             twins = (one for one in claims if one.is_helm_hook or (one.hook and one.work.bundle in ordinary))
             changed |= {resource: replace(resource, has_twin=True) for resource in twins}
-        paused = [resource for resource in claims if scope.pauses(*resource.work.names)] if len(claims) > 1 else []
+        paused = [resource for resource in claims if scope.is_paused(resource.work)] if len(claims) > 1 else []
         for resource in claims if paused else ():
-            if resource.is_writable and resource.strategy.updates and resource not in changed:
-                changed[resource] = replace(resource, paused_with=paused[0].work.bundle)
+            own = resource.work.owning_project
+            pausing = [one for one in paused if one.work.owning_project == own or precedence(one) < precedence(resource)]
+            if pausing and resource.is_writable and resource.strategy.updates and resource not in changed:
+                changed[resource] = replace(resource, paused_with=pausing[0].work.bundle)
     if not changed:
         return live_state
     return replace(

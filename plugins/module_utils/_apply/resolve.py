@@ -20,6 +20,7 @@ from .._model.chart import member_mark
 from .._model.executor import Account, executor_of
 from .._model.resource import ManagedResource
 from .._model.secrets import is_placeholder
+from .._spoke.objects import LiveObjects
 from .._model.work import Work, key_of
 
 _NO_VALUES = (
@@ -90,25 +91,20 @@ def _unknown_kind(identity: Identity, api_version: str, discovery: Discovery) ->
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def forbidden(spoke: Client, resources: Iterable[ManagedResource]) -> dict[ManagedResource, str]:
+def forbidden(live: LiveObjects, resources: Iterable[ManagedResource]) -> dict[ManagedResource, str]:
     """Return why the executor may not apply each manifest. Every sync checks, so that a revoked right shows at once."""
-
-    @cache
-    def may(account: Account, verb: str, group: str, plural: str, namespace: str, name: str) -> bool:
-        attributes = {"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name}
-        spec = {"user": account.user, "groups": account.groups, "resourceAttributes": attributes}
-        return is_allowed(spoke, "SubjectAccessReview", spec)
 
     def fault_of(resource: ManagedResource) -> str:
         account, key = executor_of(resource.work.body["spec"]), resource.key
         if account is None:
             return "executor service account can not be nil"
-        verbs = ["create", "update", "patch", "get", *([] if resource.work.orphans(key) else ["delete"])]
+        deletes = bool(resource.hook or resource.may_recreate or not resource.work.orphans(key))
+        verbs = ["create", "update", "patch", "get", *["delete"] * deletes]
         refusal = f"not allowed to apply the resource {key.group} {key.plural}, {key.namespace} {key.name}"
         try:
-            if not all(may(account, verb, *key[:3], "") or may(account, verb, *key) for verb in verbs):
+            if not all(live.rights.allows(resource.work, verb, key) for verb in verbs):
                 return f"{refusal}, will try again in 1m0s"
-            if key.group == _RBAC and _escalates(spoke, resource, account):
+            if key.group == _RBAC and _escalates(live.spoke, resource, account):
                 return f"{refusal}, error: permission escalation, will try again in 1m0s"
         except ApiError as error:
             return f"cannot check the rights of executor {'/'.join(account)}: {error}"

@@ -37,7 +37,7 @@ class LiftHolds(Query[None]):
 
     def run(self, call: Call) -> None:
         def lift_on(name: str) -> None:
-            cluster = on_hub(call.hub, name, check=call.check)
+            cluster = on_hub(call.hub, name, call["project"], check=call.check)
             lift(
                 cluster,
                 ReleaseHistories(cluster),
@@ -77,7 +77,7 @@ class ReadDigests(Query[dict[str, dict[str, str]]]):
     def run(self, call: Call) -> dict[str, dict[str, str]]:
         def read(name: str) -> dict[str, str]:
             return digests_of(
-                Live.of(list_works(on_hub(call.hub, name), metadata_only=True), call["project"]).revision_refs
+                Live.of(list_works(on_hub(call.hub, name, call["project"]), metadata_only=True), call["project"]).revision_refs
             )
 
         return dict(zip(self.clusters, parallel_map(read, self.clusters), strict=True))
@@ -91,7 +91,7 @@ class ReadHistories(Query[dict[str, ClusterHistory]]):
 
     def run(self, call: Call) -> dict[str, ClusterHistory]:
         def read(name: str) -> ClusterHistory:
-            cluster, project = on_hub(call.hub, name), call["project"]
+            cluster, project = on_hub(call.hub, name, call["project"]), call["project"]
             works = list_works(cluster, metadata_only=True)
             release_history = ProjectHistory(cluster, ReleaseHistories(cluster), project).release_history(works)
             return ClusterHistory.of(caught_up(release_history, Live.of(works, project)))

@@ -24,14 +24,16 @@ class TakeStep(Query[StepResult]):
     step: StepRequest
 
     def run(self, call: Call) -> StepResult:
-        take = {Action.DEPLOY: self._deploy, Action.SOAK: self._soak, Action.ROLL_BACK: _roll_back}[self.step.action]
-        return take(call)
+        if self.step.action is Action.ROLL_BACK:
+            return _roll_back(call, self.step.reason)
+        return self._deploy(call) if self.step.action is Action.DEPLOY else self._soak(call)
 
     def _deploy(self, call: Call) -> StepResult:
         request = _deploy_request(call, self.step, call.report)
         cluster_result = reconcile_cluster(call.cluster, request)
         report_cluster_result(cluster_result, call.report)
         report_published(call, cluster_result)
+        call.report.values["compared_project"] = call["project"]
         if cluster_result.failures:
             phase = Phase.PENDING if cluster_result.is_overtaken else Phase.FAILED
             return StepResult(phase, held=cluster_result.held, is_overtaken=cluster_result.is_overtaken)
@@ -43,7 +45,7 @@ class TakeStep(Query[StepResult]):
         cluster_result, result = soak(call.cluster, call["project"], request, self.step)
         report_cluster_result(cluster_result, call.report)
         if result.phase is Phase.FAILED and request.rolls_back_failure:
-            _roll_back(call)
+            _roll_back(call, "it failed")
         return result
 
 
@@ -67,8 +69,8 @@ def _deploy_request(call: Call, step: StepRequest, report: Report) -> ClusterReq
     return replace(request, is_barred=request.is_barred or step.is_blocked, baseline=step.baseline)
 
 
-def _roll_back(call: Call) -> StepResult:
-    done = roll_back_cluster(call.cluster, call["project"], with_sync(call, Scope()))
+def _roll_back(call: Call, reason: str) -> StepResult:
+    done = roll_back_cluster(call.cluster, call["project"], with_sync(call, Scope()), reason)
     if not isinstance(done, str):
         report_cluster_result(done, call.report)
     elif done:

@@ -21,7 +21,7 @@ from .._publish.placement import Registered, compared, placed
 from .._publish.read import unlisted_clusters
 from .._reconcile.cluster import reconcile_cluster
 from .._rollout.phase import Phase
-from .._rollout.store import StatusRecorder, erase_status, read_status
+from .._rollout.store import StatusRecorder, erase_status, read_status, read_stops
 
 
 def manage_cluster(call: Call, report: Report) -> None:
@@ -84,10 +84,16 @@ def deploy_works(call: Call, report: Report) -> None:
 
 def deploy_request(call: Call, report: Report) -> ClusterRequest:
     desired_state = _desired_state(call, call.prepared.desired_state, report)
+    scope = Scope(project=desired_state.project, only=only_of(call))
     if desired_state.unlisted is Unlisted.REMOVE:
-        request = with_sync(call, Scope(project=desired_state.project, only=only_of(call)))
-        return replace(request, desired_state=desired_state, rolls_back_failure=False)
-    request, registration = with_sync(call, Scope(only=only_of(call))), Registration(reclaims=call["reclaim"])
+        if call["all_projects"] and scope.only:
+            raise InputError("A cluster is retired with all its works. Leave hubspoke_only unset.")
+        desired_state = replace(desired_state, is_retiring=bool(call["all_projects"]))
+        request = with_sync(call, Scope() if desired_state.is_retiring else scope)
+        return replace(request, desired_state=desired_state, rolls_back_failure=False, store_namespace="")
+    if call["all_projects"]:
+        raise InputError("`all_projects` needs `state: absent`.")
+    request, registration = with_sync(call, scope), Registration(reclaims=call["reclaim"])
     return replace(request, desired_state=desired_state, registration=registration, sources=desired_state)
 
 
@@ -96,7 +102,7 @@ def roll_back_works(call: Call, report: Report) -> None:
     target = verbatim(call["to"], "`hubspoke_rollback_to` (`to`)")
     if target and call["revision"] is not None:
         raise InputError("Give `hubspoke_rollback_to` (`to`) or `hubspoke_revision` (`revision`), not both.")
-    request = with_sync(call, Scope(names or None, only=only_of(call)))
+    request = with_sync(call, Scope(names or None, call["project"], only_of(call)))
     reason = (call["reason"] or "").strip()[:500]
     rollback = Rollback(call["project"], names, call["revision"], target, None, call.prepared.selection, reason)
     cluster_result = _reconcile(call, replace(request, rollback=rollback, dry_run_state=DryRunState()))
@@ -121,6 +127,7 @@ def _request(call: Call) -> ClusterRequest:
         redeploys=bool(call["redeploy"]),
         holds=call.prepared.holds,
         observer=StatusRecorder(call.cluster, call.prepared.run),
+        store_namespace=(call["store_namespace"] or "").strip(),
         inlines_secrets=call["secrets"] == "inline",
         budget=Budget.of(call["max_deletions"]),
         verifies_spoke=True,
@@ -158,6 +165,12 @@ def _reconcile(call: Call, request: ClusterRequest) -> ClusterResult:
     call.use_shared_listings(registers=request.registration is not None)
     cluster_result = reconcile_cluster(call.cluster, request)
     report_cluster_result(cluster_result, call.report)
+    if request.sources:
+        call.report.values["compared_project"] = request.sources.project
+    if request.sync_mode and not request.desired_state:
+        stops = read_stops(call.cluster.known_registration)
+        if stops := {project: text for project, text in stops.items() if request.scope.includes(project)}:
+            call.report.values["stopped_rollouts"] = stops
     return cluster_result
 
 
@@ -176,7 +189,11 @@ def report_cluster_result(cluster_result: ClusterResult, report: Report) -> None
     if cluster_result.rolled_back is not None:
         report.values["rolled_back"] = dict(cluster_result.rolled_back)
     if cluster_result.pauses:
-        report.values["pauses"] = [pause._asdict() for pause in cluster_result.pauses]
+        report.values["pauses"] = [pause.as_result() for pause in cluster_result.pauses]
+    if cluster_result.rollbacks:
+        report.values["rollbacks"] = list(cluster_result.rollbacks)
+    if cluster_result.held:
+        report.values["held"] = sorted(cluster_result.held)
     if cluster_result.unpublished is not None:
         report.values["unpublished"] = list(cluster_result.unpublished)
 

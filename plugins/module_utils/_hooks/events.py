@@ -190,7 +190,7 @@ class Events:
             )
         faults = {hook_run.resource: hook_run.resource.fault for hook_run in due if hook_run.resource.fault}
         faults |= forbidden(
-            self._live.spoke, (hook_run.resource for hook_run in due if hook_run.resource not in faults)
+            self._live, (hook_run.resource for hook_run in due if hook_run.resource not in faults)
         )
         skips = {
             hook_run: Skip(SkipReason.FAILED, faults[hook_run.resource])

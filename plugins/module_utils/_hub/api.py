@@ -16,12 +16,15 @@ APPLIED_WORK_FINALIZER = "cluster.open-cluster-management.io/applied-manifest-wo
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 COLLECTION = "hubspoke.k8s"
+PROJECT = "hubspoke.k8s/project"  # a label
+DEFAULT_PROJECT = "default"
 HISTORY = "hubspoke.k8s/history"  # the label of a revision
 FORMAT = "hubspoke.k8s/format"
 CURRENT_FORMAT = "1"
 # This names the Secret with a work's externalized values. The format keeps 0.1.0 from applying the placeholders.
 VALUES = "hubspoke.k8s/values"
 EXTERNALIZED_FORMAT = "2"
+OWN_STORE_FORMAT = "3"  # the Secret is in another namespace, and is named as NAMESPACE/NAME
 
 
 def annotation(obj: Object | None, key: str) -> str:
@@ -47,7 +50,8 @@ def own_object(resource: Resource, namespace: str, name: str, **fields: object) 
 def unknown_format(obj: Object | None) -> str:
     """Return an object's storage format if this version cannot read it, and otherwise ""."""
     found = annotation(obj, FORMAT)
-    return "" if found == CURRENT_FORMAT or (found == EXTERNALIZED_FORMAT and annotation(obj, VALUES)) else found
+    is_externalized = found in (EXTERNALIZED_FORMAT, OWN_STORE_FORMAT) and annotation(obj, VALUES)
+    return "" if found == CURRENT_FORMAT or is_externalized else found
 
 
 def require_known_format(obj: Object | None) -> None:

@@ -9,12 +9,12 @@ from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError, InputError, UnreachableError
 from .._kube.resources import Object
 from .._manifest.conditions import condition, is_true, merged
-from .._manifest.identity import dig
+from .._manifest.identity import dig, text_at
 from .._manifest.validation import is_dns_label
 from .._memo import cached_property
 from .api import CLUSTERS, require_known_format
 from .pauses import WHOLE_CLUSTER, Pause, pauses_of
-from .secrets import OwnSecrets
+from .store import LOCATION, Store
 
 _AVAILABLE = "ManagedClusterConditionAvailable"
 
@@ -23,8 +23,9 @@ class Cluster:
     """A cluster gives access to one spoke, its hub, and its ManagedCluster there."""
 
     def __init__(
-        self, name: str, hub: Client, connect: Callable[[], Client], *, check: bool, diff: bool = False
+        self, name: str, hub: Client, connect: Callable[[], Client], *, check: bool, diff: bool = False, project: str = ""
     ) -> None:
+        """Set up access for one project's run, or without a `project` for one that serves the whole hub."""
         if not is_dns_label(name):
             raise InputError(
                 f"{name!r} cannot name a cluster, because it also names a namespace on the hub. "
@@ -35,7 +36,9 @@ class Cluster:
         self.check = check
         self.diff = diff
         self._connect = connect
-        self.secrets = OwnSecrets(hub, name)
+        self.project = project
+        self.opened_stores: dict[tuple[str, str], Store] = {}
+        self.planned_stores: dict[str, str] = {}  # by project, the namespace that check mode could not note on the hub
 
     @cached_property
     def spoke(self) -> Client:
@@ -58,9 +61,29 @@ class Cluster:
     def has_agent(self) -> bool:
         return is_true(dig(self.registration, "status"), "ManagedClusterJoined")
 
+    def store_at(self, namespace: str, project: str) -> Store:
+        key = namespace, "" if namespace == self.name else project
+        return self.opened_stores.setdefault(key, Store(self.hub, self.name, *key))
+
+    def store_of(self, project: str) -> Store:
+        """Return the store that the hub has on record for a project."""
+        location = LOCATION.read(self.registration, project) if project else None
+        return self.store_at(self.planned_stores.get(project) or text_at(location, "namespace") or self.name, project)
+
+    def store_of_values(self, reference: str, project: str) -> tuple[Store, str]:
+        """Return the store and the record that a work's reference to its Secret values names."""
+        namespace, _, record = reference.rpartition("/")
+        return self.store_at(namespace if is_dns_label(namespace) else self.name, project), record
+
+    @property
+    def stores(self) -> list[Store]:
+        """Return the store of the run's project, or all stores if it has none."""
+        projects = [self.project] if self.project else ["", *LOCATION.read_all(self.registration)]
+        return list(dict.fromkeys(map(self.store_of, projects)))
+
     @cached_property
     def pauses(self) -> list[Pause]:
-        return pauses_of(self.registration)
+        return pauses_of(self.registration, self.project)
 
     @property
     def known_pauses(self) -> list[Pause]:
@@ -69,8 +92,8 @@ class Cluster:
 
     @property
     def is_paused(self) -> bool:
-        """Tell whether the whole cluster is paused, and not just some of its works."""
-        return any(pause.work == WHOLE_CLUSTER for pause in self.pauses)
+        """Tell whether all that the run may touch is paused, and not just some works."""
+        return any(pause.work == WHOLE_CLUSTER and pause.bears_on(self.project) for pause in self.pauses)
 
     def read_again(self) -> None:
         for name in ("registration", "pauses"):

@@ -15,7 +15,7 @@ from .binding import CLAIM, SPOKE_ID, Binding, bind, read_binding, require_hub_h
 from .cluster import Cluster
 from .crds import APPLIED_WORK_CRD
 from .install import create_custom, ensure_namespace, list_if_served, uninstall, unless_terminating
-from .secrets import VALUES_TYPE
+from .store import VALUES_TYPE
 
 
 def register(cluster: Cluster, report: Report, *, reach_spoke: bool, reclaim: bool) -> Binding | None:
@@ -76,15 +76,19 @@ def unregister(cluster: Cluster, report: Report, *, forget: bool, leaving: Colle
     if forget:
         _require_gone(cluster)
         report.changes += [_force_delete(cluster, work) for work in works]
-        for name, secret in cluster.secrets.listed.items() if works and not cluster.check else ():
+        shared = cluster.store_of("")
+        for name, secret in shared.listed.items() if works and not cluster.check else ():
             if secret["type"] == VALUES_TYPE:
-                cluster.hub.delete(SECRETS.path(cluster.name, name))
+                cluster.hub.delete(shared.path(name))
     elif staying or cluster.has_agent:
         reason = f"it still has works: {', '.join(staying)}" if staying else "a klusterlet serves it"
         report.changes.append(Change.of(CLUSTERS, "", cluster.name, Outcome.KEPT, reason))
         return
     elif annotation(registration, SPOKE_ID):
         _release_spoke(cluster, report)
+    for store in () if cluster.check else cluster.stores:
+        if not store.is_shared:
+            store.erase()
     report.changes.append(_delete_namespace(cluster))
     if registration is None or is_terminating(registration):
         report.changes.append(Change.of(CLUSTERS, "", cluster.name, Outcome.UNCHANGED, "already absent"))

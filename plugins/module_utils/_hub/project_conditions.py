@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object
-from .._manifest.conditions import condition, merged
+from .._manifest.conditions import condition, find, merged
 from .._manifest.identity import dig
-from .cluster import Cluster
+from .api import DEFAULT_PROJECT
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
 
 _ATTEMPTS = 8
-_LONGEST_MESSAGE = 32_000  # the API allows 32,768 characters
+_LONGEST_MESSAGE = 32_768
 
 
 class DamagedConditionError(HubspokeError):
     """A condition of ours cannot be parsed."""
 
 
+def projects_with(registration: Object | None, kind: str) -> Iterator[str]:
+    """Yield the projects that have a condition of their own of this kind."""
+    types = (one["type"] for one in dig(registration, "status", "conditions") or ())
+    return (name.removeprefix(f"{kind}.") for name in types if name.startswith(f"{kind}."))
+
+
 @dataclass(frozen=True)
 class ProjectCondition:
-    """Store a JSON record for each project in a condition.
+    """Store a JSON record for each project, in the condition TYPE.PROJECT.
 
-    Those that do not fit in one condition go on in TYPE-2, TYPE-3 and so on.
+    An admission policy can then keep an account to its own project's. The plain TYPE has the default project's record,
+    and those that 0.2.0 stored for the others, which count until a project has a condition of its own.
     """
 
     type: str
@@ -33,68 +44,76 @@ class ProjectCondition:
     formats: tuple[str, ...]  # that can be read; the last is written
     remedy: str  # for a damaged one
 
-    def read(self, registration: Object | None) -> dict[str, Object]:
-        records: dict[str, Object] = {}
-        for found in filter(self._is_ours, dig(registration, "status", "conditions") or ()):
-            try:
-                stored = json.loads(found["message"])
-                if stored["format"] not in self.formats:
-                    raise HubspokeError(
-                        f"{self._place(registration)} has a later format than {self.formats[-1]}. Upgrade hubspoke.k8s."
-                    )
-                records |= {project: dict(record) for project, record in stored["projects"].items()}
-            except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-                raise self.damaged(registration) from None
+    def read(self, registration: Object | None, project: str) -> Object | None:
+        own = f"{self.type}.{project}"
+        return self._records(registration, own if find(dig(registration, "status"), own) else self.type).get(project)
+
+    def read_all(self, registration: Object | None) -> dict[str, Object]:
+        """Return each project's record. One that cannot be read is left out, so that it hurts no other project."""
+        projects, records = [*projects_with(registration, self.type), *self._shared(registration)], {}
+        for project in projects:
+            with suppress(HubspokeError):
+                if (record := self.read(registration, project)) is not None:
+                    records[project] = record
         return records
 
-    def damaged(self, registration: Object | None) -> DamagedConditionError:
-        return DamagedConditionError(f"{self._place(registration)} is damaged. {self.remedy}")
+    def _records(self, registration: Object | None, kind: str) -> dict[str, Object]:
+        if not (found := find(dig(registration, "status"), kind)):
+            return {}
+        try:
+            stored = json.loads(found["message"])
+            if stored["format"] not in self.formats:
+                place = _place(registration, kind)
+                raise HubspokeError(f"{place} has a later format than {self.formats[-1]}. Upgrade hubspoke.k8s.")
+            return {project: dict(record) for project, record in stored["projects"].items()}
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise self.damaged(registration, kind) from None
 
-    def update(self, cluster: Cluster, change: Callable[[Object | None], dict[str, Object] | None]) -> None:
-        """Store the records that `change` makes of the ManagedCluster, unless it returns None."""
+    def _shared(self, registration: Object | None) -> dict[str, Object]:
+        with suppress(HubspokeError):
+            return self._records(registration, self.type)
+        return {}
+
+    def damaged(self, registration: Object | None, kind: str = "") -> DamagedConditionError:
+        return DamagedConditionError(f"{_place(registration, kind or self.type)} is damaged. {self.remedy}")
+
+    def update(self, cluster: Cluster, project: str, change: Callable[[Object | None], Object | None]) -> None:
+        """Store the record that `change` makes of the ManagedCluster, or delete the project's if it returns None."""
         for _ in range(_ATTEMPTS):
             registration = cluster.registration
-            records = change(registration)
-            if records is None or registration is None or cluster.check:
+            record = change(registration)
+            if registration is None or cluster.check or self._holds(registration, project, record):
                 return
-            before = dig(registration, "status", "conditions") or []
-            fresh = list(self._conditions(records))
-            kept = (one for one in before if not self._is_ours(one) or one["type"] in (new["type"] for new in fresh))
-            conditions = merged(kept, fresh)
-            if conditions == before or cluster.store_conditions(conditions):
+            if cluster.store_conditions(self._conditions(registration, project, record)):
                 return
             cluster.read_again()
         raise HubspokeError(f"ManagedCluster {cluster.name} keeps changing on the hub. Run again.")
 
     def erase(self, cluster: Cluster, project: str) -> None:
-        """Drop a project's record, or a damaged condition as a whole."""
+        self.update(cluster, project, lambda _: None)
 
-        def others(registration: Object | None) -> dict[str, Object] | None:
-            try:
-                records = self.read(registration)
-            except DamagedConditionError:
-                return {}
-            return None if records.pop(project, None) is None else records
+    def _holds(self, registration: Object, project: str, record: Object | None) -> bool:
+        with suppress(DamagedConditionError):
+            return bool(self.read(registration, project) == json.loads(json.dumps(record)))
+        return False
 
-        self.update(cluster, others)
+    def _conditions(self, registration: Object, project: str, record: Object | None) -> list[Object]:
+        own, records = f"{self.type}.{project}", {} if record is None else {project: record}
+        shared, moved = self._shared(registration), {project, *projects_with(registration, self.type)}
+        together = {name: one for name, one in shared.items() if name not in moved} | records
+        if project == DEFAULT_PROJECT and len(self._message(together)) <= _LONGEST_MESSAGE:
+            replaced, fresh = {own, self.type}, {self.type: together} if together else {}
+        else:  # an empty one hides what the plain condition says of the project
+            is_damaged = not shared and find(registration.get("status"), self.type)
+            replaced, fresh = {own}, {own: records} if records or project in shared or is_damaged else {}
+        kept = (one for one in dig(registration, "status", "conditions") or () if one["type"] not in replaced - {*fresh})
+        return merged(
+            kept, [{**condition(kind, True, self.reason, ""), "message": self._message(one)} for kind, one in fresh.items()]
+        )
 
-    def _conditions(self, records: Mapping[str, Object]) -> Iterator[Object]:
-        pages: list[dict[str, Object]] = []
-        room = 0
-        for project, record in records.items():
-            size = len(json.dumps({project: record}))
-            if size > room:
-                pages.append({})
-                room = _LONGEST_MESSAGE
-            pages[-1][project] = record
-            room -= size
-        for number, page in enumerate(pages, start=1):
-            kind = self.type if number == 1 else f"{self.type}-{number}"
-            message = json.dumps({"format": self.formats[-1], "projects": page})
-            yield {**condition(kind, True, self.reason, ""), "message": message}
+    def _message(self, records: Mapping[str, Object]) -> str:
+        return json.dumps({"format": self.formats[-1], "projects": records})
 
-    def _is_ours(self, found: Object) -> bool:
-        return re.fullmatch(rf"{re.escape(self.type)}(-[0-9]+)?", found["type"]) is not None
 
-    def _place(self, registration: Object | None) -> str:
-        return f"The condition {self.type} of ManagedCluster {dig(registration, 'metadata', 'name')}"
+def _place(registration: Object | None, kind: str) -> str:
+    return f"The condition {kind} of ManagedCluster {dig(registration, 'metadata', 'name')}"

@@ -1,4 +1,4 @@
-"""Name and validate the labels and annotations that we add to a ManifestWork beyond OCM's API."""
+"""Name and validate the annotations that we add to a ManifestWork beyond OCM's API."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from .._hub.api import CURRENT_FORMAT, FORMAT, VALUES, annotation, unknown_forma
 from .._kube.resources import Object
 from .._manifest.identity import Identity
 from .chart import renders_in
-
-PROJECT = "hubspoke.k8s/project"  # a label; the rest are annotations
 
 # Options of the work.
 DECLARED_AS = "hubspoke.k8s/declared-as"
@@ -32,6 +30,8 @@ MEMBERS = "hubspoke.k8s/members"
 REVISION = "hubspoke.k8s/revision"
 RESTORES = "hubspoke.k8s/restores"
 RELEASE = "hubspoke.k8s/release"
+RESTORES_RELEASE = "hubspoke.k8s/restores-release"
+CLAIM_ORDER = "hubspoke.k8s/claim-order"  # for each object that other projects listed first, how many did
 ROLLS_BACK = "hubspoke.k8s/takes-back"
 FINISHED_JOBS = "hubspoke.k8s/finished-jobs"
 HOOKS_DONE = "hubspoke.k8s/hooks-done"
@@ -41,7 +41,7 @@ VERSION = "hubspoke.k8s/version"
 VALUES_MOVED = "hubspoke.k8s/resealed"  # the generation that changed only where Secret values are stored
 RESTARTS = "hubspoke.k8s/restarts"
 BOOKKEEPING = (
-    *(PUBLISHED, TRANSFERS, PARTS, MEMBERS, REVISION, RESTORES, RELEASE),
+    *(PUBLISHED, TRANSFERS, PARTS, MEMBERS, REVISION, RESTORES, RELEASE, RESTORES_RELEASE, CLAIM_ORDER),
     *(ROLLS_BACK, FINISHED_JOBS, HOOKS_DONE, REMOVED_BY, RENAMED_TO, VERSION, VALUES, VALUES_MOVED, RESTARTS),
 )
 # These annotations differ between the stored and the loaded form of a work with externalized Secrets.
@@ -49,7 +49,7 @@ EXTERNALIZED_ANNOTATIONS = (FORMAT, PUBLISHED, CHARTS, RESTARTS)
 
 _NUMBER = "[0-9]{1,9}"
 _SHAPES = {
-    **dict.fromkeys((REVISION, RESTORES, RELEASE, VALUES_MOVED), (_NUMBER, "a whole number")),
+    **dict.fromkeys((REVISION, RESTORES, RELEASE, RESTORES_RELEASE, VALUES_MOVED), (_NUMBER, "a whole number")),
     **dict.fromkeys((PROMOTED, PREFLIGHT, RECREATE, DELETE_DATA, HOOKS_DONE), ("true|false", "true or false")),
     **dict.fromkeys((PARTS, DEPENDS_ON), (r"[a-z0-9.\s-]*", "names of works, with spaces between them")),
     **dict.fromkeys((MEMBERS, FINISHED_JOBS), ("[0-9a-f ]*", "hashes, with spaces between them")),

@@ -12,7 +12,7 @@ from .._hub.api import APPLIED_WORK_FINALIZER, APPLIED_WORKS, CURRENT_FORMAT, FO
 from .._kube.resources import Object
 from .._manifest.identity import ObjectKey, dig, text_at
 from .._memo import cached_property
-from .annotations import PROJECT
+from .._hub.api import PROJECT
 from .hook import Action
 from .work import Work, key_of
 

@@ -11,7 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from .._hub.api import annotation
 from .._kube.resources import Object
 from .._manifest.identity import CRD, dig, group_kind, text_at
-from .annotations import DECLARED_AS, DEPENDS_ON, PARTS, RESTORES, REVISION, VERSION, number_in, well_formed
+from .annotations import DECLARED_AS, DEPENDS_ON, PARTS, RESTORES, RESTORES_RELEASE, REVISION, VERSION, number_in, well_formed
 from .work import Work
 
 
@@ -63,6 +63,12 @@ def origin_of(parts: Sequence[Work]) -> int:
     """Return the revision that first had this content, which after a rollback is an earlier one."""
     newest = max(parts, key=lambda part: number_in(part.body, REVISION))
     return number_in(newest.body, RESTORES) or revision_of(parts)
+
+
+def release_of(parts: Sequence[Work]) -> int:
+    """Return the release that gave a bundle its content, or that a rollback has taken it back to. 0 is unknown."""
+    newest = max(parts, key=lambda part: number_in(part.body, REVISION))
+    return number_in(newest.body, RESTORES_RELEASE) or newest.release
 
 
 def version_of(parts: Sequence[Work]) -> str:

@@ -64,6 +64,7 @@ class DesiredWork:
     spec: Object
     size_limit: int = 0  # above which it is split; 0 for a work that cannot be
     restores: int = 0  # the revision whose content it brings back
+    restores_release: int = 0  # the release that a rollback takes it back to
     finished_jobs: tuple[str, ...] = ()  # hashes of Jobs that it must not run again
     has_run_hooks: bool = False  # under the release that it is restored from
     rendered_over: str | None = None
@@ -150,6 +151,7 @@ class DesiredState:
     scope: Scope = ALL_WORKS  # works outside it are neither written nor removed
     claimed: frozenset[Identity] = frozenset()  # the objects that the works outside the scope are to list
     unknown_claims: str = ""  # why those objects are unknown, if they are
+    is_retiring: bool = False  # every project leaves the cluster, so none needs another's works
 
     @property
     def erases_history(self) -> bool:
@@ -168,6 +170,3 @@ class DesiredState:
 
     def doubt_about(self, work: Work) -> str:
         return self.doubts.get(None) or self.doubts.get(annotation(work.body, DECLARED_AS), "")
-
-
-# A term of an inventory pattern that matches no host.

@@ -29,6 +29,8 @@ class LiveState:
     strays: Sequence[AppliedWork] = ()  # ours, whose work has vanished
     former: Sequence[AppliedWork] = ()  # ours, made under an earlier hub
     unreadable: Mapping[str, str] = field(default_factory=dict)  # why a work is not synced, by its bundle
+    hidden: Mapping[str, str] = field(default_factory=dict)  # why this account cannot judge a work, by its name
+    watched: frozenset[str] = frozenset()  # dependencies outside the scope, whose objects were read for their health
 
     @cached_property
     def active(self) -> list[Work]:

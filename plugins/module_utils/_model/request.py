@@ -46,7 +46,7 @@ class Rollback:
     project: str
     works: tuple[str, ...] = ()  # none stands for the whole release
     revision: int | None = None
-    to: str = ""  # a version or a commit
+    to: str = ""  # a version, a commit, or release/NUMBER
     base: int | None = None  # in place of those: what rollouts have brought since this release
     selection: Selection | None = None  # this cluster's part in a rollback of the fleet
     reason: str = ""
@@ -101,6 +101,7 @@ class ClusterRequest:
     history: int = 5  # earlier releases, and revisions of each work, to keep
     verifies_spoke: bool = False  # before publishing, where no other step has reached it
     scope: Scope = ALL_WORKS
+    store_namespace: str = ""  # where the project's store is to be; empty leaves it where it is
     inlines_secrets: bool = False
     budget: Budget | None = None
     sources: DesiredState | None = None  # to tell whether the hub holds what they say

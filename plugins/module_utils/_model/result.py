@@ -39,3 +39,4 @@ class ClusterResult:
     is_overtaken: bool = False  # another run has changed the works that this one was delivering
     stored: Mapping[str, Work] = field(default_factory=dict)  # the works on the hub, as the sync last saw them
     held: Mapping[str, str] = field(default_factory=dict)  # why each of these works did not get its new content
+    rollbacks: tuple[Object, ...] = ()  # those that still keep a release out

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._hub.api import DEFAULT_PROJECT
 from .._hub.pauses import WHOLE_CLUSTER
 from .work import Work
 
@@ -15,7 +16,7 @@ class Scope:
     names: tuple[str, ...] | None = None  # works that the cluster must have
     project: str = ""
     only: frozenset[str] | None = None  # works that the cluster may or may not have
-    paused: frozenset[str] = frozenset()
+    paused: frozenset[str] = frozenset()  # as PROJECT/NAME where a pause is of one project's works alone
 
     @property
     def is_whole(self) -> bool:
@@ -33,8 +34,16 @@ class Scope:
     def pauses(self, *names: str) -> bool:
         return not self.paused.isdisjoint((WHOLE_CLUSTER, *names))
 
+    def is_paused(self, work: Work) -> bool:
+        own = (f"{work.owning_project}/{name}" for name in (WHOLE_CLUSTER, *work.names))
+        return bool(self.paused) and self.pauses(*work.names, *own)
+
+    def includes(self, project: str) -> bool:
+        """Tell whether a project is in scope. What has none belongs to the default one."""
+        return self.project in ("", project or DEFAULT_PROJECT)
+
     def covers(self, work: Work) -> bool:
-        return self.project in ("", work.project) and self.admits(*work.names)
+        return self.includes(work.project) and self.admits(*work.names) and not self.is_paused(work)
 
 
 ALL_WORKS = Scope()

@@ -6,7 +6,7 @@ import hmac
 import json
 from dataclasses import dataclass, replace
 
-from .._hub.api import CURRENT_FORMAT, EXTERNALIZED_FORMAT, FORMAT, VALUES, annotation
+from .._hub.api import CURRENT_FORMAT, EXTERNALIZED_FORMAT, FORMAT, OWN_STORE_FORMAT, VALUES, annotation
 from .._kube.resources import Object
 from .._manifest.identity import dig, identify, text_at
 from .._manifest.secrets import without_string_data
@@ -91,12 +91,14 @@ class SecretValues:
         """Name the Secret that stores the values. The name depends on the content, so that Secret never changes."""
         return f"hubspoke-values-{_keyed(self.key, self.text)}"
 
-    def externalized(self, work: Object) -> Object:
+    def externalized(self, work: Object, namespace: str = "") -> Object:
+        """Return the work without its values. `namespace` is that of their store, unless it is the work's own."""
         manifests = [self._placeholder(one) if holds_values(one) else one for one in _manifests(work)]
         # A klusterlet leaves these alone. It goes by the first config that matches.
         configs = [*map(_read_only, filter(is_placeholder, manifests)), *(work["spec"].get("manifestConfigs") or ())]
         annotations = {key: text for key, text in work["metadata"]["annotations"].items() if key != RESTARTS}
-        annotations |= {FORMAT: EXTERNALIZED_FORMAT, VALUES: self.name}
+        annotations[FORMAT] = OWN_STORE_FORMAT if namespace else EXTERNALIZED_FORMAT
+        annotations[VALUES] = f"{namespace}/{self.name}" if namespace else self.name
         if self.digest:
             annotations[PUBLISHED] = annotations[PUBLISHED].replace(self.digest, _keyed(self.key, self.digest), 1)
         if renders := renders_in(annotations.get(CHARTS, "")):

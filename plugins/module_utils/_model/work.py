@@ -7,35 +7,17 @@ import json
 import re
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from .._hub.api import VALUES, annotation, label
+from .._hub.api import DEFAULT_PROJECT, VALUES, annotation, label
 from .._kube.resources import Object
 from .._manifest.conditions import find, is_true
 from .._manifest.hooks import Event, hook_of
 from .._manifest.identity import Identity, ObjectKey, dig, is_terminating, text_at
 from .._memo import cached_property, shared
-from .annotations import (
-    CHARTS,
-    DECLARED_AS,
-    DELETE_DATA,
-    DEPENDS_ON,
-    EXTERNALIZED_ANNOTATIONS,
-    FINISHED_JOBS,
-    PARTS,
-    PROJECT,
-    PUBLISHED,
-    RELEASE,
-    RENAMED_TO,
-    RESTORES,
-    ROLLS_BACK,
-    TRANSFERS,
-    VALUES_MOVED,
-    annotation_faults,
-    identities_in,
-    number_in,
-    well_formed,
-)
+from .._hub.api import PROJECT
+from .annotations import CHARTS, CLAIM_ORDER, DECLARED_AS, DELETE_DATA, DEPENDS_ON, EXTERNALIZED_ANNOTATIONS, FINISHED_JOBS, PARTS, PUBLISHED, RELEASE, RENAMED_TO, RESTORES, ROLLS_BACK, TRANSFERS, VALUES_MOVED, annotation_faults, identities_in, number_in, well_formed
 from .chart import Render, renders_in
 from .schema import unknown_fields
 from .secrets import is_placeholder
@@ -65,6 +47,14 @@ class Strategy:
     @property
     def updates(self) -> bool:
         return self.type in ("Update", "ServerSideApply")
+
+
+class Precedence(NamedTuple):
+    """Of the works of several projects that list one object, the one with the lowest precedence owns it."""
+
+    place: int
+    created: str  # it decides between works that 0.2.0 or kubectl has published
+    name: str
 
 
 def key_of(identifier: Object) -> ObjectKey:
@@ -104,6 +94,8 @@ class Work:
         self.uid: str = body["metadata"]["uid"]
         self.generation: int = body["metadata"]["generation"]
         self.project = label(body, PROJECT)
+        self.owning_project = self.project or DEFAULT_PROJECT  # whose runs sync it
+        self.may_read_values = True
         self.bundle = (annotation(body, PARTS) and annotation(body, DECLARED_AS)) or self.name
         self.deleting = is_terminating(body)
         self.manifests: list[Object] = dig(body, "spec", "workload", "manifests") or []
@@ -213,6 +205,17 @@ class Work:
     def transferring(self) -> list[Identity]:
         """Return the objects that left this work for another that may not be published yet."""
         return identities_in(self.body, TRANSFERS) or []
+
+    def precedence(self, identity: Identity) -> Precedence:
+        created = self.body["metadata"].get("creationTimestamp") or "~"  # one that is only planned comes last
+        return Precedence(self._claim_order.get(identity, 0), created, self.name)
+
+    @cached_property
+    def _claim_order(self) -> dict[Identity, int]:
+        with suppress(ValueError, TypeError, LookupError, RecursionError):
+            rows = json.loads(annotation(self.body, CLAIM_ORDER) or "[]")
+            return {Identity(*row[:-1]): max(int(row[-1]), 0) for row in rows}
+        return {}
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -28,17 +28,8 @@ from .._manifest.validation import (
     stored_size,
 )
 from .._memo import shared
-from .._model.annotations import (
-    CHARTS,
-    DECLARED_AS,
-    DELETE_DATA,
-    DEPENDS_ON,
-    KEEPS_SECRETS,
-    PREFLIGHT,
-    PROJECT,
-    RECREATE,
-    RESTART_ON_CHANGE,
-)
+from .._hub.api import PROJECT
+from .._model.annotations import CHARTS, DECLARED_AS, DELETE_DATA, DEPENDS_ON, KEEPS_SECRETS, PREFLIGHT, RECREATE, RESTART_ON_CHANGE
 from .._model.chart import Render, member_mark, renders_as_text
 from .._model.desired import MAX_OBJECT_SIZE, Compiled, DesiredWork, WorkSpec
 from .._model.restarts import configuration_of

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -21,6 +21,7 @@ from .._model.annotations import (
     RELEASE,
     REMOVED_BY,
     RESTORES,
+    RESTORES_RELEASE,
     REVISION,
     ROLLS_BACK,
     VALUES_MOVED,
@@ -32,6 +33,7 @@ from .._model.release import digests_of, joint_digest
 from .._model.request import ClusterRequest
 from .._model.result import Published
 from .._model.work import Work
+from .._projects.rules import Neighbours, dependents, users
 from .._prune.rules.budget import deletions, objects_of
 from .._prune.rules.orphan import idle_rules
 from .._releases.history import ProjectHistory, ReleaseHistories
@@ -60,7 +62,7 @@ from .split import split
 from .validate import refuse_what_needs_our_sync, require_execute_as
 from .write import DryWorkWriter, WorkWriter
 
-_OF_A_RELEASE = (REVISION, RELEASE, VERSION, RESTORES, HOOKS_DONE, FINISHED_JOBS, VALUES_MOVED)
+_OF_A_RELEASE = (REVISION, RELEASE, VERSION, RESTORES, RESTORES_RELEASE, HOOKS_DONE, FINISHED_JOBS, VALUES_MOVED)
 
 
 class Publisher:
@@ -87,7 +89,7 @@ class Publisher:
         self._removed = removals(desired_state, works)
         self._history = ProjectHistory(cluster, histories, desired_state.project)
         self._live = Live.of(works, desired_state.project, {desired.bundle for desired in desired_state.works.present})
-        self._keeps_history = bool(request.history or desired_state.rolls_back)
+        self._keeps_history = bool(desired_state.project and (request.history or desired_state.rolls_back))
         self.works = dict(works)
         self.is_recorded = False  # so that a failure from here on can be rolled back
 
@@ -96,10 +98,15 @@ class Publisher:
         if cluster.has_agent:
             refuse_what_needs_our_sync(cluster.name, desired_state.works.present, self._request.level)
         # One task of a plan cannot see the works that the tasks before it would have published.
-        if not (cluster.check and desired_state.unlisted is Unlisted.KEEP):
+        if not (desired_state.is_retiring or (cluster.check and desired_state.unlisted is Unlisted.KEEP)):
+            self._refuse(dependents(self._removed, self._before, desired_state.project))
             require_sound_dependencies(desired_state, self._before, cluster.name)
         if desired_state.unlisted is not Unlisted.KEEP:
             self._warn_of_unlisted(report)
+
+    def _refuse(self, faults: Iterable[str]) -> None:
+        if found := sorted(set(faults)):
+            raise FaultsError(f"Nothing was published for {self._cluster.name}:", found)
 
     def _warn_of_unlisted(self, report: Report) -> None:
         desired_state = self._desired_state
@@ -191,8 +198,9 @@ class Publisher:
         intent, replaced = self._intent(seen), self._replaced()
         is_erasing = self._desired_state.erases_history
         is_recording = self._keeps_history and not is_erasing
-        if is_recording and self._histories.refusal and not any(replaced.values()):
-            report.warn(f"No release is recorded for {self._cluster.name}: {self._histories.refusal}")
+        refusal = self._histories.refusal(self._desired_state.project) if is_recording else None
+        if refusal and not any(replaced.values()):
+            report.warn(f"No release is recorded for {self._cluster.name}: {refusal}")
             is_recording = False
         guard()
         recording = (
@@ -261,6 +269,9 @@ class Publisher:
                     f"{moving[0]} may be moving to a work that this run leaves out, and the klusterlet of "
                     f"{self._cluster.name} would delete it. Publish both works together. Nothing was published."
                 )
+        self._refuse(fault for one in self._outdated for fault in Neighbours(one, self._before).conflicts())
+        if self._removed and not self._desired_state.is_retiring:
+            self._refuse(users(self._desired_state, self._removed, self._before))
         self._secret_store.require_consent(
             self._outdated, self._before, is_rollback=bool(self._desired_state.rolls_back)
         )
@@ -298,11 +309,13 @@ class Publisher:
     def _notes(self, desired: DesiredWork, recording: Recording) -> dict[str, str]:
         """Return a work's release annotations. A bookkeeping change keeps the old ones, or hooks would run again."""
         current, revision = self._before.get(desired.name), recording.revisions[desired.bundle]
+        order = Neighbours(desired, self._before).annotations()
         if current and current.release and is_published(desired, current) and not self._desired_state.rolls_back:
-            return {key: text for key in _OF_A_RELEASE if (text := annotation(current.body, key))}
+            return order | {key: text for key in _OF_A_RELEASE if (text := annotation(current.body, key))}
         version = self._request.run.version if desired.version is None else desired.version
         notes = {REVISION: str(revision), RELEASE: str(recording.number), **({VERSION: version} if version else {})}
-        return notes | rollback_annotations(self._desired_state)
+        notes |= {RESTORES_RELEASE: str(desired.restores_release)} if desired.restores_release else {}
+        return order | notes | rollback_annotations(self._desired_state)
 
     @property
     def _deletion_annotations(self) -> dict[str, str]:

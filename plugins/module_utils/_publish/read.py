@@ -19,7 +19,7 @@ from .._model.bundle import bundled
 from .._model.scope import Scope
 from .._model.work import Work
 from .._releases.history import ReleaseHistories
-from .secrets import opened
+from .secrets import opened, place_of_values
 
 _ATTEMPTS = 4
 
@@ -32,14 +32,18 @@ def list_works(cluster: Cluster, *, metadata_only: bool = False) -> dict[str, Wo
     seen = None
     for _ in range(_ATTEMPTS):
         found = list_if_served(cluster.hub, WORKS.path(cluster.name), metadata_only=metadata_only)
-        named = set(filter(None, (annotation(body, VALUES) for body in found)))
-        if named and not named <= (cluster.secrets.known or {}).keys():
-            named -= cluster.secrets.read().keys()
-            if named and named != seen and not cluster.secrets.refusal:
-                seen = named
-                continue
-        break
-    return {body["metadata"]["name"]: opened(cluster, body) for body in found}
+        named = {place_of_values(cluster, body) for body in found if annotation(body, VALUES)}
+        for store in {store for store, name in named if name not in (store.known or {}) and not store.refusal}:
+            store.read()
+        missing = {(store, name) for store, name in named if name not in store.listed and not store.refusal}
+        if not missing or missing == seen:
+            break
+        seen = missing
+    works = {body["metadata"]["name"]: opened(cluster, body) for body in found}
+    for work in works.values():
+        if works.get(work.bundle, work).project != work.project:  # no project can add a part to another's work
+            work.bundle = work.name
+    return works
 
 
 def versions_of(works: Mapping[str, Work]) -> dict[str, str]:

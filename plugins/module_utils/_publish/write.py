@@ -9,7 +9,8 @@ from .._hub.cluster import Cluster
 from .._hub.install import create_custom
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object
-from .._model.annotations import PROJECT, PUBLISHED
+from .._hub.api import PROJECT
+from .._model.annotations import PUBLISHED
 from .._model.work import Work
 from .rules import Step, imagined, work_body
 from .secrets import SecretStore, opened

@@ -12,9 +12,11 @@ from .._manifest.changes import Failure
 from .._model.release import digests_of
 from .._model.request import ClusterRequest, SyncMode
 from .._model.result import ClusterResult
+from .._model.scope import Scope
 from .._releases.rules.rollback import automatic_target
 from .releases import ReleaseRecorder
 from .steps import Steps
+from .stores import clear_old_store, move_store
 
 
 def reconcile_cluster(cluster: Cluster, request: ClusterRequest) -> ClusterResult:
@@ -54,14 +56,20 @@ def _take(steps: Steps, cluster: Cluster, request: ClusterRequest) -> None:
         raise InputError("`history` cannot be negative, and a rollback needs it to be 1 or more.")
     if request.sync_mode and not request.rollback and not cluster.has_agent:
         steps.session.read_ahead()
+    if request.desired_state and request.desired_state.is_retiring:
+        steps.retire(request.desired_state)
+        steps.run_sync()
+        return
     if cluster.is_paused and request.sync_mode is not SyncMode.OBSERVE:
         steps.stand_by()
         return
     if request.registration:
         steps.register(request.registration)
     if request.desired_state:
+        move_store(steps.session, request.desired_state.project)
         steps.publish(request.desired_state)
         steps.move_secret_values(request.desired_state)
+        clear_old_store(steps.session, request.desired_state.project)
     if request.rollback:
         rollback_planner = steps.rollback_planner(request.rollback.project)
         steps.restore(
@@ -107,7 +115,7 @@ def _rolled_back(
     steps = Steps(
         cluster,
         replace(
-            request, scope=replace(request.scope, names=None), budget=None, verifies_spoke=cluster_result.is_reachable
+            request, scope=replace(request.scope, names=None, project=project), budget=None, verifies_spoke=cluster_result.is_reachable
         ),
     )
     steps.session.binding = first.session.binding
@@ -124,19 +132,18 @@ def _rolled_back(
             return _failing(
                 cluster_result, "not rolled back: what would go back is paused, or not among the named works"
             )
-        revisions = ", ".join(f"{name} to revision {number}" for name, number in rollback_plan.revisions.items())
-        words = revisions or f"to release {target.number}"
+        words = f"{', '.join(rollback_plan.revisions)} to release {target.number}".lstrip()
         request.progress(f"rolling back {words}")
         steps.restore(rollback_planner, rollback_plan, "it failed")
         steps.run_sync()
-    return _joined(cluster_result, steps.cluster_result(), words)
+    return _joined(cluster_result, steps.cluster_result(), project, words)
 
 
 def _failing(cluster_result: ClusterResult, text: str) -> ClusterResult:
     return replace(cluster_result, failures=(*cluster_result.failures, Failure(text)))
 
 
-def _joined(first: ClusterResult, undone: ClusterResult, words: str) -> ClusterResult:
+def _joined(first: ClusterResult, undone: ClusterResult, project: str, words: str) -> ClusterResult:
     """Join the results of a failed release and its rollback.
 
     A work that the rollback did not touch, and that fails as before, is no failure of the rollback.
@@ -150,6 +157,7 @@ def _joined(first: ClusterResult, undone: ClusterResult, words: str) -> ClusterR
     rolled_back = (
         {**(first.rolled_back or {}), **undone.rolled_back} if undone.rolled_back is not None else first.rolled_back
     )
+    others = (one for one in first.works or () if not Scope(project=project).includes(one["project"]))
     return replace(
         first,
         changed=first.changed or undone.changed,
@@ -157,7 +165,8 @@ def _joined(first: ClusterResult, undone: ClusterResult, words: str) -> ClusterR
         failures=(*first.failures, *failures),
         warnings=tuple(dict.fromkeys((*first.warnings, *undone.warnings))),
         is_reachable=first.is_reachable and undone.is_reachable,
-        works=first.works if undone.works is None else undone.works,
+        works=first.works if undone.works is None else (*others, *undone.works),
+        rollbacks=(*(one for one in first.rollbacks if one["project"] != project), *undone.rollbacks),
         rolled_back=rolled_back,
         unpublished=first.unpublished if undone.works is None else undone.unpublished,
     )

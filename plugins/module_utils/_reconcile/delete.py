@@ -174,10 +174,10 @@ class Removal:
         scope, works = self._status_writer.scope, self._live_state.all_works.values()
         unclaimed = [one for one in self._live_state.former if not any(_is_predecessor(one, work) for work in works)]
         for applied_work in (*self._live_state.strays, *unclaimed):
-            is_in_scope = scope.is_whole_project and scope.project in ("", applied_work.project)
+            is_in_scope = scope.is_whole_project and scope.includes(applied_work.project)
             if applied_work in unclaimed and is_in_scope and self._is_spent(applied_work):
                 self._drain([Owner(applied_work, None, is_final=True)])
-            elif scope.is_whole:
+            elif is_in_scope:
                 self._evict(applied_work, grace)
 
     def _is_spent(self, applied_work: AppliedWork) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from .._kube.errors import HubspokeError
+from .._kube.resources import Object
 from .._manifest.conditions import precise_timestamp
 from .._memo import cached_property
 from .._model.bundle import parts_of
@@ -15,7 +16,7 @@ from .._model.request import FleetHolds
 from .._model.work import Work
 from .._publish.rules import is_published, removals
 from .._publish.split import split
-from .._releases.holds import lift, mark, read_holds, registrations
+from .._releases.holds import lift, mark, marked_projects, read_holds, registrations
 from .._releases.model import ReleaseHistory
 from .._releases.rollback import RollbackPlan, RollbackPlanner
 from .._releases.rules.history import Live
@@ -97,6 +98,19 @@ class Holds:
         ]
         lift(self._cluster, self._session.histories, project, records)
 
+    def in_force(self, works: Mapping[str, Work]) -> list[Object]:
+        """Describe the rollbacks that still keep a release from the cluster. One without any costs no request."""
+        found, sources, scope = [], self._request.sources, self._request.scope
+        for project in filter(scope.includes, marked_projects(self._cluster.known_registration)):
+            release_history = self._session.histories.readable.get(project, ReleaseHistory())
+            proposal = proposal_of(sources, works) if sources and sources.project == project else Proposal({}, frozenset())
+            for record in (one for one in release_history.rollbacks if any(map(scope.admits, one.change.works))):
+                held = held_by_rollbacks(proposal, [Hold(self._cluster.name, record)], self._cluster.name)
+                is_latest = not release_history.top or release_history.top.started <= (record.moment or "~")
+                if held or is_latest:
+                    found.append(_described(project, record, release_history) | {"held": sorted(held)})
+        return found
+
     def recorded(self, rollback_planner: RollbackPlanner, rollback_plan: RollbackPlan, reason: str) -> RollbackPlan:
         """Record what a rollback undoes. Where the plan rewrites the release history, both are one write."""
         run, moment, project = self._request.run, precise_timestamp(), rollback_plan.desired_state.project
@@ -113,6 +127,13 @@ class Holds:
             project, lambda stored: with_records(stored or rollback_planner.release_history, records)
         )
         return rollback_plan
+
+
+def _described(project: str, record: RollbackRecord, release_history: ReleaseHistory) -> Object:
+    change = record.change
+    cause = next((one.cause for one in release_history.releases if one.number == change.number), "")
+    what = {"project": project, "release": change.number, "version": change.run.version, "works": list(change.works)}
+    return what | {"by": record.by, "at": record.moment, "reason": record.reason, "cause": cause}
 
 
 def proposal_of(desired_state: DesiredState, works: Mapping[str, Work]) -> Proposal:

@@ -25,6 +25,7 @@ from .._manifest.identity import dig, identify
 from .._model.annotations import CHARTS, DELETE_DATA, DEPENDS_ON, PREFLIGHT, RECREATE
 from .._model.bundle import bundled, parts_of, removal_needs, revision_of
 from .._model.desired import DesiredWork
+from .._model.executor import executor_of
 from .._model.live_state import LiveState
 from .._model.plan import Skip, SkipReason, is_stopped
 from .._model.request import SyncMode
@@ -38,6 +39,7 @@ from .rules import plan_iteration, running_revision
 from .session import Session
 from .status import StaleStateError, StatusWriter
 
+_WATCHERS = WATCHERS.group, WATCHERS.plural
 _REPLICA_SET = "work.open-cluster-management.io/manifestworkreplicaset"
 
 
@@ -91,7 +93,7 @@ class SyncIteration:
         self._status_writer.witness_removals([work for group in plan.deletions for work in group])
         self.removal.evict_strays(self._session.request.evict_after)
         if repair := read_earlier_state(self._session, self.spoke_view, stored, earlier, SyncMode.APPLY):
-            SyncIteration(self._session, repair, Scope(()), self._report).repair(earlier)
+            SyncIteration(self._session, repair, Scope((), self._session.scope.project), self._report).repair()
         self._report_status(earlier)
 
     def _earlier_revisions(self, stored: Mapping[str, Work]) -> dict[str, int]:
@@ -136,8 +138,19 @@ class SyncIteration:
         replace_stuck_pods(settled, live, self._writes, self._report)
         for resource, cause in self.delivery.unchecked.items() if not self._writes.happen else ():
             self._report.warn(f"The plan could not check {resource.identity} on {self._session.cluster.name}: {cause}")
-        for watcher in evaluate_watchers(live.spoke, live.discovery, self._report, self._writes.begin):
-            live.note(identify(watcher).key(WATCHERS.plural), WATCHERS, watcher)
+        self._evaluate_watchers()
+
+    def _evaluate_watchers(self) -> None:
+        """Evaluate the Watchers of the run's project. One that no work lists belongs to the default project."""
+        live, scope = self._live, self._status_writer.scope
+        listed = (one for own in self.live_state.resources.values() for one in own if one.key[:2] == _WATCHERS)
+        projects = {one.identity: one.work.project for one in listed}
+        if any(map(scope.includes, ("", *projects.values()))):
+            found = evaluate_watchers(
+                live.spoke, live.discovery, self._report, self._writes.begin, lambda one: scope.includes(projects.get(identify(one), ""))
+            )
+            for watcher in found:
+                live.note(identify(watcher).key(WATCHERS.plural), WATCHERS, watcher)
 
     def _finish(self, parts: list[Work], *, is_in_force: bool) -> None:
         written = {
@@ -167,14 +180,14 @@ class SyncIteration:
                 with self._apart(parts[0]):
                     self.removal.delete_bundle(parts, next((one for one in pending if bundle in needs[one]), ""))
 
-    def repair(self, revisions: Mapping[str, int]) -> None:
+    def repair(self) -> None:
         """Undo drift from earlier revisions, whose live state this iteration was given, and do nothing else."""
         for work in self.live_state.active:
             self._status_writer.announce(work, self.delivery, self.plan.adoptions[work.name])
         self.delivery.apply()
         for resource, change in self.delivery.changes.items():
             if change.is_write:
-                reason = f"{change.reason}, of revision {revisions[resource.work.bundle]}"
+                reason = f"{change.reason}, of the earlier release"
                 self._report.changes.append(replace(change, reason=reason))
         for resource, skip in self.delivery.skips.items():
             if self.live_state.is_active(resource.work):
@@ -308,9 +321,7 @@ def _stand_in(part: Work, desired: DesiredWork, manifests: list[Object]) -> Work
     metadata = {key: value for key, value in part.body["metadata"].items() if key != "deletionTimestamp"}
     annotations = {**metadata.get("annotations", {}), PREFLIGHT: "false", RECREATE: "false", DEPENDS_ON: ""}
     annotations |= {key: desired.annotations.get(key, "") for key in (DELETE_DATA, CHARTS)}
-    return Work(
-        {
-            "metadata": {**metadata, "annotations": annotations},
-            "spec": {**desired.spec, "workload": {"manifests": manifests}},
-        }
-    )
+    # The hub has admitted the work's executor, and has not looked into the revision.
+    executor = {"executor": part.body["spec"]["executor"]} if executor_of(part.body["spec"]) else {}
+    spec = {**desired.spec, **executor, "workload": {"manifests": manifests}}
+    return Work({"metadata": {**metadata, "annotations": annotations}, "spec": spec})

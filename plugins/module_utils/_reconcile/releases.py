@@ -28,7 +28,9 @@ class ReleaseRecorder:
 
     @property
     def _histories(self) -> Mapping[str, ReleaseHistory]:
-        return self._session.histories.readable if self._request.history and not self._session.cluster.check else {}
+        if self._session.cluster.check or not self._request.history:
+            return {}
+        return {name: one for name, one in self._session.histories.readable.items() if self._request.scope.includes(name)}
 
     def own_releases(self) -> dict[str, Release]:
         """Return, by project, the last release that this run has published or continued."""
@@ -78,22 +80,24 @@ class ReleaseRecorder:
 
     def conclude(self, works: Mapping[str, Work], live_state: LiveState | None, failures: Sequence[Failure]) -> None:
         """Record how each project's current release has ended, as far as this sync has covered it."""
-        failed, scope, level = {failure.work for failure in failures}, self._session.scope, self._request.level
+        scope, level = self._session.scope, self._request.level
+        # Only a project's own run may fail its release for want of rights.
+        unjudged = {works[name].project for name in live_state.hidden} - {scope.project} if live_state else set()
         for project, release_history in list(self._histories.items()):
             top = release_history.top
-            if top is None or scope.project not in ("", project) or is_settled(top, level):
+            if top is None or project in unjudged or is_settled(top, level):
                 continue
             live = Live.of(works, project)
             if not live.is_of(top):
                 continue
-            has_failed = not failed.isdisjoint((*top.works, *top.changed))
+            own = [one for one in failures if one.work in (*top.works, *top.changed)]
             is_applied = not scope.is_whole_project and _has_applied(scope, top, works)
-            if not (has_failed or is_applied or top.is_underway or live.reached >= max(level, ReadinessLevel.APPLIED)):
+            if not (own or is_applied or top.is_underway or live.reached >= max(level, ReadinessLevel.APPLIED)):
                 continue  # what it lacks is outside this sync
             ended = concluded(
                 top,
                 live.reached,
-                has_failed=has_failed,
+                failures=own,
                 is_applied=is_applied,
                 adopted=_adopted(live_state, project, top),
             )

@@ -291,10 +291,13 @@ class SyncOrder:
             return progressing("it lacks a part")
         if all(map(self._live_state.is_active, parts)):
             return _worst(map(self._health_of_item, self._items(name)))
-        for readiness in (
-            judge(part, ReadinessLevel.HEALTHY) for part in parts
-        ):  # this iteration does not read its objects
-            if readiness.failed or readiness.waiting:
+        for part in parts:
+            if part.name in self._live_state.watched:
+                resources = (one for one in self._live_state.resources[part.name] if not (one.hook or one.complete))
+                health = _worst(_about(str(one.identity), self._health_of(one)) for one in resources)
+                if health != HEALTHY:
+                    return health
+            elif not (readiness := judge(part, ReadinessLevel.HEALTHY)).is_met:  # its objects were not read
                 return failed(readiness.failed[0].text) if readiness.failed else progressing(readiness.waiting[0].text)
         return HEALTHY
 

@@ -39,7 +39,8 @@ class Session:
         # What one step has read under the Lease, for the next to take in place of a request.
         self.known_works: dict[str, Work] | None = None
         self.known_applied_works: list[AppliedWork] | None = None
-        cluster.secrets.known = None
+        for store in cluster.opened_stores.values():
+            store.known = None
         self._histories = ReleaseHistories(cluster)
         self.secret_store = SecretStore(cluster, self.report.warn, inlines=request.inlines_secrets)
         self._discovery: Discovery | None = None
@@ -51,7 +52,10 @@ class Session:
 
     @property
     def paused(self) -> frozenset[str]:
-        return frozenset(pause.work for pause in self.cluster.pauses)
+        """Return the paused works, in the form that a scope takes."""
+        project = self.request.scope.project or self.cluster.project
+        pauses = self.cluster.pauses
+        return frozenset(one.work if one.bears_on(project) else f"{one.project}/{one.work}" for one in pauses)
 
     @property
     def scope(self) -> Scope:
@@ -127,7 +131,8 @@ class Session:
 
     def ahead_of_hub(self, works: Mapping[str, Work], applied_works: list[AppliedWork]) -> dict[AppliedWork, str]:
         binding = self.verified()
-        ours = [applied_work for applied_work in applied_works if applied_work.hub_hash == binding.hub_hash]
+        scope = Scope(project=self.cluster.project)
+        ours = [one for one in applied_works if one.hub_hash == binding.hub_hash and scope.includes(one.project)]
         histories = self.histories.readable if self.request.history else {}
         if not ahead_of_hub(ours, binding.hub_id, works, histories):
             return {}

@@ -70,6 +70,9 @@ class StatusWriter:
         self.writes.make(write)
 
     def store_status(self, work: Work, status: Object) -> bool:
+        if work.name in self._live_state.hidden:  # what an account cannot see, it tells only its own run
+            work.body["status"] = status
+            return False
         return store_status(self.cluster.hub, self.writes, work, status)
 
     def store_objects(self, applied_work: AppliedWork, objects: dict[ObjectKey, AppliedResource]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from .._hub.api import WORKS, annotation
+from .._hub.api import DEFAULT_PROJECT, WORKS, annotation
 from .._hub.binding import require_hub_hash
 from .._hub.cluster import Cluster
 from .._hub.install import ensure_namespace
@@ -18,7 +18,7 @@ from .._manifest.changes import Change, Outcome
 from .._model.annotations import PUBLISHED
 from .._model.applied_work import LastApplied, ObservedRelease
 from .._model.bundle import staying
-from .._model.desired import DesiredState, Unlisted
+from .._model.desired import Compiled, DesiredState, Unlisted
 from .._model.release import ReadinessLevel
 from .._model.request import ClusterRequest, Registration, SyncMode
 from .._model.result import ClusterResult, Published
@@ -37,6 +37,7 @@ from .._status.summary import summaries
 from .holds import Holds, proposal_of
 from .rules import highest_observed
 from .session import Session
+from .stores import misplaced, remove_unnamed_values
 from .sync import Sync
 
 
@@ -52,6 +53,7 @@ class Steps:
         self._works: list[Object] | None = None
         self._stored: Mapping[str, Work] = {}
         self._rolled_back: Mapping[str, int] | None = None
+        self._rollbacks: list[Object] = []
         self.is_withheld = False
         self._holds = Holds(self.session)
 
@@ -67,14 +69,19 @@ class Steps:
             is_reachable=report.values.get("reachable", True),
             published=self._published,
             works=None if self._works is None else tuple(_noted(one, pauses, in_sync or {}) for one in self._works),
+            rollbacks=tuple(self._rollbacks),
             rolled_back=self._rolled_back,
-            pauses=tuple(one for one in pauses if one.work == WHOLE_CLUSTER or self._request.scope.admits(one.work)),
+            pauses=tuple(filter(self._is_in_scope, pauses)),
             is_withheld=self.is_withheld,
             held=self._holds.held,
             is_overtaken=self.session.is_overtaken,
             stored=self._stored,
             unpublished=None if in_sync is None else tuple(sorted(in_sync.keys() - staying(self._stored).keys())),
         )
+
+    def _is_in_scope(self, pause: Pause) -> bool:
+        scope, work = self._request.scope, self._stored.get(pause.work)
+        return pause.work == WHOLE_CLUSTER or (scope.covers(work) if work else scope.admits(pause.work))
 
     def stand_by(self) -> None:
         """Report on a cluster that is paused as a whole, without contacting its spoke."""
@@ -104,6 +111,17 @@ class Steps:
                     ObservedRelease(adopted=applied_work.observed_release.adopted),
                 )
                 self._report.changed = True
+
+    def retire(self, removal: DesiredState) -> None:
+        """Remove the works of every project, and those of none."""
+        cluster, removed = self._cluster, list[str]()
+        if cluster.pauses:
+            raise HubspokeError(f"{cluster.name} is not retired, because {cluster.pauses[0]}")
+        projects = {work.project for work in list_works(cluster, metadata_only=True).values()}
+        for project in sorted(projects.union(self.session.histories.readable)):
+            self.publish(replace(removal, project=project))
+            removed += self._published.removed if self._published else ()
+        self._published = Published({}, tuple(removed), {}, 0)
 
     def publish(self, declared: DesiredState) -> None:
         cluster, session = self._cluster, self.session
@@ -181,7 +199,8 @@ class Steps:
             works = self._works_under_lease(None)
         generations = dict(published.generations)
         for work in misplaced(session, desired_state, works, published):
-            reason = f"the values of its Secrets move {'into' if work.is_externalized else 'out of'} it"
+            where = "into it" if self._request.inlines_secrets else "to the store" if work.is_externalized else "out of it"
+            reason = f"the values of its Secrets move {where}"
             if not cluster.check:
                 stored = self.publisher.works[work.name] = session.writer().rewrite(work, {})
                 generations |= {work.name: stored.generation} if generations.get(work.name) == work.generation else {}
@@ -240,6 +259,7 @@ class Steps:
             one.run()
         finally:
             self._works, self._stored = one.works, one.stored
+        self._rollbacks = self._holds.in_force(self._stored)
 
     def _works_under_lease(self, known: dict[str, Work] | None) -> dict[str, Work]:
         cluster, session = self._cluster, self.session
@@ -295,54 +315,6 @@ class Steps:
 
 def _noted(summary: Object, pauses: Sequence[Pause], in_sync: Mapping[str, bool]) -> Object:
     name = summary["name"]
-    is_paused = any(pause.work in (WHOLE_CLUSTER, name) for pause in pauses)
+    project = summary["project"] or DEFAULT_PROJECT
+    is_paused = any(pause.work in (WHOLE_CLUSTER, name) and pause.bears_on(project) for pause in pauses)
     return {**summary, "paused": is_paused, **({"synced": in_sync[name]} if name in in_sync else {})}
-
-
-# Keep Secret values where they belong on the hub, and nowhere else.
-
-
-def misplaced(
-    session: Session, desired_state: DesiredState, works: Mapping[str, Work], published: Published
-) -> list[Work]:
-    """List the works whose Secret values must be externalized or inlined.
-
-    A whole project's desired state also covers its promoted works. `works` may be metadata alone.
-    """
-    declared = {desired.name: desired for desired in desired_state.works.present}
-    scope = desired_state.avoiding(session.paused).scope
-
-    def is_ours(work: Work) -> bool:
-        is_staying = not (work.deleting or work.fault or work.name in published.removed)
-        is_meant = work.project == desired_state.project and (
-            work.bundle in declared or desired_state.unlisted is not Unlisted.KEEP
-        )
-        return is_staying and is_meant and scope.covers(work) and bool(annotation(work.body, PUBLISHED))
-
-    def is_unknown(work: Work) -> bool:
-        may_hold_values = work.bundle not in declared or any(map(holds_values, declared[work.bundle].manifests))
-        return not (work.manifests or work.is_externalized) and may_hold_values
-
-    ours = list(filter(is_ours, works.values()))
-    if any(map(is_unknown, ours)):
-        ours = list(filter(is_ours, list_works(session.cluster).values()))
-    return list(filter(session.secret_store.is_misplaced, ours))
-
-
-def remove_unnamed_values(session: Session, staying: Iterable[Work]) -> None:
-    """Delete values Secrets that no work refers to.
-
-    This takes the Lease, because a run that publishes stores values before the work that names them.
-    """
-    cluster = session.cluster
-
-    def unnamed() -> list[str]:
-        return unnamed_values(cluster, list_works(cluster, metadata_only=True).values())
-
-    if unnamed_values(cluster, staying) and unnamed():
-        session.lease.hold()
-        for name in unnamed():
-            try:
-                cluster.hub.delete(SECRETS.path(cluster.name, name))
-            except ApiError as error:
-                session.report.warn(f"Secret values that no work needs stay on the hub: {error}")

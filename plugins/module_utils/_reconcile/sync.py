@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .._apply.live import LiveStateReader, SpokeView
+from .._apply.rules.drifted_fields import drifted_fields
+from .._kube.terminal import some_of
 from .._apply.rules.foreign_fields import foreign_fields_by_work
 from .._health.rules.objects import HEALTHY
 from .._health.rules.readiness import Readiness, apart, blame, judge, level_reached
@@ -19,7 +21,7 @@ from .._kube.resources import SECRETS, Object
 from .._manifest.argo import unhonoured_options
 from .._manifest.changes import Change, Code, Failure, Outcome, Report
 from .._manifest.hooks import unknown_hook_words
-from .._manifest.identity import identify
+from .._manifest.identity import ObjectKey, identify
 from .._memo import shared
 from .._model.bundle import bundled
 from .._model.desired import DesiredState
@@ -55,6 +57,7 @@ class Sync:
         self._recorder = ReleaseRecorder(session)
         self._published = published
         self._outcomes = Outcomes()
+        self._diagnoses: dict[Failure, Failure] = {}
         self._retries = published is not None  # failed hooks, in the first iteration
         self._last_seen: tuple[dict[str, Work], LiveState | None] = {}, None
         self._change_detector = ChangeDetector(self._cluster, self._request.timeout)
@@ -102,17 +105,18 @@ class Sync:
             self._report.changes += self._outcomes.changes
         late = f"not {request.level} after {request.timeout:g} s: "
         failures = [*readiness.failed, *(replace(cause, text=late + cause.text) for cause in readiness.waiting)]
-        self._report.failures += self._diagnosed(list(dict.fromkeys(failures)))
+        self._report.failures += (failures := self._diagnosed(failures))
         if request.sync_mode is not SyncMode.OBSERVE and (readiness.waiting or self._cluster.has_agent):
             self._recorder.conclude(*self._last_seen, failures)
 
     def _diagnosed(self, failures: list[Failure]) -> list[Failure]:
-        live_state = self._last_seen[1]
-        if not failures or live_state is None or self._cluster.check:
-            return failures
-        from .._status.diagnose import diagnosed  # most runs need none
+        """Add to each failure what keeps the pods behind it from running, asking the spoke once for each."""
+        live_state, new = self._last_seen[1], [one for one in dict.fromkeys(failures) if one not in self._diagnoses]
+        if new and live_state and not self._cluster.check:
+            from .._status.diagnose import diagnosed  # most runs need none
 
-        return diagnosed(self._cluster.spoke, live_state, failures)
+            self._diagnoses |= zip(new, diagnosed(self._cluster.spoke, live_state, new), strict=True)
+        return [self._diagnoses.get(one, one) for one in dict.fromkeys(failures)]
 
     def _works(self, awaited: Awaited) -> tuple[dict[str, Work], dict[str, Work]]:
         """Return the works as the hub has them, and as they are to be synced."""
@@ -168,8 +172,8 @@ class Sync:
                     # The rollout may have ended between the iteration's pruning and its health check.
                     readiness = self._judge(*_restarting(lambda: self._iteration(awaited)), awaited)
                 if not readiness.waiting:
-                    self._forget_helm(done.live_state, readiness)
-                    self._recorder.conclude(*self._last_seen, readiness.failed)
+                    self._forget_helm(done.spoke_view, readiness)
+                    self._recorder.conclude(*self._last_seen, self._diagnosed(readiness.failed))
                 elif not (waiting or done.removal.deleting):
                     self._change_detector.note(done.spoke_view, self.stored, readiness.waiting)
         finally:
@@ -179,9 +183,9 @@ class Sync:
             self._report.warn(f"{self._cluster.name}: {len(waiting)} manifests are left for a later sync, {cause}.")
         return readiness
 
-    def _forget_helm(self, live_state: LiveState, readiness: Readiness) -> None:
+    def _forget_helm(self, spoke_view: SpokeView, readiness: Readiness) -> None:
         failed = {failure.work for failure in readiness.failed}
-        for change in forget_helm(self._cluster, live_state.works, self._request.level, failed):
+        for change in forget_helm(self._cluster, spoke_view, self._request.level, failed):
             self._outcomes.absorb([change])
             if change.outcome is Outcome.FAILED:
                 readiness.failed.append(Failure(f"work {change.work}, {change.subject}: {change.reason}"))
@@ -233,29 +237,33 @@ class Sync:
             spoke_view.live_state,
             StatusWriter(self._session, spoke_view, self._session.scope, self._report),
         )
-        for work in live_state.works:
-            if work.manifest_statuses and not work.deleting:
-                self._report.changed |= status_writer.store_status(
-                    work, Observer(spoke_view, work).observed(work.status)
-                )
-        drifted = _drifted(
-            spoke_view, [work for work in live_state.active if judge(work, ReadinessLevel.APPLIED).is_met]
-        )
-        revisions = {work.bundle: work.earlier_revision for work in live_state.active if work.earlier_revision}
+        visible = [work for work in live_state.works if not (work.deleting or work.name in live_state.hidden)]
+        for work in visible:
+            if work.manifest_statuses:
+                observed = Observer(spoke_view, work).observed(work.status)
+                self._report.changed |= status_writer.store_status(work, observed)
+        if unseen := {live_state.all_works[name].bundle for name in live_state.hidden}:
+            self._report.warn(f"This account may not look at {some_of(sorted(unseen))}. The hub's last word is shown.")
+        active = list(filter(live_state.is_active, visible))
+        drift = drift_by_work(spoke_view, [work for work in active if judge(work, ReadinessLevel.APPLIED).is_met])
+        revisions = {work.bundle: work.earlier_revision for work in active if work.earlier_revision}
         lacking = set()
         if earlier := read_earlier_state(self._session, spoke_view, stored, revisions, SyncMode.OBSERVE):
-            drifted |= _drifted(earlier, earlier.live_state.active)
+            drift |= drift_by_work(earlier, earlier.live_state.active)
             held = (resource for resource in earlier.live_state.active_resources if resource.is_writable)
             lacking = {
                 one.work.bundle for one in held if not (earlier.live.get(one.key) or earlier.drift.jobs.has_run(one))
             }
         works = list(filter(self._session.scope.covers, live_state.all_works.values()))
         foreign = foreign_fields_by_work(live_state, self._request.field_managers)
-        self.works = [
-            {**one, "drifted": drifted.get(one["name"], []), "foreign_fields": foreign.get(one["name"], [])}
-            | {"available": one["available"] and one["name"] not in lacking}
-            for one in summaries(works)
-        ]
+        unwell = (judge(work, ReadinessLevel.HEALTHY) for work in active)
+        self._diagnoses = {}
+        self._diagnosed([cause for one in unwell for cause in one.failed + one.waiting])
+        self.works = summaries(works, self._diagnoses)
+        for summary in (one for one in self.works if one["name"] not in unseen):
+            name, own = summary["name"], drift.get(summary["name"], [])
+            summary.update(drift=own, drifted=[one["object"] for one in own], foreign_fields=foreign.get(name, []))
+            summary["available"] &= name not in lacking
         readiness = awaited.readiness(
             live_state.all_works, [work for work in works if not work.deleting], {}, live_state.unreadable
         )
@@ -272,12 +280,14 @@ class Sync:
         return Readiness(readiness.failed + readiness.waiting)
 
 
-def _drifted(spoke_view: SpokeView, works: Sequence[Work]) -> dict[str, list[str]]:
-    """List, by work, the objects that a sync would write."""
+def drift_by_work(spoke_view: SpokeView, works: Sequence[Work]) -> dict[str, list[Object]]:
+    """List, by work, the objects that a sync would write, each with the fields that it would put back."""
     drifted, names = defaultdict(list), {work.name for work in works}
     for resource in plan_iteration(spoke_view.live_state, spoke_view.drift, lambda _: HEALTHY).outdated:
         if resource.work.name in names:
-            drifted[resource.work.bundle].append(str(resource.identity))
+            obj = spoke_view.live.get(resource.key)
+            fields = drifted_fields(resource, obj, spoke_view.drift) if obj else []
+            drifted[resource.work.bundle].append({"object": str(resource.identity), "missing": not obj, "fields": fields})
     return drifted
 
 
@@ -331,10 +341,10 @@ class Outcomes:
 
 
 def forget_helm(
-    cluster: Cluster, works: Iterable[Work], level: ReadinessLevel, failed: Collection[str]
+    cluster: Cluster, spoke_view: SpokeView, level: ReadinessLevel, failed: Collection[str]
 ) -> Iterator[Change]:
     """Delete Helm's release records once the work has succeeded. Until then, `helm rollback` is a way back."""
-    for bundle, parts in bundled(work for work in works if not work.deleting).items():
+    for bundle, parts in bundled(work for work in spoke_view.live_state.works if not work.deleting).items():
         renders = [one for one in parts[0].renders if one.succeeds_helm and one.forgets_helm]
         if (
             not renders
@@ -346,6 +356,9 @@ def forget_helm(
             name, outcome, reason = f"sh.helm.release.v1.{render.release}", Outcome.DELETED, "`forget_release`"
             home = render.storage_namespace or render.namespace
             try:
+                if not spoke_view.live.rights.allows(parts[0], "delete", ObjectKey("", SECRETS.plural, home, "")):
+                    yield Change("v1", "Secret", home, name, Outcome.FAILED, "the executor may not delete it", parts[0].name)
+                    continue
                 for record in helm_records(cluster.spoke, render.namespace, render.release, home):
                     name, uid = record["metadata"]["name"], record["metadata"]["uid"]
                     cluster.spoke.delete(SECRETS.path(home, name), uid=uid, dry_run=cluster.check)

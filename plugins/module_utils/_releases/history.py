@@ -11,7 +11,7 @@ from .._hub.cluster import Cluster
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import SECRETS, Object
 from .._manifest.changes import Report
-from .._model.annotations import PROJECT
+from .._hub.api import PROJECT
 from .._model.bundle import revision_of, staying
 from .._model.release import ReadinessLevel, ReleaseChange, RevisionRef, RollbackRecord, Run
 from .._model.work import Work
@@ -84,11 +84,14 @@ class ProjectHistory:
 
         self._histories.update(self._project, continued)
 
-    def prepare_renaming(self, works: Mapping[str, Work], names: Mapping[str, str]) -> None:
+    def prepare_copying(self, works: Mapping[str, Work]) -> ReleaseHistory:
+        """Store a history that only the order of the revisions tells, because their copies would lose that order."""
         release_history = self.release_history(works)
-        self._histories.update(
-            self._project, lambda stored: stored or release_history
-        )  # copies would lose the revisions' order
+        self._histories.update(self._project, lambda stored: stored or release_history)
+        return release_history
+
+    def prepare_renaming(self, works: Mapping[str, Work], names: Mapping[str, str]) -> None:
+        release_history = self.prepare_copying(works)
         self.revisions.copy(
             {old: new for old, new in names.items() if any(old in one.works for one in release_history.releases)}
         )
@@ -103,10 +106,10 @@ class ProjectHistory:
         self._histories.erase(self._project)
 
 
-# Store each project's release history as one Secret in the cluster's hub namespace, so that a change is atomic.
+# Store each project's release history as one Secret in its store, so that a change is atomic.
 
 
-_RELEASES = "hubspoke.k8s/releases"
+RELEASES_TYPE = "hubspoke.k8s/releases"
 _KEY = "releases.json.gz"
 _ATTEMPTS = 5
 
@@ -120,30 +123,31 @@ class ReleaseHistories:
         self._versions: dict[str, str] = {}
         self._faults: dict[str, HubspokeError] = {}
 
-    @property
-    def refusal(self) -> ApiError | None:
-        return self._cluster.secrets.refusal
+    def refusal(self, project: str) -> ApiError | None:
+        return self._cluster.store_of(project).refusal
 
     @property
     def readable(self) -> dict[str, ReleaseHistory]:
-        return self._parsed(self._cluster.secrets.listed) if self._histories is None else self._histories
+        return self._parsed() if self._histories is None else self._histories
 
     def read(self) -> dict[str, ReleaseHistory]:
-        return self._parsed(self._cluster.secrets.read())
+        for store in self._cluster.stores:
+            store.read()
+        return self._parsed()
 
-    def _parsed(self, secrets: Mapping[str, Object]) -> dict[str, ReleaseHistory]:
-        histories, self._versions, self._faults = {}, {}, {}
-        for secret in secrets.values():
+    def _parsed(self) -> dict[str, ReleaseHistory]:
+        cluster, histories, self._versions, self._faults = self._cluster, {}, {}, {}
+        for store, record, secret in [(store, *item) for store in cluster.stores for item in store.listed.items()]:
             project = label(secret, PROJECT)
-            if secret["metadata"]["name"] != _name(project):
+            if record != _name(project) or cluster.project not in ("", project) or cluster.store_of(project) is not store:
                 continue
             self._versions[project] = secret["metadata"]["resourceVersion"]
             try:
                 histories[project] = _history_from(unpacked(secret, _KEY))
             except (ValueError, TypeError, LookupError, AttributeError):
                 self._faults[project] = HubspokeError(
-                    f"Secret {self._cluster.name}/{_name(project)}, which holds the releases of project {project}, is "
-                    "damaged. Delete it on the hub; the next run rebuilds it from the revisions."
+                    f"Secret {store.namespace}/{store.name_of(record)}, which holds the releases of project {project}, "
+                    "is damaged. Delete it on the hub; the next run rebuilds it from the revisions."
                 )
             except HubspokeError as error:
                 self._faults[project] = error
@@ -155,8 +159,8 @@ class ReleaseHistories:
 
     def of(self, project: str) -> ReleaseHistory | None:
         release_history = self.readable.get(project)
-        if self.refusal:
-            raise refused(self._cluster.name, self.refusal)
+        if refusal := self.refusal(project):
+            raise refused(self._cluster.name, refusal)
         if project in self._faults:
             raise self._faults[project]
         return release_history
@@ -183,19 +187,19 @@ class ReleaseHistories:
         raise HubspokeError(f"The releases of {self._cluster.name} keep changing on the hub. Run again.")
 
     def erase(self, project: str) -> None:
-        self._cluster.hub.delete(SECRETS.path(self._cluster.name, _name(project)))
+        self._cluster.hub.delete(self._cluster.store_of(project).path(_name(project)))
         self.readable.pop(project, None)
 
     def _store(self, project: str, release_history: ReleaseHistory) -> None:
-        namespace, name = self._cluster.name, _name(project)
-        secret = own_object(SECRETS, namespace, name, type=_RELEASES, data={_KEY: packed(_stored(release_history))})
-        secret["metadata"]["labels"] |= {_RELEASES: "true", PROJECT: project}
+        store, name = self._cluster.store_of(project), _name(project)
+        secret = store.secret(name, type=RELEASES_TYPE, data={_KEY: packed(_stored(release_history))})
+        secret["metadata"]["labels"] |= {RELEASES_TYPE: "true", PROJECT: project}
         if project in self._versions:
             # Not an apply, which would bring back a history that `undeploy` has just erased.
             patch = {"metadata": {"resourceVersion": self._versions[project]}, "data": secret["data"]}
-            stored = self._cluster.hub.merge_patch(SECRETS.path(namespace, name), patch, metadata_only=True)
+            stored = self._cluster.hub.merge_patch(store.path(name), patch, metadata_only=True)
         else:
-            stored = self._cluster.hub.create(SECRETS.path(namespace), secret, metadata_only=True)
+            stored = self._cluster.hub.create(store.path(), secret, metadata_only=True)
         self._versions[project] = stored["metadata"]["resourceVersion"]
 
 
@@ -210,6 +214,7 @@ def _stored(release_history: ReleaseHistory) -> Object:
         "latest": release_history.latest,
         "finished_jobs": release_history.finished_jobs,
         "rollbacks": list(map(_stored_rollback, release_history.rollbacks)),
+        "lifted": list(map(_stored_rollback, release_history.lifted)),
     }
 
 
@@ -218,7 +223,8 @@ def _history_from(stored: Object) -> ReleaseHistory:
     release_history = ReleaseHistory(releases, int(stored["latest"]), tuple(map(str, stored["finished_jobs"])))
     if "rollbacks" not in stored:
         return replace(release_history, rollbacks=unrecorded_rollbacks(release_history))
-    return replace(release_history, rollbacks=tuple(map(_rollback_from, stored["rollbacks"])))
+    rollbacks, lifted = (tuple(map(_rollback_from, stored.get(key, ()))) for key in ("rollbacks", "lifted"))
+    return replace(release_history, rollbacks=rollbacks, lifted=lifted)
 
 
 def _stored_release(release: Release) -> Object:
@@ -234,6 +240,7 @@ def _stored_release(release: Release) -> Object:
         "continued_by": release.continued_by,
         "takes_back": release.rolls_back,
         "fingerprints": release.fingerprints,
+        "cause": release.cause,
     }
 
 
@@ -250,6 +257,7 @@ def _release_from(stored: Object) -> Release:
         continued_by=stored["continued_by"],
         rolls_back=stored["takes_back"],
         fingerprints=dict(stored.get("fingerprints", {})),
+        cause=str(stored.get("cause", "")),
     )
 
 

@@ -44,23 +44,28 @@ def _readable(hub: Client, name: str) -> Object | None:
         return None
 
 
-def on_hub(hub: Client, name: str, *, check: bool = False) -> Cluster:
+def on_hub(hub: Client, name: str, project: str, *, check: bool = False) -> Cluster:
     """Return a cluster of which only the hub's side can be reached."""
 
     def out_of_reach() -> Client:
         raise HubspokeError(f"This run has no connection to {name}.")
 
-    return Cluster(name, hub, out_of_reach, check=check)
+    return Cluster(name, hub, out_of_reach, check=check, project=project)
 
 
-def read_histories(hub: Client, project: str, clusters: Collection[str]) -> dict[str, ReleaseHistory]:
-    """Read the project's releases on each of these clusters, as far as the account may."""
-    found = parallel_map(lambda name: ReleaseHistories(on_hub(hub, name)).readable.get(project), clusters)
-    return {name: release_history for name, release_history in zip(clusters, found, strict=True) if release_history}
+def read_histories(hub: Client, project: str, registered: Mapping[str, Object]) -> dict[str, ReleaseHistory]:
+    """Read the project's releases on each of these ManagedClusters, as far as the account may."""
+
+    def read(name: str) -> ReleaseHistory | None:
+        cluster = on_hub(hub, name, project)
+        cluster.registration = registered[name]
+        return ReleaseHistories(cluster).readable.get(project)
+
+    return {name: found for name, found in zip(registered, parallel_map(read, registered), strict=True) if found}
 
 
 def read_holds(hub: Client, project: str, registered: Mapping[str, Object]) -> list[Hold]:
-    marked = [name for name, registration in registered.items() if _is_marked(registration, project)]
+    marked = {name: one for name, one in registered.items() if _is_marked(one, project)}
     return [
         Hold(name, record)
         for name, release_history in read_histories(hub, project, marked).items()
@@ -70,21 +75,18 @@ def read_holds(hub: Client, project: str, registered: Mapping[str, Object]) -> l
 
 def _is_marked(registration: Object, project: str) -> bool:
     try:
-        return project in _MARKER.read(registration)
+        return _MARKER.read(registration, project) is not None
     except DamagedConditionError:
         return True
 
 
 def mark(cluster: Cluster, project: str) -> None:
     """Tell the runs for other clusters to read this one's records."""
+    _MARKER.update(cluster, project, lambda _: {})
 
-    def marked(registration: Object | None) -> dict[str, Object]:
-        try:
-            return _MARKER.read(registration) | {project: {}}
-        except DamagedConditionError:
-            return {project: {}}
 
-    _MARKER.update(cluster, marked)
+def marked_projects(registration: Object | None) -> list[str]:
+    return list(_MARKER.read_all(registration))
 
 
 def unmark(cluster: Cluster, project: str) -> None:

@@ -36,6 +36,7 @@ class Release:
     rolls_back: str = ""  # the releases that a rollback to this one undoes, until a sync has carried that out
     # of the changed works whose fingerprint differs from their digest
     fingerprints: Mapping[str, str] = field(default_factory=dict)
+    cause: str = ""  # of its failure
 
     @property
     def is_in_effect(self) -> bool:
@@ -60,6 +61,7 @@ class ReleaseHistory:
     latest: int = 0  # the highest number given out, to a release or a rollback
     finished_jobs: tuple[str, ...] = ()  # hashes of Jobs that have completed, which a rollback must not run again
     rollbacks: tuple[RollbackRecord, ...] = ()  # oldest first
+    lifted: tuple[RollbackRecord, ...] = ()  # rollbacks that no longer keep a release out
 
     @property
     def standing(self) -> list[Release]:

@@ -1,4 +1,4 @@
-"""Keep earlier revisions of works in the cluster's namespace on the hub, in Secrets since they may contain some."""
+"""Keep earlier revisions of works in their project's store, in Secrets since they may contain some."""
 
 from __future__ import annotations
 
@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from .._hub.api import HISTORY, annotation, own_object
 from .._hub.cluster import Cluster
+from .._hub.store import Store
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.parallel import parallel_map
 from .._kube.resources import SECRETS, Object
 from .._memo import cached_property
-from .._model.annotations import BOOKKEEPING, PARTS, PROJECT, RESTORES, REVISION, number_in
+from .._hub.api import PROJECT
+from .._model.annotations import BOOKKEEPING, PARTS, RESTORES, REVISION, number_in
 from .._model.bundle import origin_of, renamed_annotations, revision_of, version_of
 from .._model.desired import SIZE_LIMIT, DesiredWork
 from .._model.work import Work, written_by_us
 from .rules.history import Replacement
 from .storage import fits, packed, refused, unpacked
 
+REVISION_TYPE = "hubspoke.k8s/revision"
 _WORK = "hubspoke.k8s/work"
 _KEY = "work.json.gz"
 
@@ -41,18 +44,19 @@ class Revisions:
         self._cluster = cluster
         self._project = project
 
+    @property
+    def _place(self) -> Store:
+        return self._cluster.store_of(self._project)
+
     @cached_property
     def _stored(self) -> dict[Revision, Object]:
         """Return the metadata of each stored revision."""
-        selector = f"{HISTORY},{PROJECT}={self._project}"
         try:
-            found = self._cluster.hub.list(
-                SECRETS.path(self._cluster.name), metadata_only=True, label_selector=selector
-            )
+            found = self._place.select(HISTORY, f"{PROJECT}={self._project}", metadata_only=True)
         except ApiError as error:
             raise refused(self._cluster.name, error) from None
-        named = ((Revision(annotation(one, _WORK), number_in(one, REVISION)), one["metadata"]) for one in found)
-        return {revision: metadata for revision, metadata in named if revision.secret == metadata["name"]}
+        named = {record: Revision(annotation(one, _WORK), number_in(one, REVISION)) for record, one in found.items()}
+        return {one: found[record]["metadata"] for record, one in named.items() if one.secret == record}
 
     def numbers(self, work: str) -> list[int]:
         return sorted(one.number for one in self._stored if one.work == work)
@@ -65,7 +69,7 @@ class Revisions:
         if not fits(content):
             return False
         name = self._cluster.name
-        secret = own_object(SECRETS, name, revision.secret, type="hubspoke.k8s/revision", data={_KEY: content})
+        secret = self._place.secret(revision.secret, type=REVISION_TYPE, data={_KEY: content})
         secret["metadata"]["labels"] |= {HISTORY: "true", PROJECT: self._project}
         secret["metadata"]["annotations"] |= {_WORK: revision.work, REVISION: str(revision.number)}
         try:
@@ -97,11 +101,10 @@ class Revisions:
 
     def load(self, revision: Revision) -> DesiredWork:
         stored = self._content(revision)
-        desired = DesiredWork(revision.work, stored["labels"], stored["annotations"], stored["spec"])
-        desired.size_limit, desired.restores = stored["size_limit"], stored["origin"]
-        desired.version = stored.get("version", "")
-        if stored["digest"]:  # so that deploying the same sources again finds nothing to do
-            desired.digest = stored["digest"]
+        # Whoever may write a project's store must not get a work of another project published from it.
+        stored["labels"][PROJECT] = self._project
+        desired = _desired_from(revision.work, stored)
+        desired.restores = stored["origin"]
         return desired
 
     def replacements(self, bundles: Mapping[str, list[Work]]) -> Iterator[Replacement]:
@@ -133,12 +136,12 @@ class Revisions:
         try:
             content: Object = unpacked(secret, _KEY)
         except ValueError:
-            place = f"{self._cluster.name}/{revision.secret}"
+            place = f"{self._place.namespace}/{self._place.name_of(revision.secret)}"
             raise DamagedError(f"Secret {place} is damaged. Pick another revision.") from None
         return content
 
     def _path(self, revision: Revision) -> str:
-        return SECRETS.path(self._cluster.name, revision.secret)
+        return self._place.path(revision.secret)
 
 
 class DamagedError(HubspokeError):
@@ -146,8 +149,16 @@ class DamagedError(HubspokeError):
 
 
 def as_desired(parts: list[Work]) -> DesiredWork:
-    joined = _joined(parts)
-    return DesiredWork(parts[0].bundle, joined["labels"], joined["annotations"], joined["spec"])
+    """Return a work on the hub as it would be published again."""
+    return _desired_from(parts[0].bundle, _joined(parts))
+
+
+def _desired_from(name: str, stored: Object) -> DesiredWork:
+    desired = DesiredWork(name, stored["labels"], stored["annotations"], stored["spec"], stored["size_limit"])
+    desired.version = stored.get("version", "")
+    if stored["digest"]:  # so that deploying the same sources again finds nothing to do
+        desired.digest = stored["digest"]
+    return desired
 
 
 def _joined(parts: list[Work]) -> Object:

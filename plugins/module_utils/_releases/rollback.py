@@ -125,9 +125,9 @@ class RollbackPlanner:
 
     def _known_as(self, name: str) -> Release:
         standing = self.release_history.standing[::-1]
-        if found := next((release for release in standing if release.run.is_known_as(name)), None):
+        if found := next((release for release in standing if _is_named(release, name)), None):
             return found
-        others = read_histories(self._hub, self._project, registrations(self._hub).keys() - {self._cluster})
+        others = read_histories(self._hub, self._project, {key: one for key, one in registrations(self._hub).items() if key != self._cluster})
         is_rolled_back = any(one.run.is_known_as(name) for one in self.release_history.releases)
         if not is_rolled_back and (found := running_at(self.release_history, name, others.values())):
             return found
@@ -169,6 +169,8 @@ class RollbackPlanner:
             for release in self.release_history.standing
             if release.number in {since for since, _ in revision_refs.values()}
         ]
+        for desired in rollback_plan.desired_state.works.present:
+            desired.restores_release = revision_refs.get(desired.name, (0,))[0]
         claimed: set[Identity] = set()
         doubt = ""
         for name, revision_ref in (item for release in targets for item in release.works.items()):
@@ -224,6 +226,8 @@ class RollbackPlanner:
             if not _is_same(revision_ref, live.get(name))
         }
         restored = [self._load(name, number) for name, number in revisions.items()]
+        for desired in restored:
+            desired.restores_release = target.number
         added = [
             part.name for name in filter(self._admits, live) if name not in target.works for part in self._bundles[name]
         ]
@@ -266,6 +270,10 @@ class RollbackPlanner:
 
     def _nowhere_to_go(self) -> HubspokeError:
         return HubspokeError(f"Project {self._project} has no earlier revision on {self._cluster} to go back to.")
+
+
+def _is_named(release: Release, name: str) -> bool:
+    return release.run.is_known_as(name) or name == f"release/{release.number}"
 
 
 def _is_same(revision_ref: RevisionRef, live: RevisionRef | None) -> bool:

@@ -108,6 +108,7 @@ class StepRequest:
     continues: str = ""  # the id of the run that began this release on an earlier stage
     holds: FleetHolds | None = None
     baseline: Mapping[str, str] | None = None  # the digests of its works when the run began
+    reason: str = ""  # of a rollback
     until: str = ""  # the end of the soak
     revision_refs: Mapping[str, RevisionRef] = field(default_factory=dict)  # what it must run for the whole soak
     looks_once: bool = False  # the caller repeats the soak's check, so that no connection is held meanwhile
@@ -138,6 +139,7 @@ class Rollout:
     only: frozenset[str] | None = None
     timeout: float = 300  # for another slice to make progress
     skipped: frozenset[str] = frozenset()  # hosts that the play leaves out with `when`
+    matches_stage: bool = False  # give new clusters what their stages run, in place of a rollout
 
     @property
     def is_named(self) -> bool:

@@ -26,7 +26,7 @@ class RolloutStore(Protocol):
 
     def observe(self, clusters: list[str]) -> dict[str, Observation]: ...
 
-    def roll_back(self, clusters: list[str]) -> list[str]:
+    def roll_back(self, clusters: list[str], reason: str) -> list[str]:
         """Roll back clusters that the run does not serve, on the hub alone, and return the warnings."""
 
 

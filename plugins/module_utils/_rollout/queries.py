@@ -50,7 +50,7 @@ class AmendStatuses(Query[None]):
             news = {one.name: getattr(after, one.name) for one in fields(after)}
             news = {key: value for key, value in news.items() if value != getattr(before, key)}
             update_status(
-                on_hub(call.hub, name, check=call.check),
+                on_hub(call.hub, name, call["project"], check=call.check),
                 call["project"],
                 lambda status: replace(status, **news) if status.run_id == before.run_id else status,
             )
@@ -68,7 +68,7 @@ class Observe(Query[dict[str, Observation]]):
         return dict(zip(self.sources, parallel_map(lambda name: self._of(call, name), self.sources), strict=True))
 
     def _of(self, call: Call, name: str) -> Observation:
-        cluster, project = on_hub(call.hub, name), call["project"]
+        cluster, project = on_hub(call.hub, name, call["project"]), call["project"]
         works, scope = list_works(cluster), Scope(project=project, only=names_in(call["only"]))
         status = read_status(cluster.registration, project) or RolloutStatus()
         is_synced, paused = None, {pause.work for pause in cluster.pauses}
@@ -97,12 +97,13 @@ class RollBackOnHub(Query[list[str]]):
     """Roll back clusters that this run cannot reach, and return the warnings. Their next sync follows."""
 
     clusters: list[str]
+    reason: str
 
     def run(self, call: Call) -> list[str]:
         return [text for texts in parallel_map(lambda name: self._of(call, name), self.clusters) for text in texts]
 
     def _of(self, call: Call, name: str) -> list[str]:
-        cluster = on_hub(call.hub, name, check=call.check)
+        cluster = on_hub(call.hub, name, call["project"], check=call.check)
         request = ClusterRequest(
             run=call.prepared.run,
             history=call["history"],
@@ -110,7 +111,7 @@ class RollBackOnHub(Query[list[str]]):
             observer=StatusRecorder(cluster, call.prepared.run),
         )
         try:
-            done = roll_back_cluster(cluster, call["project"], request)
+            done = roll_back_cluster(cluster, call["project"], request, self.reason)
         except HubspokeError as error:
             return [f"{name}: {error}"]
         if isinstance(done, str):

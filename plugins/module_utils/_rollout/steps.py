@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -25,7 +25,7 @@ from .._publish.read import list_works
 from .._reconcile.cluster import reconcile_cluster
 from .._releases.history import ReleaseHistories
 from .._releases.model import ReleaseHistory, State
-from .._releases.rules.history import Live, before_rollout, differences
+from .._releases.rules.history import Live, before_rollout, differences, with_cause
 from . import rules
 from .model import ALL_WORKS, RolloutStatus, StepRequest, StepResult
 from .phase import Phase
@@ -108,10 +108,10 @@ def soak(
             failure = Failure(f"during the soak: another run has {replaced}, so this release is not proved")
             return replace(cluster_result, failures=(failure,)), StepResult(Phase.PENDING, status, is_overtaken=True)
         if lapses:
-            if request.history and cluster_result.is_reachable:
-                ReleaseHistories(cluster).update(project, _with_failed_top)
             texts = (replace(one, text=one.text.removeprefix("not healthy after 0 s: ")) for one in lapses)
             failures = tuple(replace(one, text=f"during the soak: {one.text}") for one in texts)
+            if request.history and cluster_result.is_reachable:
+                ReleaseHistories(cluster).update(project, partial(_with_failed_top, failures))
             return replace(cluster_result, failures=failures), StepResult(Phase.FAILED, status)
         if _is_paused(cluster, status, only, step.revision_refs):
             status = update_status(cluster, project, lambda one: replace(one, phase=Phase.PAUSED))
@@ -154,16 +154,15 @@ def _lapsed_watchers(cluster: Cluster, scope: Scope) -> tuple[Failure, ...]:
     )
 
 
-def _with_failed_top(release_history: ReleaseHistory | None) -> ReleaseHistory | None:
+def _with_failed_top(failures: Sequence[Failure], release_history: ReleaseHistory | None) -> ReleaseHistory | None:
     """Mark the top release as failed, so that no automatic rollback returns to it."""
-    return (
-        release_history.having(replace(release_history.top, state=State.FAILED, reached=ReadinessLevel.APPLIED))
-        if release_history and release_history.top
-        else None
-    )
+    if not (release_history and release_history.top):
+        return None
+    failed = replace(release_history.top, state=State.FAILED, reached=ReadinessLevel.APPLIED)
+    return release_history.having(with_cause(failed, failures))
 
 
-def roll_back_cluster(cluster: Cluster, project: str, request: ClusterRequest) -> ClusterResult | str:
+def roll_back_cluster(cluster: Cluster, project: str, request: ClusterRequest, reason: str) -> ClusterResult | str:
     """Restore what ran before the rollout, or return why not. If the spoke is out of reach, only the hub changes."""
     cluster.read_again()
     status = read_status(cluster.registration, project) or RolloutStatus()
@@ -182,8 +181,8 @@ def roll_back_cluster(cluster: Cluster, project: str, request: ClusterRequest) -
     if target == release_history.top and not target.rolls_back:
         update_status(cluster, project, rules.rolled_back)
         return ""
-    rollback = Rollback(project, works, base=status.rollback_target, reason="its rollout failed")
-    request = replace(request, rollback=rollback, scope=Scope(), budget=None, rolls_back_failure=False)
+    rollback = Rollback(project, works, base=status.rollback_target, reason=reason)
+    request = replace(request, rollback=rollback, scope=Scope(project=project), budget=None, rolls_back_failure=False)
     cluster_result = reconcile_cluster(cluster, request)
     if not (cluster_result.is_reachable or cluster_result.published):
         on_hub = reconcile_cluster(cluster, replace(request, sync_mode=None, verifies_spoke=False))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from .._hub.cluster import Cluster
 from .._hub.project_conditions import DamagedConditionError, ProjectCondition
 from .._kube.resources import Object
+from .._manifest.identity import text_at
 from .._model.release import Run
 from .._model.request import ReleaseObserver
 from . import rules
@@ -21,23 +22,28 @@ _CONDITION = ProjectCondition(
 
 
 def read_status(registration: Object | None, project: str) -> RolloutStatus | None:
-    stored = _CONDITION.read(registration).get(project)
+    stored = _CONDITION.read(registration, project)
     try:
         return None if stored is None else _status_from(stored)
     except (ValueError, TypeError, LookupError):
         raise _CONDITION.damaged(registration) from None
 
 
+def read_stops(registration: Object | None) -> dict[str, str]:
+    """Return why each project's rollout has stopped, where this cluster carries that."""
+    return {name: stop for name, one in _CONDITION.read_all(registration).items() if (stop := text_at(one, "stop"))}
+
+
 def update_status(cluster: Cluster, project: str, change: Callable[[RolloutStatus], RolloutStatus]) -> RolloutStatus:
     """Store a change, and return the new status. A cluster that is not registered has nowhere to keep it."""
     made: list[RolloutStatus] = []
 
-    def changed(registration: Object | None) -> dict[str, Object] | None:
+    def changed(registration: Object | None) -> Object | None:
         before = read_status(registration, project)
         made.append(change(before or RolloutStatus()))
-        return None if made[-1] == before else _CONDITION.read(registration) | {project: _stored(made[-1])}
+        return _CONDITION.read(registration, project) if made[-1] == before else _stored(made[-1])
 
-    _CONDITION.update(cluster, changed)
+    _CONDITION.update(cluster, project, changed)
     return made[-1]
 
 

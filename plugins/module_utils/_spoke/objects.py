@@ -16,6 +16,7 @@ from .._kube.resources import CRDS, Object, Resource
 from .._manifest.conditions import STATIC_KINDS
 from .._manifest.identity import ObjectKey
 from .._model.resource import ManagedResource
+from .executor import ExecutorRights
 
 _API_SERVICES = Resource("apiregistration.k8s.io", "v1", "apiservices", "APIService", namespaced=False)
 
@@ -30,6 +31,8 @@ class LiveObjects:
     def __init__(self, spoke: Client, discovery: Discovery) -> None:
         self.spoke = spoke
         self.discovery = discovery
+        self.rights = ExecutorRights(spoke)
+        self.forbidden: set[ObjectKey] = set()  # which this account may not read
         self.present: dict[ObjectKey, Object] = {}
         self.warnings: list[str] = []  # about what was written, or would be
         self._whole: set[ObjectKey] = set()
@@ -115,6 +118,7 @@ class LiveObjects:
                 found = self.spoke.get(resource.path(namespace, key.name), metadata_only=not whole)
             except ApiError as error:
                 self._unknown[key] = str(error)
+                self.forbidden.update([key] * (error.code == 403))
             else:
                 self.note(key, resource, found, whole=whole)
 

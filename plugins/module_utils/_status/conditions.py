@@ -56,7 +56,7 @@ def applied_status(work: Work, resources: Sequence[ManagedResource], skips: Skip
         readiness = True, "AppliedManifestWorkComplete", "Apply manifest work complete"
     fresh = [condition("Applied", *readiness, work.generation)]
     if earlier_revision:
-        message = f"Revision {earlier_revision} runs, because preflight refused this one"
+        message = "The earlier release runs, because preflight refused this one"
         fresh.append(condition(EARLIER_REVISION, True, f"Revision{earlier_revision}", message, work.generation))
     standing = [
         one for one in work.status.get("conditions") or () if earlier_revision or one["type"] != EARLIER_REVISION
@@ -113,6 +113,10 @@ class Observer:
         resource, generation = self._resources.get(key), self._work.generation
         if resource and resource.hook:
             return _of_hook(status, generation)
+        if not self._live.rights.surely_allows(self._work, "get", key):  # the status would show it to the work's writer
+            cause = "the executor may not read it"
+            fresh = [_unreadable(cause), condition("Healthy", False, *progressing(cause), generation)]
+            return {**status, "conditions": merged(without_stale(status["conditions"], generation), fresh), "statusFeedback": {}}
         feedback_rules = self._work.setting(key, "feedbackRules")
         rules = self._work.setting(key, "conditionRules")
         available, obj = self._available(key, resource), self._live.get(key)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .._health.rules.readiness import current_condition, incomplete, judge, level_reached
 from .._hub.api import annotation
 from .._kube.resources import Object
-from .._manifest.changes import folded
+from .._manifest.changes import Failure, folded
 from .._model.annotations import REVISION
-from .._model.bundle import bundled, revision_of, version_of
+from .._model.bundle import bundled, release_of, revision_of, version_of
 from .._model.release import ReadinessLevel
 from .._model.work import Work
 
 
-def summary(parts: list[Work]) -> Object:
+def summary(parts: list[Work], diagnoses: Mapping[Failure, Failure] | None = None) -> Object:
+    """Summarize the parts of one work. `diagnoses` has a fuller account of some of its problems."""
     staying = [part for part in parts if not part.deleting]
     first, gaps = (staying or parts)[0], incomplete(parts)
     judgements = [judge(part, ReadinessLevel.HEALTHY) for part in staying]
@@ -30,6 +31,8 @@ def summary(parts: list[Work]) -> Object:
     )
     revision = revision_of(parts) if annotation(first.body, REVISION) else 0
     problems = [*gaps, *(each for one in judgements for each in one.failed + one.waiting)]
+    if diagnoses:  # those with a known cause come first
+        problems = [diagnoses.get(one, one) for one in sorted(problems, key=lambda one: diagnoses.get(one, one) == one)]
     return {
         "name": first.bundle,
         "cluster": first.body["metadata"]["namespace"],
@@ -42,6 +45,7 @@ def summary(parts: list[Work]) -> Object:
         **({"available": True} if any(part.earlier_revision for part in staying) else {}),
         "health": "healthy" if reached is ReadinessLevel.HEALTHY else unwell,
         "revision": revision,
+        "release": release_of(parts),
         "version": version_of(parts),
         "running": revision if reached else max(part.earlier_revision for part in parts),
         "complete": all(part.complete for part in parts),
@@ -50,5 +54,5 @@ def summary(parts: list[Work]) -> Object:
     }
 
 
-def summaries(works: Iterable[Work]) -> list[Object]:
-    return [summary(parts) for parts in bundled(works).values()]
+def summaries(works: Iterable[Work], diagnoses: Mapping[Failure, Failure] | None = None) -> list[Object]:
+    return [summary(parts, diagnoses) for parts in bundled(works).values()]

@@ -10,7 +10,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
-from ...module_utils._options import Spec
+from ...module_utils._options import Spec, names_in
 from .._input.serial import batch_sizes
 from .._input.validation import validated
 from .._inventory.connections import resolved
@@ -42,9 +42,10 @@ class Operation:
 
 OPERATIONS = {
     "deploy": Operation(
-        "work_deploy", (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows"), reads_works=True
+        "work_deploy", (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace"), reads_works=True
     ),
     "undeploy": Operation("work_deploy", (*_RELEASE, "orphan"), {"wait": "auto", "state": "absent"}),
+    "retire": Operation("work_deploy", (*_APPLY, "release_info", "orphan"), {"wait": "auto", "state": "absent", "all_projects": True}),
     "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
     "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
     "status": Operation(
@@ -65,6 +66,8 @@ def options_of(task: Task, name: str) -> Object:
     operation = OPERATIONS[name]
     found = {option: task.value(_VARIABLES.get(option, f"hubspoke_{option}")) for option in operation.options}
     given = {option: one for option, one in found.items() if one or (one is not None and option not in _UNSET_IF_BLANK)}
+    if name == "retire" and not task.check_mode:
+        _require_named(task)
     if "plan" in given:
         given["plan"] = bool(given["plan"])
     if name in ("deploy", "reconcile", "rollback"):
@@ -74,3 +77,13 @@ def options_of(task: Task, name: str) -> Object:
         given["staged"] |= bool(task.value("hubspoke_stages")) or is_automatic
     given = task.default_connections(operation.module, {"hub", "spoke"} - given.keys()) | given
     return {**operation.defaults, **resolved(task.loader, given), "cluster": task.host}
+
+
+def _require_named(task: Task) -> None:
+    """Refuse to retire a cluster that was not named, so that a forgotten `--limit` cannot empty the fleet."""
+    given = task.value("hubspoke_retire") or []
+    if task.host not in (names_in(map(str, given if isinstance(given, list) else [given])) or ()):
+        raise InputError(
+            f"This would remove the works of every project from {task.host}. See the plan with --check, and then "
+            f"confirm with -e hubspoke_retire={task.host}."
+        )

@@ -15,6 +15,7 @@ from .task import Task
 _SPEC: Spec = {
     "hubspoke_hold": {"type": "str", "default": ""},
     "hubspoke_skip_stages": {"type": "bool", "default": False},
+    "hubspoke_match_stage": {"type": "bool", "default": False},
     "hubspoke_rollback": {"type": "bool", "default": False},
     "hubspoke_rollback_scope": {"type": "str", "choices": ["cluster", "stage", "fleet"], "default": "cluster"},
     "hubspoke_project": {"type": "str", "default": "default"},
@@ -30,6 +31,7 @@ class Settings:
     serial: list[int | str] = field(default_factory=list)
     hold: str = ""
     skip_stages: bool = False
+    match_stage: bool = False
     rollback_scope: str = "cluster"  # without hubspoke_rollback, no other cluster is rolled back
     project: str = "default"
     only: frozenset[str] | None = None
@@ -46,6 +48,7 @@ def read_settings(task: Task) -> Settings:
         serial=checked_sizes(task.value("hubspoke_serial"), "hubspoke_serial"),
         hold=given["hubspoke_hold"].strip(),
         skip_stages=given["hubspoke_skip_stages"],
+        match_stage=given["hubspoke_match_stage"],
         rollback_scope=given["hubspoke_rollback_scope"] if given["hubspoke_rollback"] else "cluster",
         project=given["hubspoke_project"],
         only=names_in(given["hubspoke_only"]),
@@ -66,12 +69,12 @@ def agreed_settings(by_host: Mapping[str, Settings], served: Collection[str]) ->
         raise InputError("Set hubspoke_stages or hubspoke_serial, not both. Each stage has a `serial` of its own.")
     own = {host: by_host[host] for host in served}
     if not stages:
-        if any(one.hold or one.rollback_scope != "cluster" for one in own.values()):
-            name = "hubspoke_hold" if any(one.hold for one in own.values()) else "hubspoke_rollback_scope"
-            raise InputError(f"{name} needs hubspoke_stages. One stage will do: [{{name: all}}].")
+        for name in ("hold", "rollback_scope", "match_stage"):
+            if any(getattr(one, name) != getattr(Settings, name) for one in own.values()):
+                raise InputError(f"hubspoke_{name} needs hubspoke_stages. One stage will do: [{{name: all}}].")
         return Settings(serial=serial)
     whole = {name: _agreed(name, by_host) for name in ("hold", "skip_stages", "rollback_scope")}
-    return Settings(stages, **whole, **{name: _agreed(name, own) for name in ("project", "only")})
+    return Settings(stages, **whole, **{name: _agreed(name, own) for name in ("project", "only", "match_stage")})
 
 
 def _agreed(name: str, by_host: Mapping[str, Settings]) -> Any:

@@ -39,12 +39,14 @@ def plan_rollout(
     if settings.hold and settings.hold not in (stage.name for stage in stages):
         names = ", ".join(stage.name for stage in stages)
         raise InputError(f"hubspoke_hold is {settings.hold[:63]!r}. Name one of: {names}.")
+    if settings.match_stage and settings.only:
+        raise InputError("hubspoke_match_stage gives a cluster all the works of its stage. Leave hubspoke_only unset.")
     # A skipped host need not verify the release, but some host of each stage must.
     stages = [
         replace(one, members=[host for host in one.members if host not in skipped] or one.members) for one in stages
     ]
     request.rollout = Rollout(
-        stages, request.hosts, settings.hold, settings.skip_stages, settings.rollback_scope, skipped=frozenset(skipped)
+        stages, request.hosts, settings.hold, settings.skip_stages, settings.rollback_scope, skipped=frozenset(skipped), matches_stage=settings.match_stage
     )
 
 

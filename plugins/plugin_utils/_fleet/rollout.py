@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...module_utils._commands.fleet_queries import ReadDigests
+from ...module_utils._commands.match_stage import MatchStage
 from ...module_utils._commands.rollout import HasNewRelease, TakeStep
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.parallel import rest
@@ -42,8 +43,8 @@ class _Hub(RolloutStore):
     def observe(self, clusters: list[str]) -> dict[str, Observation]:
         return self._ask(Observe({name: self._others.sources(name) for name in clusters}))
 
-    def roll_back(self, clusters: list[str]) -> list[str]:
-        return self._ask(RollBackOnHub(clusters)) if clusters else []
+    def roll_back(self, clusters: list[str], reason: str) -> list[str]:
+        return self._ask(RollBackOnHub(clusters, reason)) if clusters else []
 
 
 class _Fleet(Fleet):
@@ -135,8 +136,28 @@ def roll_out(rollout: Rollout, clusters: Clusters) -> None:
         results.add((results.failed or rollout.hosts)[0], {"changed": False, "warnings": outcome.warnings})
     for host, phase in outcome.phases.items():
         fleet.place(host, phase, results.notes.get(host, {}).get("rollout", {}).get("since", ""), outcome.stop)
+        if outcome.stop and rollout.is_named and host in clusters.jobs:
+            results.notes[host]["stopped_rollouts"] = {clusters.jobs[host].params["project"]: outcome.stop}
         if outcome.has_failed and (phase is Phase.ROLLED_BACK or not results.by_host[host]):
             results.notes.setdefault(host, {})["stopped"] = True
+
+
+def match_stages(rollout: Rollout, clusters: Clusters) -> None:
+    """Give each host what the clusters of its stage that are outside this run have proved."""
+    others, queries = OtherHosts(clusters, list(clusters.jobs)), {}
+    for position, stage in enumerate(rollout.stages):
+        if hosts := [host for host in rollout.served(stage) if host in clusters.jobs]:
+            peers = {name: others.sources(name) for name in stage.members if name not in rollout.hosts}
+            queries |= dict.fromkeys(hosts, MatchStage(StepRequest(stage=stage.name, position=position), peers))
+    fleet = _Fleet(rollout, clusters, others)
+    for host, given in clusters.map({host: partial(_match_stage, query) for host, query in queries.items()}):
+        reply = given or Reply(failure_result(DIED))
+        clusters.results.add(host, reply.result)
+        fleet.place(host, reply.answers[0].phase if reply.answers else Phase.FAILED)
+
+
+def _match_stage(query: MatchStage, job: WorksJob) -> Reply[StepResult]:
+    return job.call(query, job.complete)
 
 
 def annotate_plan(rollout: Rollout, clusters: Clusters) -> None:

@@ -68,12 +68,14 @@ class FleetRun:
             return
         self._results.shown("hub", set_up)
         if rollout:
-            from .rollout import annotate_plan, roll_out  # most runs have none
+            from .rollout import annotate_plan, match_stages, roll_out  # most runs have none
 
             for job in clusters.jobs.values():
                 job.params |= {"staged": True, **({"wait": "healthy"} if rollout.is_named else {})}
             rollout = replace(rollout, run=first.prepared.run, only=first.only, timeout=first.params["wait_timeout"])
-        if rollout and not first.job.check_mode:
+        if rollout and rollout.matches_stage:
+            match_stages(rollout, clusters)
+        elif rollout and not first.job.check_mode:
             roll_out(rollout, clusters)
         else:
             clusters.run_all(self._across_the_fleet(clusters, first))

@@ -7,7 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...module_utils._hub.pauses import Pause
+from ...module_utils._kube.resources import Object
+from ...module_utils._kube.terminal import some_of
 from .fleet import Cluster
+
+_MOST_FIELDS = 8
 
 
 @dataclass
@@ -47,6 +51,36 @@ def shared_pauses(fleet: list[Cluster]) -> list[Shared]:
 
 def shared_deferrals(fleet: list[Cluster]) -> list[Shared]:
     return shared((one.name, Shared(f"the release is deferred until {one.deferred}")) for one in fleet if one.deferred)
+
+
+def shared_rollbacks(fleet: list[Cluster]) -> list[Shared]:
+    """Group the rollbacks of earlier runs. This run's own failure has told of its rollback."""
+    found = ((one, each) for one in fleet for each in one.rollbacks if one.rolled_back.keys().isdisjoint(each["works"]))
+    return shared((cluster.name, Shared(_rollback_text(one))) for cluster, one in found)
+
+
+def _rollback_text(rollback: Object) -> str:
+    how = (
+        f" ({rollback['version']})" * bool(rollback["version"]),
+        f" of project {rollback['project']} was rolled back",
+        f" by {rollback['by']}" * bool(rollback["by"]),
+        f" at {rollback['at'][:19]}Z" * bool(rollback["at"]),
+        *(f": {text}" for text in (rollback["reason"], "; ".join(rollback["cause"].splitlines())) if text),
+    )
+    return f"release {rollback['release']}{''.join(how)}"
+
+
+def drift_text(work: Object, drift: Object) -> str:
+    what = "it was deleted" if drift["missing"] else some_of(drift["fields"], _MOST_FIELDS) or "it was touched"
+    return f"work {work['name']}, {drift['object']} has drifted: {what}"
+
+
+def shared_notes(fleet: list[Cluster]) -> list[Shared]:
+    """Return what a reader of the table should know beside the failures: rollbacks, pauses, windows and drift."""
+    drifted = ((one.name, work, drift) for one in fleet for work in one.works for drift in work.get("drift", ()))
+    drift = shared((cluster, Shared(drift_text(work, one), work["name"])) for cluster, work, one in drifted)
+    groups = (shared_rollbacks(fleet), [*shared_pauses(fleet), *shared_deferrals(fleet)], drift)
+    return [one for group in groups for one in bounded(group, of_a_work=10)]
 
 
 def bounded(causes: list[Shared], of_a_work: int = 4, of_clusters: int = 10) -> Iterator[Shared]:

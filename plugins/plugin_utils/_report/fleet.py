@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ...module_utils._hub.api import DEFAULT_PROJECT
 from ...module_utils._hub.pauses import WHOLE_CLUSTER
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import UNLISTED
@@ -39,6 +40,10 @@ class Cluster:
     unpublished: list[str]
     deferred: str
     rollout: Object
+    rollbacks: list[Object]
+    held: list[str]
+    stopped_rollouts: dict[str, str]
+    compared_project: str
 
     def as_data(self) -> Object:
         return {**vars(self), "causes": [{"work": one.work, "text": one.text} for one in self.causes]}
@@ -49,7 +54,7 @@ class Cluster:
 
     @property
     def is_paused(self) -> bool:
-        return any(pause["work"] == WHOLE_CLUSTER for pause in self.pauses)
+        return any(pause["work"] == WHOLE_CLUSTER and not pause.get("own_works_only") for pause in self.pauses)
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def _cluster(name: str, outcome: Object, is_status: bool) -> Cluster:
     checked, works = outcome.get("checked") or "none", outcome.get("works") or []
     failures = [Cause(one.work, one.text, is_failure=True) for one in causes_of(outcome)]
     told = [one["text"] for one in failures_of(outcome)] + [one.text for one in failures]
-    minds_health = is_status or checked == "healthy"
+    minds_health, rollbacks = is_status or checked == "healthy", outcome.get("rollbacks") or []
     return Cluster(
         name=name,
         state="unreachable" if outcome.get("reachable") is False else state,
@@ -90,6 +95,10 @@ def _cluster(name: str, outcome: Object, is_status: bool) -> Cluster:
         unpublished=outcome.get("unpublished") or [],
         deferred=outcome.get("deferred") or "",
         rollout=outcome.get("rollout") or {},
+        rollbacks=rollbacks,
+        held=sorted({*(outcome.get("held") or ()), *(name for one in rollbacks for name in one["held"])}),
+        stopped_rollouts=outcome.get("stopped_rollouts") or {},
+        compared_project=outcome.get("compared_project") or DEFAULT_PROJECT,
     )
 
 
@@ -103,10 +112,22 @@ def _other_causes(work: Object, told: list[str], minds_health: bool) -> list[Cau
     return [Cause(work["name"], text, is_failure=False) for text in untold]
 
 
+def project_of(work: Object) -> str:
+    return work.get("project") or DEFAULT_PROJECT
+
+
 def running_note(work: Object) -> str:
-    """Say which revision the spoke runs, or return "" if that is the one published."""
+    """Say that the spoke runs an earlier release, or return "" if it runs the one published."""
     running = work.get("running")
-    return f"revision {running} runs" if running and running != work.get("revision") else ""
+    return "the earlier release runs" if running and running != work.get("revision") else ""
+
+
+def rollback_note(cluster: Cluster, work: Object) -> str:
+    """Say that this run has rolled a work back, or that an earlier one has."""
+    if work["name"] in cluster.rolled_back:
+        return f"rolled back to release {work['release']}" if work.get("release") else "rolled back"
+    undone = [one["release"] for one in cluster.rollbacks if work["name"] in one["works"]]
+    return f"release {undone[-1]} was rolled back" if undone else ""
 
 
 def waited_for(fleet: list[Cluster]) -> str:

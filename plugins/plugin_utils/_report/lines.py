@@ -39,7 +39,7 @@ def result_lines(place: str, result: Object) -> list[str]:
     if result.get("deferred"):
         lines.append(f"{place}: the release is deferred until {result['deferred']}")
     if "releases" in result:
-        lines += [f"{place}: {line}" for line in _release_lines(result["releases"])]
+        lines += [f"{place}: {line}" for line in _history_lines(result)]
     if "rendered" in result:
         files = sum(result["rendered"].values())
         lines.append(f"{place}: {files} files, {len(result['written'])} written, {len(result['deleted'])} deleted")
@@ -53,23 +53,33 @@ def result_lines(place: str, result: Object) -> list[str]:
     return lines
 
 
-def _release_lines(releases: list[Object]) -> list[str]:
-    rows = [
-        (
-            f"{one['number']}{'*' * one['current']}",
-            *(text or "-" for text in (one["started"], one["by"], one["version"], one["commit"][:12])),
-            f"{one['state']}, {one['reached']}" if one["state"] == "succeeded" else one["state"],
-            ",".join(one["works"]) or "-",
-            " ".join(
-                filter(
-                    None, ("(stages skipped)" * one["skipped_stages"], one["message"].partition("\n")[0], one["url"])
-                )
-            ),
-        )
-        for one in releases
-    ]
-    headings = ("RELEASE", "WHEN", "BY", "VERSION", "COMMIT", "ENDED", "WORKS", "MESSAGE")
-    return aligned([headings, *rows]) if rows else ["no releases"]
+def _history_lines(result: Object) -> list[str]:
+    """Return a row for each event of the timeline. Under a release that failed come its causes."""
+    releases, events = {one["number"]: one for one in result["releases"]}, result["timeline"]
+    rows = [_release_row(releases[one["release"]]) if one["event"] == "release" else _event_row(one) for one in events]
+    headings, *table = aligned([("RELEASE", "WHEN", "BY", "VERSION", "COMMIT", "ENDED", "WORKS", "MESSAGE"), *rows])
+    lines = [headings]
+    for line, event in zip(table, events, strict=True):
+        causes = event["reason"].splitlines() if event["event"] == "release" else ()
+        lines += [line, *(f"  cause: {cause}" for cause in causes)]
+    return lines if rows else ["no releases"]
+
+
+def _release_row(one: Object) -> tuple[str, ...]:
+    notes = ("(stages skipped)" * one["skipped_stages"], one["message"].partition("\n")[0], one["url"])
+    return (
+        f"{one['number']}{'*' * one['current']}",
+        *(text or "-" for text in (one["started"], one["by"], one["version"], one["commit"][:12])),
+        f"{one['state']}, {one['reached']}" if one["state"] == "succeeded" else one["state"],
+        ",".join(one["works"]) or "-",
+        " ".join(filter(None, notes)),
+    )
+
+
+def _event_row(one: Object) -> tuple[str, ...]:
+    what = {"rollback": f"rolled back release {one['release']}", "pause": "paused", "resume": "resumed"}[one["event"]]
+    message = ": ".join(filter(None, (what, one["reason"].partition("\n")[0])))
+    return "-", one["at"], one["by"] or "-", "-", "-", "-", ",".join(one["works"]), message
 
 
 def _change(change: Object, told: set[str]) -> str:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 
 from ...module_utils._kube.terminal import printable, some_of
-from .causes import Shared, bounded, shared_causes, shared_deferrals, shared_pauses
+from .causes import Shared, bounded, shared_causes, shared_notes
 from .fleet import Cluster, Unlisted, waited_for
-from .rows import HEADINGS, Row, rows_of
+from .rows import HEADINGS, columns_of, rows_of
 from .stages import stops
 
 _LONGEST_TEXT = 500
@@ -35,19 +35,22 @@ def bullet(one: Shared) -> str:
     return f"- {inline(some_of(one.clusters))}: {inline(one.text)}" if one.clusters else f"- {inline(one.text)}"
 
 
-def _cells(row: Row | str) -> list[str]:
+def _cells(row: Sequence[str], width: int) -> list[str]:
     cells = [inline(cell).replace("|", r"\|") for cell in ([row] if isinstance(row, str) else row)]
-    return [f"**{cells[0]}**", *[""] * (len(HEADINGS) - 1)] if isinstance(row, str) else cells
+    return [f"**{cells[0]}**", *[""] * (width - 1)] if isinstance(row, str) else cells
 
 
 def markdown_report(generated: str, fleet: list[Cluster], unlisted: Sequence[Unlisted]) -> str:
-    rows = [HEADINGS, *map(_cells, rows_of(fleet, unlisted))]
+    columns = columns_of(fleet)
+    width = len(columns(HEADINGS))
+    body = (_cells(row if isinstance(row, str) else columns(row), width) for row in rows_of(fleet, unlisted))
+    rows = [columns(HEADINGS), *body]
     headings, *lines = (f"| {' | '.join(row)} |" for row in rows)
     sections = (
         ["## Fleet status"],
         list(map(bullet, bounded(shared_causes(fleet)))),
-        [headings, "|---" * len(HEADINGS) + "|", *lines],
-        list(map(bullet, bounded([*shared_pauses(fleet), *shared_deferrals(fleet)]))),
+        [headings, "|---" * width + "|", *lines],
+        list(map(bullet, shared_notes(fleet))),
         list(map(inline, stops(fleet))),
         [f"Waited for: {waited_for(fleet)}. Written {generated}."],
     )

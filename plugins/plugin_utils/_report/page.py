@@ -12,8 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.terminal import printable
 from ...module_utils._manifest.identity import describe
-from .causes import shared_causes, shared_deferrals, shared_pauses
-from .fleet import Cluster, Unlisted, running_note, waited_for
+from .causes import drift_text, shared_causes, shared_deferrals, shared_pauses, shared_rollbacks
+from .fleet import Cluster, Unlisted, rollback_note, running_note, waited_for
 from .plan import headline
 from .rows import CLUSTERS_IN_SIGHT
 from .stages import by_stage, phase_note, stops
@@ -43,7 +43,7 @@ def status_page(generated: str, fleet: list[Cluster], unlisted: Sequence[Unliste
         "status",
         generated=generated,
         waited_for=waited_for(fleet),
-        causes=shared_causes(fleet),
+        causes=[*shared_causes(fleet), *shared_rollbacks(fleet)],
         pauses=shared_pauses(fleet),
         deferrals=shared_deferrals(fleet),
         stops=stops(fleet),
@@ -66,10 +66,10 @@ def _rendered(name: str, **values: object) -> str:
 
 
 def _folded(rows: list[Object]) -> list[Object]:
-    """Merge the rows that are equal but for their revisions, which each cluster numbers on its own."""
+    """Merge the rows that are equal but for their releases, which each cluster numbers on its own."""
     groups: dict[object, Object] = {}
     for row in rows:
-        cells = {name: cell | {"revision": 0} for name, cell in sorted(row["cells"].items())}
+        cells = {name: cell | {"release": 0} for name, cell in sorted(row["cells"].items())}
         key = repr((row["grade"], cells, row["notes"]))
         groups[key] = {**row, "cells": cells, "names": groups[key]["names"] + row["names"]} if key in groups else row
     return list(groups.values())
@@ -92,9 +92,9 @@ def _row(cluster: Cluster) -> Object:
     grades = [cell["grade"] for cell in cells.values()] or ["paused" if cluster.is_paused else "ok"]
     grades += {"soaking": ["pending"], "taken-back": ["outdated"]}.get(phase_note(cluster), [])
     worst = min(grades, key=_RANK.index)
-    notes = [f"work {name}: rolled back to revision {number}" for name, number in cluster.rolled_back.items()]
-    notes += [f"work {work['name']}: {note}" for work in cluster.works if (note := running_note(work))]
-    notes += [f"work {work['name']}, {one}: drifted" for work in cluster.works for one in work.get("drifted", ())]
+    told = ((work, note) for work in cluster.works for note in (rollback_note(cluster, work), running_note(work)))
+    notes = [f"work {work['name']}: {note}" for work, note in told if note]
+    notes += [drift_text(work, one) for work in cluster.works for one in work.get("drift", ())]
     notes += filter(None, [phase_note(cluster)])
     grade = worst if cluster.state == "ok" else cluster.state
     return {"names": [cluster.name], "grade": grade, "cells": cells, "notes": notes}
@@ -107,7 +107,7 @@ def _unlisted_row(cluster: Unlisted) -> Object:
 
 
 def _unseen(grade: str, word: str) -> Object:
-    return {"grade": grade, "word": word, "revision": 0, "version": ""}
+    return {"grade": grade, "word": word, "release": 0, "version": ""}
 
 
 def _cell(work: Object, cluster: Cluster) -> Object:
@@ -119,10 +119,11 @@ def _cell(work: Object, cluster: Cluster) -> Object:
         (not work["available"], "pending", "unavailable"),
         (work.get("health") == "progressing", "pending", "progressing"),
         (work.get("drifted"), "drifted", "drifted"),
+        (rollback_note(cluster, work), "outdated", "rolled back"),
         (work.get("synced") is False, "outdated", "not synced"),
         (work.get("paused"), "paused", "paused"),
         (work.get("healthy"), "ok", ""),  # the sign alone keeps the grid narrow
     )
     grade, word = next(((grade, word) for holds, grade, word in findings if holds), ("ok", "available"))
     word += ", paused" * (grade != "paused" and bool(work.get("paused")))
-    return {"grade": grade, "word": word, "revision": work.get("revision"), "version": work.get("version")}
+    return {"grade": grade, "word": word, "release": work.get("release"), "version": work.get("version")}

@@ -33,7 +33,10 @@ def by_stage(fleet: Sequence[Cluster]) -> list[Group]:
 
 
 def stops(fleet: Sequence[Cluster]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (cluster.rollout.get("stop") for cluster in fleet))))
+    own = list(dict.fromkeys(filter(None, (cluster.rollout.get("stop") for cluster in fleet))))
+    found = (item for cluster in fleet for item in cluster.stopped_rollouts.items())
+    others = (f"Project {project}: {text}" for project, text in found if not any(one.startswith(text) for one in own))
+    return [*own, *dict.fromkeys(others)]
 
 
 def phase_note(cluster: Cluster) -> str:

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._kube.terminal import some_of
-from .causes import Shared, bounded, shared, shared_causes, shared_deferrals, shared_pauses
+from .causes import Shared, bounded, shared, shared_causes, shared_notes
 from .fleet import Cluster, Unlisted, waited_for
 from .lines import aligned
-from .rows import CLUSTERS_IN_SIGHT, HEADINGS, rows_of
+from .rows import CLUSTERS_IN_SIGHT, HEADINGS, columns_of, rows_of
 from .stages import by_stage, stops
 
 _FOREIGN_LINES = 10
-_LONGEST_CAUSE = 500
+_LONGEST_CAUSE = 1000
 
 
 def table_lines(fleet: list[Cluster], unlisted: Sequence[Unlisted] = ()) -> list[str]:
     rows = [HEADINGS, *rows_of(fleet, unlisted)]
-    cells = iter(aligned([row for row in rows if not isinstance(row, str)]))
+    columns = columns_of(fleet)
+    cells = iter(aligned([columns(row) for row in rows if not isinstance(row, str)]))
     table = [f"-- {row}" if isinstance(row, str) else next(cells) for row in rows]
-    notes = [*map(_line, bounded([*shared_pauses(fleet), *shared_deferrals(fleet)])), *_foreign_lines(fleet)]
+    notes = [*map(_line, shared_notes(fleet)), *_foreign_lines(fleet)]
     return [*_cause_lines(fleet), *table, *notes, *stops(fleet), f"Waited for: {waited_for(fleet)}."]
 
 

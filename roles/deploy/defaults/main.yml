@@ -2,6 +2,7 @@
 hubspoke_hub: {}
 hubspoke_spoke: {}
 hubspoke_project: default
+hubspoke_store_namespace: ""
 hubspoke_prune_works: false
 hubspoke_history: 5
 hubspoke_rerender: false
@@ -23,4 +24,5 @@ hubspoke_release_info: {}
 hubspoke_secrets: auto
 hubspoke_parallel: 50
 hubspoke_skip_stages: false
+hubspoke_match_stage: false
 hubspoke_rollback_scope: cluster

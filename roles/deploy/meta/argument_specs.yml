@@ -29,6 +29,11 @@ argument_specs:
         description: Keeps two projects on one hub from removing or overwriting each other's works.
         type: str
         default: default
+      hubspoke_store_namespace:
+        description: The hub's namespace for the project's Secret values and history. If empty, they stay where they are.
+        type: str
+        version_added: 0.3.0
+        default: ""
       hubspoke_rerender:
         description: Render charts again, although they and their values are unchanged.
         type: bool
@@ -72,6 +77,11 @@ argument_specs:
       hubspoke_skip_stages:
         description: Let a cluster have a release that earlier stages have not proved, and soak nothing.
         type: bool
+        default: false
+      hubspoke_match_stage:
+        description: Give new clusters what the others of their stage run, and not what the sources hold.
+        type: bool
+        version_added: 0.3.0
         default: false
       hubspoke_rollback_scope:
         description: With O(hubspoke_rollback) and stages, which clusters go back when the rollout fails.

@@ -2,6 +2,7 @@
 hubspoke_hub: {}
 hubspoke_spoke: {}
 hubspoke_project: default
+hubspoke_store_namespace: ""
 hubspoke_prune_works: false
 hubspoke_history: 5
 hubspoke_rerender: false

@@ -32,6 +32,11 @@ argument_specs:
         description: Keeps two projects on one hub from removing or overwriting each other's works.
         type: str
         default: default
+      hubspoke_store_namespace:
+        description: The hub's namespace for the project's Secret values and history. If empty, they stay where they are.
+        type: str
+        version_added: 0.3.0
+        default: ""
       hubspoke_rerender:
         description: Render charts again, although they and their values are unchanged.
         type: bool

@@ -5,6 +5,7 @@
     spoke: "{{ hubspoke_spoke or omit }}"
     verify_spoke: true
     project: "{{ hubspoke_project }}"
+    store_namespace: "{{ hubspoke_store_namespace }}"
     history: "{{ hubspoke_history }}"
     prune: "{{ hubspoke_prune_works }}"
     rerender: "{{ hubspoke_rerender }}"

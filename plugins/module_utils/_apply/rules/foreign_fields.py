@@ -55,7 +55,7 @@ def foreign_fields(resource: ManagedResource, obj: Object, named: Named) -> list
         role = role_of(managed["manager"], named)
         if role in (Role.UNKNOWN, Role.DEPLOYER, Role.CONSOLE) and not managed.get("subresource"):
             spared = _BOOKKEEPING + ([] if role is Role.UNKNOWN else spared_paths(resource.identity, obj))
-            found[managed["manager"]].update(_paths(difference(split(fields_of(managed), spared)[0], ours), ""))
+            found[managed["manager"]].update(paths_in(difference(split(fields_of(managed), spared)[0], ours)))
     return [
         {"object": str(resource.identity), "manager": manager, "fields": sorted(paths)}
         for manager, paths in sorted(found.items())
@@ -63,17 +63,17 @@ def foreign_fields(resource: ManagedResource, obj: Object, named: Named) -> list
     ]
 
 
-def _paths(tree: Fields, parent: str) -> Iterator[str]:
+def paths_in(tree: Fields, parent: str = "") -> Iterator[str]:
     for token, child in tree.items():
         prefix, _, text = token.partition(":")
         if prefix == "v":
             yield parent
         elif prefix == "k":
             path = f"{parent}[{','.join(f'{key}={value}' for key, value in json.loads(text).items())}]"
-            yield from _paths(child, path) if child and "." not in child else [path]
+            yield from paths_in(child, path) if child and "." not in child else [path]
         elif prefix == "f":
             path = f"{parent}.{text}" if parent else text
-            yield from _paths(child, path) if child else [path]
+            yield from paths_in(child, path) if child else [path]
 
 
 # Merge lists that we and a controller both add to, and that an apply can only replace whole. A server tracks no owner

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..._kube.resources import Object
 from ..._manifest.builtin import is_built_in
@@ -56,23 +57,34 @@ def _is_borrowed_namespace(resource: ManagedResource) -> bool:
     )
 
 
-def rivalries(resources: Iterable[ManagedResource]) -> dict[ManagedResource, str]:
+def rivalries(
+    resources: Iterable[ManagedResource], precedence: Callable[[ManagedResource], Any]
+) -> dict[ManagedResource, str]:
     """Describe the conflicts of works that apply different content to one object as one field manager.
 
-    They would undo each other on every run.
+    They would undo each other on every run. Between projects the first owner wins, and within one nobody does.
     """
     claims: dict[tuple[ObjectKey, str], list[ManagedResource]] = defaultdict(list)
     for resource in resources:
         if resource.holds_object and resource.strategy.updates:
             claims[resource.key, resource.strategy.manager].append(resource)
-    return {
-        resource: f"works {resource.work.name} and {', '.join(one.work.name for one in rivals if one is not resource)} "
-        "list "
-        "this object with different content; keep it in one of them, or give each its own fieldManager"
-        for rivals in claims.values()
-        if len(rivals) > 1 and len({resource.content for resource in rivals}) > 1
-        for resource in rivals
-    }
+    faults = {}
+    for rivals in (one for one in claims.values() if len(one) > 1 and len({each.content for each in one}) > 1):
+        first = min(rivals, key=precedence) if len({one.work.owning_project for one in rivals}) > 1 else rivals[0]
+        project = first.work.owning_project
+        own = [one for one in rivals if one.work.owning_project == project]
+        for resource in (one for one in rivals if one not in own and one.content != first.content):
+            faults[resource] = (
+                f"work {first.work.bundle} of project {project} has this object with other content; "
+                "drop it, or make it equal"
+            )
+        for resource in own if len({one.content for one in own}) > 1 else ():
+            others = ", ".join(one.work.name for one in own if one is not resource)
+            faults[resource] = (
+                f"works {resource.work.name} and {others} list this object with different content; "
+                "keep it in one of them, or give each its own fieldManager"
+            )
+    return faults
 
 
 def adoptions(live_state: LiveState) -> dict[str, dict[str, int]]:

@@ -31,7 +31,7 @@ _MANAGER = "hubspoke-watcher"
 
 
 def evaluate_watchers(
-    spoke: Client, discovery: Discovery, report: Report, will_write: Callable[[], bool]
+    spoke: Client, discovery: Discovery, report: Report, will_write: Callable[[], bool], is_in_scope: Callable[[Object], bool]
 ) -> list[Object]:
     """Bring each unfinished Watcher up to date, and return all as they now are. `will_write` precedes each write."""
     if not discovery.by_kind(WATCHERS.api_version, WATCHERS.kind):
@@ -47,7 +47,7 @@ def evaluate_watchers(
     evaluator = CheckEvaluator(spoke, discovery, sees_secrets=False, watchers=watchers)
     # Those that wait for other Watchers go last, to see this sync's results.
     for watcher in sorted(watchers, key=lambda one: bool(dig(one, "spec", "watchers"))):
-        if watcher_state(watcher) in FINAL or is_terminating(watcher):
+        if watcher_state(watcher) in FINAL or is_terminating(watcher) or not is_in_scope(watcher):
             continue
         if is_from_later_release(watcher):
             report.warn(f"{identify(watcher)} on {spoke.label} is left to a later release. Upgrade hubspoke.k8s.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..._health.rules.readiness import level_reached
+from ..._manifest.changes import Failure, folded
 from ..._model.annotations import PROMOTED
 from ..._model.bundle import revision_of, staying
 from ..._model.release import NO_RUN, ReadinessLevel, RevisionRef, RevisionRefs, Run, digests_of, joint_digest
@@ -14,6 +15,7 @@ from ..._model.work import Work
 from ..model import Release, ReleaseHistory, State
 
 _MOST_FINISHED_JOBS = 1000
+_MOST_CAUSES, _LONGEST_CAUSE = 5, 1000
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,8 @@ def proved(release: Release, reached: ReadinessLevel) -> Release:
     is_success = reached is ReadinessLevel.HEALTHY or (
         release.state is State.OPEN and reached >= ReadinessLevel.APPLIED
     )
-    return replace(
-        release, reached=max(release.reached, reached), state=State.SUCCEEDED if is_success else release.state
-    )
+    release = replace(release, reached=max(release.reached, reached))
+    return replace(release, state=State.SUCCEEDED, cause="") if is_success else release
 
 
 def is_settled(release: Release, level: ReadinessLevel) -> bool:
@@ -99,12 +100,24 @@ def is_settled(release: Release, level: ReadinessLevel) -> bool:
 
 
 def concluded(
-    release: Release, reached: ReadinessLevel, *, has_failed: bool, adopted: Iterable[str], is_applied: bool = False
+    release: Release,
+    reached: ReadinessLevel,
+    *,
+    failures: Sequence[Failure],
+    adopted: Iterable[str],
+    is_applied: bool = False,
 ) -> Release:
     """Record how a release has ended. `reached` is of all its works; `is_applied` only of those that it changed."""
-    state = State.FAILED if has_failed else State.SUCCEEDED if is_applied or reached else release.state
+    state = State.FAILED if failures else State.SUCCEEDED if is_applied or reached else release.state
     found = tuple(sorted({*release.adopted, *adopted}))
-    return replace(release, state=state, reached=max(release.reached, reached), adopted=found, rolls_back="")
+    release = replace(release, state=state, reached=max(release.reached, reached), adopted=found, rolls_back="")
+    return with_cause(release, failures)
+
+
+def with_cause(release: Release, failures: Sequence[Failure]) -> Release:
+    """Keep why a release has failed. The first account stands, so that a sync which fails alike writes nothing."""
+    texts = (one.text[:_LONGEST_CAUSE] for one in folded(failures)[:_MOST_CAUSES])
+    return replace(release, cause=(release.cause or "\n".join(texts)) if release.state is State.FAILED else "")
 
 
 def with_finished_jobs(release_history: ReleaseHistory, marks: Iterable[str]) -> ReleaseHistory:

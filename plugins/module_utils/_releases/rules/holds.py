@@ -104,7 +104,9 @@ def with_records(release_history: ReleaseHistory, records: Iterable[RollbackReco
 
 
 def without_records(release_history: ReleaseHistory, records: Collection[RollbackRecord]) -> ReleaseHistory:
-    return replace(release_history, rollbacks=tuple(one for one in release_history.rollbacks if one not in records))
+    lifted = (*release_history.lifted, *(one for one in release_history.rollbacks if one in records))
+    rollbacks = tuple(one for one in release_history.rollbacks if one not in records)
+    return replace(release_history, rollbacks=rollbacks, lifted=lifted[-_MOST_RECORDS:])
 
 
 def unrecorded_rollbacks(release_history: ReleaseHistory) -> tuple[RollbackRecord, ...]:

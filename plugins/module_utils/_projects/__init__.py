@@ -1,0 +1,1 @@
+"""Keep the projects that share a cluster from hurting each other."""
