@@ -13,6 +13,15 @@ groups:
         for: 1h
         annotations:
           summary: Something keeps changing work {{ $labels.work }} on {{ $labels.cluster }}, or nothing reconciles it.
+      - alert: HubspokeReleaseRolledBack
+        expr: hubspoke_release_rolled_back == 1
+        annotations:
+          summary: The last release of project {{ $labels.project }} was rolled back on {{ $labels.cluster }}.
+      - alert: HubspokeRolloutStopped
+        expr: max by (project) (hubspoke_rollout_stopped) == 1
+        for: 1h
+        annotations:
+          summary: The rollout of project {{ $labels.project }} has stopped.
       - alert: HubspokeClusterSilent
         # This also fires when the job has stopped running.
         expr: >-

@@ -24,13 +24,15 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.placement im
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.windows import windows_of
-from support.ansible import ROOT, clean_environment, run_playbook
+from support.ansible import COLLECTIONS, ROOT, clean_environment, run_playbook
 from support.file_server import FileServer
 from support.manual import PAGES, Block, blocks
 from support.site import Site, works_path
+from support.teams import release_team
 from support.waiting import eventually
 
 README, TUTORIAL, INCIDENT = ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/incident.md"
+TEAMS = ROOT / "docs/teams.md"
 SECRETS = ROOT / "docs/secrets.md"  # test_secret_sources.py runs its examples
 LANGUAGES = {"yaml", "sh", "console", "text", "ini", "mermaid", "lua"}
 # The reader's own variables, which examples may use without defining them.
@@ -110,15 +112,32 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert not (home / "fleet/.sandbox/.servers").exists()
 
 
+def tutorials_shell(fleet, directory, inventories):
+    """Open the shell that the tutorial's first two sections leave, on the tests' own fleet."""
+    inventory = json.loads(json.dumps(fleet.inventory(fleet.spokes[:3]), default=str))
+    (directory / "sandbox.yml").write_text(yaml.safe_dump(inventory))
+    (installed := directory / ".ansible").mkdir(exist_ok=True)
+    (installed / "collections").symlink_to(COLLECTIONS)
+    environment = clean_environment(directory)
+    environment["PATH"] = f"{fleet.bin}:{environment['PATH']}"
+    environment |= {"KUBECONFIG": str(fleet.dir / "fleet.kubeconfig"), "ANSIBLE_INVENTORY": inventories}
+    return Terminal(directory, environment, directory / "state")
+
+
+def test_the_page_on_teams_runs_as_written(new_fleet, tmp_path):
+    try:
+        tutorials_shell(new_fleet, tmp_path, "sandbox.yml").follow(list(blocks(TEAMS)))
+        settings = "/api/v1/namespaces/search/configmaps/settings"
+        assert [spoke.get(settings)["data"]["owner"] for spoke in new_fleet.spokes[:2]] == ["search", "on-call"]
+        assert new_fleet.spokes[0].items("/apis/apps/v1/namespaces/billing/deployments") == []
+    finally:
+        for team in ("billing", "mail", "search"):
+            release_team(team, new_fleet.hub, new_fleet.spokes[:2])
+
+
 def test_the_incident_runs_as_written(new_fleet, tmp_path):
     spokes = new_fleet.spokes[:3]
-    (tmp_path / "sandbox.yml").write_text(
-        yaml.safe_dump(json.loads(json.dumps(new_fleet.inventory(spokes), default=str)))
-    )
-    environment = clean_environment(tmp_path)
-    environment["PATH"] = f"{new_fleet.bin}:{environment['PATH']}"
-    environment |= {"KUBECONFIG": str(new_fleet.dir / "fleet.kubeconfig"), "ANSIBLE_INVENTORY": "sandbox.yml,fleet.yml"}
-    Terminal(tmp_path, environment, tmp_path / "state").follow(list(blocks(INCIDENT)))
+    tutorials_shell(new_fleet, tmp_path, "sandbox.yml,fleet.yml").follow(list(blocks(INCIDENT)))
     for spoke in spokes:
         found = [spoke.get(f"/api/v1/namespaces/store/configmaps/{name}")["data"] for name in ("checkout", "search")]
         assert found == [{"timeout": "20s"}, {"results": "10"}]
@@ -288,7 +307,7 @@ def cluster(bare_server):
 
 
 def test_only_pages_that_are_followed_have_files_to_save():
-    assert {page for page in PAGES for block in blocks(page) if block.saved_as} == {README, TUTORIAL, INCIDENT}
+    assert {page for page in PAGES for block in blocks(page) if block.saved_as} == {README, TUTORIAL, INCIDENT, TEAMS}
 
 
 @pytest.mark.parametrize(

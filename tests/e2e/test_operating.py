@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from support.ansible import run_playbook
-from support.site import Site, ok, run_of
+from support.site import CLUSTERS, Site, ok, run_of
 
 PASSWORD = "canary-password"
 
@@ -108,3 +108,18 @@ def test_the_ladder_of_render(tmp_path):
     assert (render()[0], (out / files[1]).read_text()) == (2, "mine")
     works = []
     assert (render(), (out / "other").exists()) == ((0, 1, ["app/copy.yaml", files[1]]), False)
+
+
+def test_retire_plans_first_and_serves_only_the_clusters_that_are_named(site, fleet, tmp_path):
+    for project in ("us", "them"):
+        ok(site.deploy({project: [site.config_map(project)]}, project=project))
+
+    def retire(*args):
+        return run_playbook("hubspoke.k8s.retire", *args, inventory=fleet.inventory([site.spoke]), cwd=tmp_path)
+
+    refused = retire()
+    assert (refused.rc, "-e hubspoke_retire=cluster1" in refused.output) == (2, True)
+    assert retire("--check", "-e", "hubspoke_plan=plan.md").rc == 0
+    assert ("2 to delete" in (tmp_path / "plan.md").read_text(), bool(site.work("us"))) == (True, True)
+    assert retire("-e", "hubspoke_retire=cluster1").rc == 0
+    assert (site.live(site.config_map("them")), site.hub.get(f"{CLUSTERS}/cluster1")) == (None, None)

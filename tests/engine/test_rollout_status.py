@@ -90,7 +90,7 @@ def test_a_cluster_has_the_release_while_the_hub_holds_what_the_sources_say(site
     assert seen.digest == ask(site, ReadStatuses([]))["cluster1"].digest
 
 
-def test_more_projects_than_one_condition_holds_keep_their_status(site):
+def test_each_project_has_a_condition_for_its_status(site):
     status = RolloutStatus("canary", works=tuple(f"{number:060}" for number in range(100)))
     projects = [f"project-{number}" for number in range(12)]
     for project in projects:

@@ -1,6 +1,7 @@
 """Stand in for the kubelet: set the status of pods by their image, so that real controllers can finish.
 
-An image with "never" in it stays Pending, and one with "crash" fails. Any other gets ready, or in a Job succeeds.
+An image with "never" in it stays Pending, one with "missing" cannot be pulled, and one with "crash" fails. Any other
+gets ready, or in a Job succeeds.
 """
 
 import threading
@@ -19,6 +20,10 @@ def _tend(spoke, namespace):
         if pod["status"]["phase"] == "Pending" and "never" not in image:
             ending = {"phase": "Failed" if "crash" in image else "Succeeded"}
             status = ending if pod["spec"]["restartPolicy"] == "Never" else _READY
+            if "missing" in image:
+                state = {"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}
+                container = {"name": "main", "image": image, "imageID": "", "ready": False, "restartCount": 0}
+                status = {"containerStatuses": [{**container, "state": state}]}
             spoke.request(
                 "PATCH", f"{pods}/{pod['metadata']['name']}/status", {"status": status}, "application/merge-patch+json"
             )

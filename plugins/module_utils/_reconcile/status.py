@@ -94,6 +94,8 @@ class StatusWriter:
             self.writes.make(self._create, applied_work)
         if applied_work.agent_id != agent_id:
             self.writes.make(applied_works.store_agent, spoke, applied_work, agent_id)
+        if applied_work.project != work.project:  # the label says whose account may delete the work's objects
+            self.writes.make(applied_works.store_project, spoke, applied_work, work.project)
         if applied_work.eviction_start:
             self.writes.make(applied_works.store_eviction_start, spoke, applied_work, None)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from .._hub.api import APPLIED_WORK_FINALIZER, APPLIED_WORKS, CURRENT_FORMAT, FORMAT
+from .._hub.api import APPLIED_WORK_FINALIZER, APPLIED_WORKS, CURRENT_FORMAT, FORMAT, PROJECT
 from .._hub.install import create_custom, list_if_served
 from .._kube.client import Client
 from .._kube.resources import Object
@@ -67,6 +67,11 @@ def store_eviction_start(spoke: Client, applied_work: AppliedWork, moment: str |
 
 def store_agent(spoke: Client, applied_work: AppliedWork, agent_id: str) -> None:
     _patch(spoke, applied_work, {"spec": {"agentID": agent_id}})
+
+
+def store_project(spoke: Client, applied_work: AppliedWork, project: str) -> None:
+    _patch(spoke, applied_work, {"metadata": {"labels": {PROJECT: project or None}}})
+    applied_work.project = project
 
 
 def remove_applied_work(spoke: Client, applied_work: AppliedWork) -> None:
