@@ -92,7 +92,7 @@ works.drift:
     missing: {description: It was deleted., type: bool}
     fields: {description: The paths that a sync would put back., type: list, elements: str, sample: [spec.replicas]}
 works.foreign_fields:
-  description: The fields that other field managers have added to its objects, and that a pass leaves.
+  description: The fields that other field managers have added to its objects, and that a sync leaves.
   returned: except on an agent cluster
   type: list
   version_added: 0.2.0
@@ -184,7 +184,7 @@ replaced:
   type: dict
   sample: {shop: 2}
 removed:
-  description: The works that were deleted. The next pass removes their objects.
+  description: The works that were deleted. The next sync removes their objects.
   returned: success
   type: list
   elements: str

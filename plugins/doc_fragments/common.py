@@ -403,15 +403,15 @@ options:
     type: int
 """
 
-    PASSES = r"""
+    SYNC = r"""
 options:
   field_managers:
     description:
-      - The field managers that count as people or as earlier deployers, not as controllers. A pass takes over or
+      - The field managers that count as people or as earlier deployers, not as controllers. A sync takes over or
         reverts their fields.
       - If unset, those of known tools, such as kubectl, Helm, Argo CD and Flux. A list replaces these, unless it has
         the entry V(known).
-      - A name may have the wildcard C(*). What a named manager adds is reverted by every pass.
+      - A name may have the wildcard C(*). What a named manager adds is reverted by every sync.
     type: list
     version_added: 0.2.0
     elements: str

@@ -55,7 +55,7 @@ WAIT: Spec = {
     "wait": {"type": "str", "choices": ["auto", "none", "applied", "available", "healthy"]},
     "wait_timeout": {"type": "int", "default": 300},
 }
-PASS: Spec = {"field_managers": {"type": "list", "elements": "str"}, "health_scripts": {"type": "str"}}
+SYNC: Spec = {"field_managers": {"type": "list", "elements": "str"}, "health_scripts": {"type": "str"}}
 ONLY: Spec = {"only": {"type": "list", "elements": "str"}}
 PLAN: Spec = {"plan": {"type": "bool", "default": False}}
 BUDGET: Spec = {"max_deletions": {"type": "raw"}}

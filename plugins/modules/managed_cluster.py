@@ -13,7 +13,7 @@ author: The hubspoke.k8s maintainers
 description:
   - Creates the cluster's namespace and ManagedCluster on the hub, and binds hub and spoke to each other. From then on
     a run that meets another spoke or hub, or this spoke under another name, refuses before it writes.
-  - Without O(spoke) or O(verify_spoke), only the hub is written to, and the first pass does the binding.
+  - Without O(spoke) or O(verify_spoke), only the hub is written to, and the first sync does the binding.
   - The hub must be set up, by M(hubspoke.k8s.hub).
 options:
   state:

@@ -22,7 +22,7 @@ options:
     description: The work's name, of at most 188 characters. Optional if the sources hold only ManifestWorks.
     type: str
   state:
-    description: V(absent) deletes the work. The next pass removes its objects.
+    description: V(absent) deletes the work. The next sync removes its objects.
     type: str
     choices: [present, absent]
     default: present
@@ -353,7 +353,7 @@ EXAMPLES = r"""
         updateStrategy:
           type: CreateOnly
 
-- name: Delete a work, so that the next pass removes its objects
+- name: Delete a work, so that the next sync removes its objects
   hubspoke.k8s.manifestwork:
     hub: "{{ hubspoke_hub }}"
     name: agent
@@ -405,7 +405,7 @@ replaced:
   type: dict
   sample: {shop: 2}
 removed:
-  description: The works that were deleted. The next pass removes their objects.
+  description: The works that were deleted. The next sync removes their objects.
   returned: success
   type: list
   elements: str

@@ -11,7 +11,7 @@ short_description: Read works and their status from the hub
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers
 description:
-  - Lists ManifestWorks, with the values of Secrets hidden. It asks only the hub, and so shows what the last pass or
+  - Lists ManifestWorks, with the values of Secrets hidden. It asks only the hub, and so shows what the last sync or
     the klusterlet wrote.
   - With O(wait), it also waits until at least one work matches.
 options:

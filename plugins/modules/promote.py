@@ -65,7 +65,7 @@ options:
           optional: {description: Whether it may be missing., type: bool}
   target:
     description:
-      - V(manifestwork) publishes a work that orphans on deletion; the next pass adopts its objects.
+      - V(manifestwork) publishes a work that orphans on deletion; the next sync adopts its objects.
       - V(karmada) creates templates and policies. Without O(spoke), the member is reached through the hub's proxy.
       - V(auto) is V(karmada) if the hub serves C(policy.karmada.io). V(none) only exports.
     type: str

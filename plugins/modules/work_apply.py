@@ -12,7 +12,7 @@ version_added: 0.1.0
 author: The hubspoke.k8s maintainers
 description:
   - Reads the cluster's works from the hub, applies what differs, prunes what is no longer listed, finishes deleted
-    works, and writes the C(Applied) conditions back. This is the first half of a pass.
+    works, and writes the C(Applied) conditions back. This is the first half of a sync.
   - With any O(wait), V(none) included, it also does the second half, M(hubspoke.k8s.work_status), from the same reads.
   - The cluster must be registered, by M(hubspoke.k8s.managed_cluster).
   - On an agent cluster it only waits for the klusterlet.
@@ -21,7 +21,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.scope
   - hubspoke.k8s.common.wait
-  - hubspoke.k8s.common.passes
+  - hubspoke.k8s.common.sync
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.policy
   - hubspoke.k8s.common.only
@@ -40,7 +40,7 @@ seealso:
 """
 
 EXAMPLES = r"""
-- name: Run a whole pass
+- name: Run a whole sync
   hubspoke.k8s.work_apply:
     hub:
       kubeconfig: hub.kubeconfig
@@ -184,7 +184,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SECRETS,
     **_options.SCOPE,
     **_options.WAIT,
-    **_options.PASS,
+    **_options.SYNC,
     **_options.ROLLOUT,
     **_options.POLICY,
     **_options.ONLY,

@@ -1,13 +1,13 @@
 #!/usr/bin/python
 # Copyright: The hubspoke.k8s maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Register a cluster, publish its works and run a pass, in one task."""
+"""Register a cluster, publish its works and run a sync, in one task."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: work_deploy
-short_description: Register a cluster, publish its works and run a pass, in one task
+short_description: Register a cluster, publish its works and run a sync, in one task
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers
 description:
@@ -43,7 +43,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.rendering
   - hubspoke.k8s.common.listed
   - hubspoke.k8s.common.wait
-  - hubspoke.k8s.common.passes
+  - hubspoke.k8s.common.sync
   - hubspoke.k8s.common.rollout
   - hubspoke.k8s.common.policy
   - hubspoke.k8s.common.only
@@ -182,7 +182,7 @@ replaced:
   sample: {shop: 2}
   version_added: 0.2.0
 removed:
-  description: The works that were deleted. The next pass removes their objects.
+  description: The works that were deleted. The next sync removes their objects.
   returned: success
   type: list
   elements: str
@@ -271,7 +271,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.RENDERING,
     **_options.LISTED,
     **_options.WAIT,
-    **_options.PASS,
+    **_options.SYNC,
     **_options.ROLLOUT,
     **_options.POLICY,
     **_options.STATE,

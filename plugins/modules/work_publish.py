@@ -17,7 +17,7 @@ description:
     from one to another without being deleted.
 options:
   wait:
-    description: What the pass will wait for, so that a work whose health a klusterlet cannot report is refused now.
+    description: What the sync will wait for, so that a work whose health a klusterlet cannot report is refused now.
     type: str
     choices: [auto, none, applied, available, healthy]
   state:
@@ -121,7 +121,7 @@ replaced:
   type: dict
   sample: {shop: 2}
 removed:
-  description: The works that were deleted. The next pass removes their objects.
+  description: The works that were deleted. The next sync removes their objects.
   returned: success
   type: list
   elements: str

@@ -1,23 +1,23 @@
 #!/usr/bin/python
 # Copyright: The hubspoke.k8s maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Take back a cluster's latest release, or the last change of some works."""
+"""Roll back a cluster's latest release, or the last change of some works."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: work_rollback
-short_description: Take back a cluster's latest release, or the last change of some works
+short_description: Roll back a cluster's latest release, or the last change of some works
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers
 description:
-  - Returns the project to the whole set of works of the release before, and runs a pass. Works that the latest release
+  - Returns the project to the whole set of works of the release before, and runs a sync. Works that the latest release
     removed come back, those that it added go, and objects that it adopted are let go without being deleted.
   - Each further rollback goes one release further back. Earlier content is published as a new revision.
   - What was rolled back is not deployed again until its sources change, or C(redeploy) is set.
 options:
   works:
-    description: Take back only the last change of these works. If unset, the project's whole latest release.
+    description: Roll back only the last change of these works. If unset, the project's whole latest release.
     type: list
     elements: str
   revision:
@@ -43,7 +43,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.history
   - hubspoke.k8s.common.wait
-  - hubspoke.k8s.common.passes
+  - hubspoke.k8s.common.sync
   - hubspoke.k8s.common.only
   - hubspoke.k8s.common.plan
   - hubspoke.k8s.common.budget
@@ -60,7 +60,7 @@ seealso:
 """
 
 EXAMPLES = r"""
-- name: Take back the latest release on this host's cluster
+- name: Roll back the latest release on this host's cluster
   hubspoke.k8s.work_rollback:
     hub: "{{ hubspoke_hub }}"
     spoke: "{{ hubspoke_spoke }}"
@@ -211,7 +211,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.PROJECT,
     **_options.HISTORY,
     **_options.WAIT,
-    **_options.PASS,
+    **_options.SYNC,
     "staged": _options.ROLLOUT["staged"],
     "works": _options.SCOPE["works"],
     "revision": {"type": "int"},

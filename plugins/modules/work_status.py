@@ -11,7 +11,7 @@ short_description: Write the state of a cluster's objects to its works on the hu
 version_added: 0.1.0
 author: The hubspoke.k8s maintainers
 description:
-  - Reads the objects of the cluster's applied works and updates the works' status. This is the second half of a pass.
+  - Reads the objects of the cluster's applied works and updates the works' status. This is the second half of a sync.
     It never writes to the spoke. It reports a change when it updated a status.
   - On an agent cluster it only reads what the klusterlet wrote.
 options:
@@ -31,7 +31,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.spoke
   - hubspoke.k8s.common.scope
   - hubspoke.k8s.common.wait
-  - hubspoke.k8s.common.passes
+  - hubspoke.k8s.common.sync
   - hubspoke.k8s.common.only
 attributes:
   check_mode:
@@ -113,7 +113,7 @@ works:
       type: list
       elements: str
     foreign_fields:
-      description: The fields that other field managers have added to its objects, and that a pass leaves.
+      description: The fields that other field managers have added to its objects, and that a sync leaves.
       returned: except on an agent cluster
       type: list
       version_added: 0.2.0
@@ -187,7 +187,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.SPOKE,
     **_options.SCOPE,
     **_options.WAIT,
-    **_options.PASS,
+    **_options.SYNC,
     **_options.ONLY,
     "compare_project": {"type": "str"},
     "variable": _options.LISTED["variable"],

@@ -75,7 +75,7 @@ argument_specs:
         description: The name of a stage to stop before, successfully.
         type: str
       hubspoke_skip_stages:
-        description: Let a cluster have a release that earlier stages have not proved, and soak nothing.
+        description: Let a cluster have a release that earlier stages have not verified, and soak nothing.
         type: bool
         default: false
       hubspoke_match_stage:

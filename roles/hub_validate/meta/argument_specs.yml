@@ -57,7 +57,7 @@ argument_specs:
         default: 5
       hubspoke_wait:
         description:
-          - What the pass will wait for, so that a work whose health a klusterlet cannot report is refused now.
+          - What the sync will wait for, so that a work whose health a klusterlet cannot report is refused now.
           - V(auto) is V(healthy) with O(hubspoke_serial) or O(hubspoke_rollback), and otherwise V(available).
         type: str
         default: auto

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Run a pass on each host
+    short_description: Run a sync on each host
     version_added: 0.1.0
     description:
       - Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
