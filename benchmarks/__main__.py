@@ -52,7 +52,8 @@ def _method(options: argparse.Namespace, bench: Bench) -> str:
     small, large = (path.resolve().stem if path else "generated" for path in (options.small, options.large))
     named = f" The charts are {', '.join(path.name for path in bench.charts)}." if options.charts else ""
     return (
-        f"median of {options.repeat}, {options.forks} spokes at once; {len(os.sched_getaffinity(0))} {platform.machine()} cores "
+        f"median of {options.repeat}, {options.forks} spokes at once; "
+        f"{len(os.sched_getaffinity(0))} {platform.machine()} cores "
         f"and {memory:.0f} GiB, shared with the servers.\nKubernetes {release['major']}.{release['minor']}, "
         f"Python {platform.python_version()}, ansible-core {version('ansible-core')}, "
         f"kubernetes.core {install_kubernetes_core()}, and our release {options.release}.\n"

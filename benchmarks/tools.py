@@ -63,7 +63,7 @@ def play_works(job: Job, works: list[Object], playbook: str, *launcher: str, **e
 
 
 def play_kubernetes_core(job: Job, playbook: str, variables: object) -> None:
-    command = [_PEER / "bin" / "ansible-playbook", _HERE / playbook, f"--forks={job.arena.forks}"]
+    command = [str(_PEER / "bin" / "ansible-playbook"), str(_HERE / playbook), f"--forks={job.arena.forks}"]
     # It keeps its discovery cache in the temporary directory.
     _play(job, command, variables, ANSIBLE_PIPELINING="true", TMPDIR=str(job.arena.home))
 

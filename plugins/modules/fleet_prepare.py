@@ -49,5 +49,9 @@ changed:
 
 # The action plugin does all the work. Without imports or annotations, Ansible's checks take this file as documentation.
 ARGUMENT_SPEC = {
-    "operation": {"type": "str", "required": True, "choices": ["deploy", "undeploy", "retire", "reconcile", "rollback", "status"]}
+    "operation": {
+        "type": "str",
+        "required": True,
+        "choices": ["deploy", "undeploy", "retire", "reconcile", "rollback", "status"],
+    }
 }

@@ -441,6 +441,14 @@ pauses:
     reason: {description: Why., type: str}
     since: {description: When., type: str, sample: "2026-03-01T09:30:00Z"}
     until: {description: When it ends. Empty if only resuming ends it., type: str}
+    project: {description: The project that has set it and can end it., type: str, version_added: 0.3.0}
+    own_works_only: {description: It bears on no other project., type: bool, version_added: 0.3.0}
+held:
+  description: The works that a rollback or a later commit has kept from getting their new content.
+  returned: if there are any
+  type: list
+  version_added: 0.3.0
+  elements: str
 """
 
 from ..module_utils import _options

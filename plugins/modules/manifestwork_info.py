@@ -72,6 +72,10 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    release:
+      description: The release that gave it this content, as C(history) numbers them. 0 if that is unknown.
+      type: int
+      version_added: 0.3.0
     version:
       description: The version of the sources that last changed it. Empty if unknown.
       type: str

@@ -104,6 +104,10 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    release:
+      description: The release that gave it this content, as C(history) numbers them. 0 if that is unknown.
+      type: int
+      version_added: 0.3.0
     version:
       description: The version of the sources that last changed it. Empty if unknown.
       type: str
@@ -165,12 +169,35 @@ pauses:
     reason: {description: Why., type: str}
     since: {description: When., type: str, sample: "2026-03-01T09:30:00Z"}
     until: {description: When it ends. Empty if only resuming ends it., type: str}
+    project: {description: The project that has set it and can end it., type: str, version_added: 0.3.0}
+    own_works_only: {description: It bears on no other project., type: bool, version_added: 0.3.0}
 plan:
   description: Each object that would be written, with the fields of RV(objects) and C(diff). Secret values are hidden.
   returned: in check mode, with O(plan)
   type: list
   version_added: 0.2.0
   elements: dict
+rollbacks:
+  description: The rollbacks that no later release has followed, or that keep the sources from the cluster.
+  returned: if there are any
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    project: {description: The project., type: str}
+    release: {description: The release that was rolled back., type: int}
+    version: {description: The version of its sources., type: str}
+    works: {description: The works that went back., type: list, elements: str}
+    held: {description: Those for which the sources still have that release., type: list, elements: str}
+    by: {description: Who rolled it back., type: str}
+    at: {description: When., type: str}
+    reason: {description: Why., type: str}
+    cause: {description: "Why the release failed, if it did.", type: str}
+stopped_rollouts:
+  description: By project, why its rollout has stopped. The hub notes that on one of the rollout's clusters.
+  returned: if there are any
+  type: dict
+  version_added: 0.3.0
 """
 
 from ..module_utils import _options

@@ -129,6 +129,10 @@ works:
     parts: {description: The names of its ManifestWorks., type: list, elements: str, sample: [shop, shop.part-2]}
     generation: {description: The generation of its first part., type: int}
     revision: {description: The number that a rollback knows this content by. 0 if it has none., type: int}
+    release:
+      description: The release that gave it this content, as C(history) numbers them. 0 if that is unknown.
+      type: int
+      version_added: 0.3.0
     version:
       description: The version of the sources that last changed it. Empty if unknown.
       type: str
@@ -219,6 +223,8 @@ pauses:
     reason: {description: Why., type: str}
     since: {description: When., type: str, sample: "2026-03-01T09:30:00Z"}
     until: {description: When it ends. Empty if only resuming ends it., type: str}
+    project: {description: The project that has set it and can end it., type: str, version_added: 0.3.0}
+    own_works_only: {description: It bears on no other project., type: bool, version_added: 0.3.0}
 unpublished:
   description: The works of the sources that the hub lacks.
   returned: if they were compared
@@ -253,6 +259,33 @@ rollout:
       choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
     stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}
+rollbacks:
+  description: The rollbacks that no later release has followed, or that keep the sources from the cluster.
+  returned: if there are any
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    project: {description: The project., type: str}
+    release: {description: The release that was rolled back., type: int}
+    version: {description: The version of its sources., type: str}
+    works: {description: The works that went back., type: list, elements: str}
+    held: {description: Those for which the sources still have that release., type: list, elements: str}
+    by: {description: Who rolled it back., type: str}
+    at: {description: When., type: str}
+    reason: {description: Why., type: str}
+    cause: {description: "Why the release failed, if it did.", type: str}
+held:
+  description: The works that a rollback or a later commit has kept from getting their new content.
+  returned: if there are any
+  type: list
+  version_added: 0.3.0
+  elements: str
+compared_project:
+  description: The project whose sources were compared with the hub.
+  returned: if they were compared
+  type: str
+  version_added: 0.3.0
 """
 
 from ..module_utils import _options

@@ -30,7 +30,7 @@ options:
     default: default
   store_namespace:
     description:
-      - The project's store. A project that has one of its own, by this or on the hub's record, pauses only its own works.
+      - The project's store. A project that has its own, here or on the hub's record, pauses only its own works.
     type: str
     version_added: 0.3.0
   reason:
@@ -89,6 +89,8 @@ pauses:
     reason: {description: Why., type: str}
     since: {description: When., type: str, sample: "2026-03-01T09:30:00Z"}
     until: {description: When it ends. Empty if only resuming ends it., type: str}
+    project: {description: The project that has set it and can end it., type: str, version_added: 0.3.0}
+    own_works_only: {description: It bears on no other project., type: bool, version_added: 0.3.0}
 failures:
   description: Each thing that went wrong. C(msg) is made of their texts.
   returned: when the task failed after its options were accepted

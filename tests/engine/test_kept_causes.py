@@ -57,7 +57,9 @@ def test_the_cause_shows_while_a_release_runs_and_after_it_is_rolled_back(site, 
     assert [word for word in ("release 2 was rolled back", "by a-timer", cause) if word not in told] == []
     assert [word for word in ("rolled back release 2: it failed", "a-timer", cause) if word not in kept] == []
     assert PASSWORD not in told + kept + json.dumps(site.releases())
-    assert 'hubspoke_release_rolled_back{cluster="cluster1",project="default"} 1' in metrics_of(1, fleet_seen(site), [], "")
+    assert 'hubspoke_release_rolled_back{cluster="cluster1",project="default"} 1' in metrics_of(
+        1, fleet_seen(site), [], ""
+    )
 
 
 def test_status_history_and_rollback_share_one_numbering(site):

@@ -17,7 +17,7 @@ def test_a_run_neither_repairs_nor_reports_nor_fails_on_another_project(site):
     before = site.work("theirs"), site.work("broken"), site.work("by-hand")
     for value in "12":
         result = ok(site.deploy({"ours": [site.config_map("ours", key=value)]}, project="us", wait="healthy"))
-        assert list(facts_of(result, "applied")) == ["ours"]
+        assert facts_of(result, "release") == {"ours": int(value)}
     assert list(facts_of(ok(site.roll_back(project="us")), "applied")) == ["ours"]
     ok(site.undeploy("us"))
     assert (site.live(ours), site.live(by_hand), site.live(theirs)["data"]) == (None, None, {"key": "hotfix"})

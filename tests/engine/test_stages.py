@@ -215,9 +215,9 @@ def test_a_slip_is_refused_before_any_write(new_fleet, name, tmp_path):
 
 
 def test_a_new_cluster_gets_what_its_stage_runs_while_a_release_is_unproved(new_fleet, name, tmp_path):
-    shop, stages = Shop(new_fleet, name, tmp_path), {"hubspoke_stages": STAGES[:2], "sliced": PROD[:2] + ["cluster1"]}
+    shop, stages = Shop(new_fleet, name, tmp_path), {"hubspoke_stages": STAGES[:2], "sliced": ["cluster1", *PROD[:2]]}
     new = {**stages, "limit": ["cluster3"], "hubspoke_match_stage": True}
-    assert "no other cluster of stage eu has proved" in shop.run("1", **new).output
+    assert "no other cluster of stage eu has verified" in shop.run("1", **new).output
     assert shop.run("1", **stages, limit=["cluster1", "cluster2"]).failed == []
     assert (shop.run("2", **stages, limit=["cluster3"]).failed, shop.versions()) == (["cluster3"], "1 1 - -")
     assert "differs by cluster" in shop.run("2", **new, hosts={"cluster3": {"version": "9"}}).output

@@ -35,7 +35,10 @@ def test_a_move_keeps_the_history_and_writes_to_no_workload(site, store):
     with site.spoke.recording() as spoke:
         assert ok(site.deploy(works, project="us", store_namespace=store))["changed"]
     assert [one.uri for one in spoke.writes if f"/namespaces/{store}" in one.uri and "dryRun" not in one.uri] == []
-    assert (stored(site, store), stored(site, "cluster1")) == (["releases", "revision", "values"], ["releases", "values"])
+    assert (stored(site, store), stored(site, "cluster1")) == (
+        ["releases", "revision", "values"],
+        ["releases", "values"],
+    )
     assert site.history(project="us") == history
     for options in ({"store_namespace": store}, {}):
         assert not ok(site.deploy(works, project="us", **options))["changed"]

@@ -150,7 +150,10 @@ class Site:
 
     def publish(self, works, *, prune=True, project="default", **options):
         return self.call(
-            "work_publish", _desired_state=self.desired_state(works, prune=prune, project=project), project=project, **options
+            "work_publish",
+            _desired_state=self.desired_state(works, prune=prune, project=project),
+            project=project,
+            **options,
         )
 
     def apply(self, **options):
@@ -160,14 +163,22 @@ class Site:
         """Run the deploy playbook's job."""
         desired_state = self.desired_state(works, prune=prune, project=project)
         return self.call(
-            "work_deploy", _desired_state=desired_state, project=project, **{"wait": "available", "wait_timeout": 20, **options}
+            "work_deploy",
+            _desired_state=desired_state,
+            project=project,
+            **{"wait": "available", "wait_timeout": 20, **options},
         )
 
     def undeploy(self, project="default", **options):
         """Run the undeploy playbook's job."""
         removal = {**self.desired_state({}, project=project), "unlisted": "remove"}
         removal |= {"only": options.get("only"), "orphans": options.get("orphan", False)}
-        return self.call("work_deploy", _desired_state=removal, project=project, **{"wait": "available", "wait_timeout": 20, **options})
+        return self.call(
+            "work_deploy",
+            _desired_state=removal,
+            project=project,
+            **{"wait": "available", "wait_timeout": 20, **options},
+        )
 
     def on_hub(self, module, **options):
         return call(module, hub=self.connections["hub"], cluster=self.cluster, **options)

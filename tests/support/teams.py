@@ -1,5 +1,7 @@
 """Confine a team with the files in examples/rbac/team, and call modules as that team."""
 
+from functools import partial
+
 import urllib3
 
 from support.ansible import ROOT
@@ -36,10 +38,12 @@ class Team(Site):
             self.connections[side] = {"host": server.url, "ca_cert": server.ca_file, "api_key": token}
 
     def await_policies(self):
-        work = {"apiVersion": "work.open-cluster-management.io/v1", "metadata": {"name": "probe"}, "spec": {}}
-        for server, path, kind in ((self.hub, works_path("cluster1"), ""), (self.spoke, RECORDS, "Applied")):
-            probe = {**work, "kind": f"{kind}ManifestWork"}
-            eventually(lambda: "may write only" in self.refusal(server, "POST", f"{path}?dryRun=All", probe))  # noqa: B023
+        head = {"apiVersion": "work.open-cluster-management.io/v1", "metadata": {"name": "probe"}}
+        work = {**head, "kind": "ManifestWork", "spec": {"workload": {"manifests": [self.config_map("probe")]}}}
+        record = {**head, "kind": "AppliedManifestWork", "spec": {"hubHash": "a", "manifestWorkName": "probe"}}
+        for server, path, probe in ((self.hub, works_path("cluster1"), work), (self.spoke, RECORDS, record)):
+            ask = partial(self.refusal, server, "POST", f"{path}?dryRun=All", probe)
+            eventually(lambda ask=ask: "may write only" in ask())
 
     def refusal(self, server, method, path, body=None):
         """Send a request with the team's token. Return why the server refuses it, or "" if it does not."""

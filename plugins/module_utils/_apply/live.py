@@ -9,8 +9,6 @@ from typing import Any
 from .._health.assess import HealthAssessor, is_scripted
 from .._health.rules.jobs import JOBS, JobHistory
 from .._health.rules.readiness import judge
-from .._model.executor import executor_of
-from .._model.release import ReadinessLevel
 from .._health.watchers.model import WATCHER_CRD, WATCHERS
 from .._hub.binding import Binding
 from .._kube.client import Client
@@ -21,7 +19,9 @@ from .._manifest.identity import ObjectKey, defined_resources, group_kind, ident
 from .._model.applied_work import AppliedResource, AppliedWork, applied_work_owners
 from .._model.bundle import bundled, renamed_part, revision_of
 from .._model.chart import Render
+from .._model.executor import executor_of
 from .._model.live_state import LiveState
+from .._model.release import ReadinessLevel
 from .._model.request import ClusterRequest, SyncMode
 from .._model.resource import ManagedResource
 from .._model.scope import Scope
@@ -95,7 +95,14 @@ class LiveStateReader:
             },
             self._stored,
             self._live.present,
-            strays=[one for one in ours if scope.is_whole_project and scope.includes(one.project) and one not in former and one.work_name not in works],
+            strays=[
+                one
+                for one in ours
+                if scope.is_whole_project
+                and scope.includes(one.project)
+                and one not in former
+                and one.work_name not in works
+            ],
             former=former,
             unreadable=unreadable,
             watched=frozenset(_unsettled_dependencies(served, works) if kind is not SyncMode.OBSERVE else ()),
@@ -144,7 +151,11 @@ class LiveStateReader:
 
     def _readable(self, live_state: LiveState) -> frozenset[str]:
         """Return the watched dependencies that this account can see. For the others, the hub's status has to do."""
-        seen = (name for name in live_state.watched if not any(self._live.why_unknown(one.key) for one in live_state.resources[name]))
+        seen = (
+            name
+            for name in live_state.watched
+            if not any(self._live.why_unknown(one.key) for one in live_state.resources[name])
+        )
         return frozenset(seen)
 
     def _precedence(self, resource: ManagedResource) -> tuple[object, ...]:
@@ -162,7 +173,9 @@ class LiveStateReader:
 
     def _faults(self, live_state: LiveState) -> dict[ManagedResource, str]:
         resources = [resource for listed in live_state.resources.values() for resource in listed]
-        faults = {resource: resource.fault for resource in resources if resource.fault} | rivalries(resources, self._precedence)
+        faults = {resource: resource.fault for resource in resources if resource.fault} | rivalries(
+            resources, self._precedence
+        )
         for resource in live_state.active_resources:
             if (
                 resource.is_writable
@@ -190,7 +203,9 @@ class LiveStateReader:
 
     def _load(self, live_state: LiveState, *, observes: bool) -> None:
         """Load the objects that the works list, track or report on."""
-        resources = live_state.resources_of([*live_state.works, *(live_state.all_works[name] for name in live_state.watched)])
+        resources = live_state.resources_of(
+            [*live_state.works, *(live_state.all_works[name] for name in live_state.watched)]
+        )
         versions: dict[ObjectKey, str] = {}
         for resource in resources:
             if resource.api_resource:
@@ -212,7 +227,12 @@ class LiveStateReader:
         self._live.load(versions, whole)
         for applied_work, render, key, api_resource in leftovers:
             obj, work = self._live.get(key), live_state.all_works[applied_work.work_name]
-            if obj and render.was_helms(obj) and not applied_work_owners(obj) and self._live.rights.surely_allows(work, "delete", key):
+            if (
+                obj
+                and render.was_helms(obj)
+                and not applied_work_owners(obj)
+                and self._live.rights.surely_allows(work, "delete", key)
+            ):
                 applied_work.inherited[key] = AppliedResource(api_resource.version, obj["metadata"]["uid"])
 
     def _leftovers(self, live_state: LiveState) -> Iterator[tuple[AppliedWork, Render, ObjectKey, Resource]]:
@@ -246,7 +266,9 @@ def _with_roles(live_state: LiveState, scope: Scope, precedence: Callable[[Manag
         paused = [resource for resource in claims if scope.is_paused(resource.work)] if len(claims) > 1 else []
         for resource in claims if paused else ():
             own = resource.work.owning_project
-            pausing = [one for one in paused if one.work.owning_project == own or precedence(one) < precedence(resource)]
+            pausing = [
+                one for one in paused if one.work.owning_project == own or precedence(one) < precedence(resource)
+            ]
             if pausing and resource.is_writable and resource.strategy.updates and resource not in changed:
                 changed[resource] = replace(resource, paused_with=pausing[0].work.bundle)
     if not changed:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 
 from .._health.conditions import rule_faults
-from .._kube.access import is_allowed
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import ApiError
@@ -20,8 +18,8 @@ from .._model.chart import member_mark
 from .._model.executor import Account, executor_of
 from .._model.resource import ManagedResource
 from .._model.secrets import is_placeholder
-from .._spoke.objects import LiveObjects
 from .._model.work import Work, key_of
+from .._spoke.objects import LiveObjects
 
 _NO_VALUES = (
     "its values are missing on the hub, or this account may not list Secrets there, so it is left as it is. "

@@ -77,7 +77,9 @@ class ReadDigests(Query[dict[str, dict[str, str]]]):
     def run(self, call: Call) -> dict[str, dict[str, str]]:
         def read(name: str) -> dict[str, str]:
             return digests_of(
-                Live.of(list_works(on_hub(call.hub, name, call["project"]), metadata_only=True), call["project"]).revision_refs
+                Live.of(
+                    list_works(on_hub(call.hub, name, call["project"]), metadata_only=True), call["project"]
+                ).revision_refs
             )
 
         return dict(zip(self.clusters, parallel_map(read, self.clusters), strict=True))

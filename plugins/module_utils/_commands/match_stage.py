@@ -54,8 +54,8 @@ class MatchStage(Query[StepResult]):
         peers = list(filter(None, parallel_map(lambda name: self._proved(call, name), self.peers)))
         if not peers or request.desired_state is None:
             raise HubspokeError(
-                f"Nothing was published for {cluster.name}: no other cluster of stage {self.step.stage} has proved what "
-                "it runs. Name only the new clusters with --limit, or deploy without hubspoke_match_stage."
+                f"Nothing was published for {cluster.name}: no other cluster of stage {self.step.stage} has verified "
+                "what it runs. Name only the new clusters with --limit, or deploy without hubspoke_match_stage."
             )
         desired_state = _matching(request.desired_state, peers, cluster.name)
         wanted = {one.name: fingerprint(one) for one in desired_state.works.present}

@@ -100,7 +100,10 @@ def _update(
                 return False
             conditions = conditions_with(cluster.registration, owner, after)
             if cluster.check or (not lease.hold() and cluster.store_conditions(conditions)):
-                cluster.registration = {**cluster.registration, "status": {**cluster.registration.get("status", {}), "conditions": conditions}}
+                cluster.registration = {
+                    **cluster.registration,
+                    "status": {**cluster.registration.get("status", {}), "conditions": conditions},
+                }
                 cluster.pauses = pauses_of(cluster.registration, cluster.project)
                 return True
             cluster.read_again()

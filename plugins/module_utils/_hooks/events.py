@@ -189,9 +189,7 @@ class Events:
                 else next_wave(hook_runs)
             )
         faults = {hook_run.resource: hook_run.resource.fault for hook_run in due if hook_run.resource.fault}
-        faults |= forbidden(
-            self._live, (hook_run.resource for hook_run in due if hook_run.resource not in faults)
-        )
+        faults |= forbidden(self._live, (hook_run.resource for hook_run in due if hook_run.resource not in faults))
         skips = {
             hook_run: Skip(SkipReason.FAILED, faults[hook_run.resource])
             for hook_run in due

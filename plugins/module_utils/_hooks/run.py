@@ -185,7 +185,11 @@ class HookRunner:
         for hook_run in spent(hook_runs):
             obj = self._live.get(hook_run.resource.key)
             is_due = obj and is_object_of(hook_run, obj) and not is_terminating(obj)
-            if obj and is_due and self._live.rights.surely_allows(hook_run.resource.work, "delete", hook_run.resource.key):
+            if (
+                obj
+                and is_due
+                and self._live.rights.surely_allows(hook_run.resource.work, "delete", hook_run.resource.key)
+            ):
                 self._writes.begin()
                 self._writes.delete(hook_run.resource.key, obj)
                 self.changes[hook_run.resource] = hook_run.resource.change(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._kube.errors import HubspokeError
 from .._kube.resources import Object, Resource
-from .._manifest.identity import identify, text_at
+from .._manifest.identity import dig, identify, text_at
 
 _WORK_GROUP = "work.open-cluster-management.io"
 WORKS = Resource(_WORK_GROUP, "v1", "manifestworks", "ManifestWork", namespaced=True)
@@ -45,6 +45,12 @@ def own_object(resource: Resource, namespace: str, name: str, **fields: object) 
     if namespace:
         metadata["namespace"] = namespace
     return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **fields}
+
+
+def projects_with(registration: Object | None, kind: str) -> list[str]:
+    """List the projects that have a condition of their own of this kind on a ManagedCluster."""
+    types = (one["type"] for one in dig(registration, "status", "conditions") or ())
+    return [name.removeprefix(f"{kind}.") for name in types if name.startswith(f"{kind}.")]
 
 
 def unknown_format(obj: Object | None) -> str:

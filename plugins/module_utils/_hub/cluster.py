@@ -23,7 +23,14 @@ class Cluster:
     """A cluster gives access to one spoke, its hub, and its ManagedCluster there."""
 
     def __init__(
-        self, name: str, hub: Client, connect: Callable[[], Client], *, check: bool, diff: bool = False, project: str = ""
+        self,
+        name: str,
+        hub: Client,
+        connect: Callable[[], Client],
+        *,
+        check: bool,
+        diff: bool = False,
+        project: str = "",
     ) -> None:
         """Set up access for one project's run, or without a `project` for one that serves the whole hub."""
         if not is_dns_label(name):

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from .._kube.discovery import Discovery
 from .._kube.errors import ApiError, HubspokeError, UnreachableError
 from .._kube.parallel import parallel_map
-from .._kube.resources import CRDS, NAMESPACES, SECRETS, Object, Resource
+from .._kube.resources import CRDS, NAMESPACES, Object, Resource
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.identity import GENERATED, is_terminating
 from .api import CLUSTERS, WORK_FINALIZER, WORKS, annotation, is_ours, own_object

@@ -10,8 +10,7 @@ from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.conditions import condition, find, merged, seconds_since
 from .._manifest.identity import dig
-from .api import CURRENT_FORMAT
-from .project_conditions import projects_with
+from .api import CURRENT_FORMAT, projects_with
 
 WHOLE_CLUSTER = "*"
 # This one can pause any work. With a dot and a project's name after it, it can pause only that project's.

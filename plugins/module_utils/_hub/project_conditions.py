@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from .._kube.errors import HubspokeError
 from .._kube.resources import Object
 from .._manifest.conditions import condition, find, merged
 from .._manifest.identity import dig
-from .api import DEFAULT_PROJECT
+from .api import DEFAULT_PROJECT, projects_with
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -23,12 +23,6 @@ _LONGEST_MESSAGE = 32_768
 
 class DamagedConditionError(HubspokeError):
     """A condition of ours cannot be parsed."""
-
-
-def projects_with(registration: Object | None, kind: str) -> Iterator[str]:
-    """Yield the projects that have a condition of their own of this kind."""
-    types = (one["type"] for one in dig(registration, "status", "conditions") or ())
-    return (name.removeprefix(f"{kind}.") for name in types if name.startswith(f"{kind}."))
 
 
 @dataclass(frozen=True)
@@ -106,9 +100,12 @@ class ProjectCondition:
         else:  # an empty one hides what the plain condition says of the project
             is_damaged = not shared and find(registration.get("status"), self.type)
             replaced, fresh = {own}, {own: records} if records or project in shared or is_damaged else {}
-        kept = (one for one in dig(registration, "status", "conditions") or () if one["type"] not in replaced - {*fresh})
+        kept = (
+            one for one in dig(registration, "status", "conditions") or () if one["type"] not in replaced - {*fresh}
+        )
         return merged(
-            kept, [{**condition(kind, True, self.reason, ""), "message": self._message(one)} for kind, one in fresh.items()]
+            kept,
+            [{**condition(kind, True, self.reason, ""), "message": self._message(one)} for kind, one in fresh.items()],
         )
 
     def _message(self, records: Mapping[str, Object]) -> str:

@@ -8,11 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from .._hub.api import APPLIED_WORK_FINALIZER, APPLIED_WORKS, CURRENT_FORMAT, FORMAT, annotation, label, with_defaults
+from .._hub.api import (
+    APPLIED_WORK_FINALIZER,
+    APPLIED_WORKS,
+    CURRENT_FORMAT,
+    FORMAT,
+    PROJECT,
+    annotation,
+    label,
+    with_defaults,
+)
 from .._kube.resources import Object
 from .._manifest.identity import ObjectKey, dig, text_at
 from .._memo import cached_property
-from .._hub.api import PROJECT
 from .hook import Action
 from .work import Work, key_of
 

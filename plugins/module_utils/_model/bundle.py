@@ -11,7 +11,17 @@ from graphlib import CycleError, TopologicalSorter
 from .._hub.api import annotation
 from .._kube.resources import Object
 from .._manifest.identity import CRD, dig, group_kind, text_at
-from .annotations import DECLARED_AS, DEPENDS_ON, PARTS, RESTORES, RESTORES_RELEASE, REVISION, VERSION, number_in, well_formed
+from .annotations import (
+    DECLARED_AS,
+    DEPENDS_ON,
+    PARTS,
+    RESTORES,
+    RESTORES_RELEASE,
+    REVISION,
+    VERSION,
+    number_in,
+    well_formed,
+)
 from .work import Work
 
 

@@ -6,18 +6,37 @@ import hmac
 import json
 import re
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import dataclass
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._hub.api import DEFAULT_PROJECT, VALUES, annotation, label
+from .._hub.api import DEFAULT_PROJECT, PROJECT, VALUES, annotation, label
 from .._kube.resources import Object
 from .._manifest.conditions import find, is_true
 from .._manifest.hooks import Event, hook_of
 from .._manifest.identity import Identity, ObjectKey, dig, is_terminating, text_at
 from .._memo import cached_property, shared
-from .._hub.api import PROJECT
-from .annotations import CHARTS, CLAIM_ORDER, DECLARED_AS, DELETE_DATA, DEPENDS_ON, EXTERNALIZED_ANNOTATIONS, FINISHED_JOBS, PARTS, PUBLISHED, RELEASE, RENAMED_TO, RESTORES, ROLLS_BACK, TRANSFERS, VALUES_MOVED, annotation_faults, identities_in, number_in, well_formed
+from .annotations import (
+    CHARTS,
+    CLAIM_ORDER,
+    DECLARED_AS,
+    DELETE_DATA,
+    DEPENDS_ON,
+    EXTERNALIZED_ANNOTATIONS,
+    FINISHED_JOBS,
+    PARTS,
+    PUBLISHED,
+    RELEASE,
+    RENAMED_TO,
+    RESTORES,
+    ROLLS_BACK,
+    TRANSFERS,
+    VALUES_MOVED,
+    annotation_faults,
+    identities_in,
+    number_in,
+    well_formed,
+)
 from .chart import Render, renders_in
 from .schema import unknown_fields
 from .secrets import is_placeholder

@@ -47,7 +47,9 @@ def _claims(work: Work, among: Collection[Identity]) -> Iterator[tuple[Identity,
     for manifest in work.manifests:
         if (identity := identify(manifest)) in among and not hook_of(manifest):
             # The hub knows no plurals, so one is recognised by how it starts.
-            plural = min((one for one in work.named_plurals if one.startswith(identity.kind.lower()[:-1])), key=len, default="")
+            plural = min(
+                (one for one in work.named_plurals if one.startswith(identity.kind.lower()[:-1])), key=len, default=""
+            )
             strategy = work.strategy(identity.key(plural))
             if strategy.updates and not (chart_crds and member_mark(manifest) in chart_crds):
                 yield identity, Claim(work, manifest, strategy)
@@ -115,9 +117,10 @@ def users(desired_state: DesiredState, removed: Sequence[Work], works: Mapping[s
         if one.bundle in going and desired_state.works.deletion_policy(one).get("propagationPolicy") != "Orphan"
     )
     provided = {key: (work, one) for work in given_up for key, one in _provided(work.manifests)} if others else {}
-    replaced = {one.name for one in (*removed, *desired_state.works.present)}
+    present = desired_state.works.present
+    replaced = {one.name for one in removed} | {one.name for one in present}
     lasting = [one for one in works.values() if not (one.deleting or one.name in replaced)]
-    for manifests in (one.manifests for one in (*lasting, *desired_state.works.present)) if provided else ():
+    for manifests in [one.manifests for one in lasting] + [one.manifests for one in present] if provided else ():
         for key, _ in _provided(manifests):
             provided.pop(key, None)
     for work in others if provided else ():

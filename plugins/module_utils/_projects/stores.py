@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from .._hub.api import CLUSTERS, PROJECT, VALUES, annotation
 from .._hub.cluster import Cluster
-from .._hub.store import CLUSTER, LOCATION, Store
+from .._hub.store import CLUSTER, LOCATION, VALUES_TYPE, Store
 from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.validation import is_dns_label
@@ -44,7 +44,7 @@ class StoreMove:
                 "Create it, and let this account manage Secrets there."
             ) from None
 
-    def carry_out(self, guard: Callable[[], None]) -> None:
+    def carry_out(self, guard: Callable[[], None], *, has_works: bool) -> None:
         """Make the new store the project's. Its Secret values follow as each work is written again."""
         records = {} if self.old.refusal else _history_in(self.old, self._project)
         for record, secret in records.items():
@@ -54,7 +54,9 @@ class StoreMove:
             copy["metadata"]["annotations"] = metadata["annotations"]
             guard()
             self.new.hub.apply(self.new.path(record), copy, metadata_only=True)
-        location = {"namespace": self.new.namespace} | ({"previous": self.old.namespace} if records else {})
+        location = {"namespace": self.new.namespace} | (
+            {"previous": self.old.namespace} if records or has_works else {}
+        )
         guard()
         LOCATION.update(self._cluster, self._project, lambda _: location)
         self.new.known = None
@@ -65,14 +67,17 @@ def is_moving(cluster: Cluster, project: str) -> bool:
 
 
 def finish_move(cluster: Cluster, project: str, works: Iterable[Work]) -> None:
-    """Empty the old store of the project's history, and forget it once no work has values there."""
+    """Delete what the project has left in the old store, and forget that once no work has values there."""
     location = LOCATION.read(cluster.registration, project) or {}
     old = cluster.store_at(location["previous"], project)
     for record in _history_in(old, project):
         old.hub.delete(old.path(record))
-    old.read()  # so that values which no work names any more are removed
-    named = (annotation(work.body, VALUES) for work in works if work.project == project)
-    if not any(cluster.store_of_values(one, project)[0] is old for one in named if one):
+    holders = [work for work in works if annotation(work.body, VALUES)]
+    places = {work: cluster.store_of_values(annotation(work.body, VALUES), work.project) for work in holders}
+    for record, secret in old.read().items():
+        if secret["type"] == VALUES_TYPE and (old, record) not in places.values():
+            old.hub.delete(old.path(record))
+    if not any(store is old for work, (store, _) in places.items() if work.project == project):
         is_shared = location["namespace"] == cluster.name
         LOCATION.update(cluster, project, lambda _: None if is_shared else {"namespace": location["namespace"]})
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from .._hub.admission import MAX_WORK_NAME
-from .._hub.api import CURRENT_FORMAT, FORMAT
+from .._hub.api import CURRENT_FORMAT, FORMAT, PROJECT
 from .._kube.errors import FaultsError
 from .._kube.resources import CRDS, Object
 from .._manifest.document import Document
@@ -28,8 +28,16 @@ from .._manifest.validation import (
     stored_size,
 )
 from .._memo import shared
-from .._hub.api import PROJECT
-from .._model.annotations import CHARTS, DECLARED_AS, DELETE_DATA, DEPENDS_ON, KEEPS_SECRETS, PREFLIGHT, RECREATE, RESTART_ON_CHANGE
+from .._model.annotations import (
+    CHARTS,
+    DECLARED_AS,
+    DELETE_DATA,
+    DEPENDS_ON,
+    KEEPS_SECRETS,
+    PREFLIGHT,
+    RECREATE,
+    RESTART_ON_CHANGE,
+)
 from .._model.chart import Render, member_mark, renders_as_text
 from .._model.desired import MAX_OBJECT_SIZE, Compiled, DesiredWork, WorkSpec
 from .._model.restarts import configuration_of

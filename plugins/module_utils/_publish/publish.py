@@ -245,7 +245,8 @@ class Publisher:
         return kept | {name: joint_digest(parts) for name, parts in desired.items()}
 
     def _intent(self, seen: int) -> Intent:
-        floor = max([seen, *(work.release for work in self._before.values())])
+        own = (work for work in self._before.values() if work.project == self._desired_state.project)
+        floor = max([seen, *(work.release for work in own)])
         digests, written = self.digests, {one.bundle for one in self._outdated}
         fingerprints = {one.name: fingerprint(one) for one in self._declared.works.present if one.name in written}
         distinct = {name: one for name, one in fingerprints.items() if one != digests[name]}

@@ -7,12 +7,23 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from .._hub.api import WORKS, annotation, require_known_format
+from .._hub.api import PROJECT, WORKS, annotation, require_known_format
 from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.identity import Identity, identify
-from .._hub.api import PROJECT
-from .._model.annotations import DECLARED_AS, DEPENDS_ON, FINISHED_JOBS, HOOKS_DONE, PROMOTED, PUBLISHED, RESTARTS, RESTORES, ROLLS_BACK, TRANSFERS, well_formed
+from .._model.annotations import (
+    DECLARED_AS,
+    DEPENDS_ON,
+    FINISHED_JOBS,
+    HOOKS_DONE,
+    PROMOTED,
+    PUBLISHED,
+    RESTARTS,
+    RESTORES,
+    ROLLS_BACK,
+    TRANSFERS,
+    well_formed,
+)
 from .._model.bundle import dependency_faults
 from .._model.desired import DesiredState, DesiredWork, Unlisted
 from .._model.work import Work, written_by_us

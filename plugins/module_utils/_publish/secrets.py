@@ -14,7 +14,6 @@ from .._kube.access import is_allowed
 from .._kube.errors import ApiError, HubspokeError, InputError
 from .._kube.resources import SECRETS, Object
 from .._manifest.identity import dig
-from .._memo import cached_property
 from .._model.annotations import PUBLISHED, VALUES_MOVED
 from .._model.desired import DesiredWork
 from .._model.secrets import SecretValues, holds_values, is_placeholder, secret_values
@@ -117,7 +116,8 @@ class SecretStore:
         if not self._externalizes(work.project) and any(map(secret_values, work.manifests)):
             self._warn(
                 f"Whoever may read the works of {self._cluster.name} can read the values of their Secrets, because "
-                f"{self._obstacle(work.project)}. A new value is refused until you accept that with `hubspoke_secrets: inline`."
+                f"{self._obstacle(work.project)}. A new value is refused until you accept that with "
+                "`hubspoke_secrets: inline`."
             )
         return self._externalizes(work.project)
 
@@ -127,7 +127,11 @@ class SecretStore:
         if any(map(is_placeholder, manifests)):  # a copy of a work that lacks its values
             return body, None
         was_externalized, project = bool(annotation(body, VALUES)), label(body, PROJECT)
-        if was_externalized and any(map(secret_values, manifests)) and not (self._inlines or self._externalizes(project)):
+        if (
+            was_externalized
+            and any(map(secret_values, manifests))
+            and not (self._inlines or self._externalizes(project))
+        ):
             raise self._refusal(body["metadata"]["name"], project)  # such as a renamed copy, which is no new release
         annotations = {key: text for key, text in body["metadata"]["annotations"].items() if key != VALUES}
         body = {**body, "metadata": {**body["metadata"], "annotations": annotations}}

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from .._hub.api import WORK_FINALIZER, WORKS, annotation
+from .._hub.api import PROJECT, WORK_FINALIZER, WORKS, annotation
 from .._hub.cluster import Cluster
 from .._hub.install import create_custom
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object
-from .._hub.api import PROJECT
 from .._model.annotations import PUBLISHED
 from .._model.work import Work
 from .rules import Step, imagined, work_body

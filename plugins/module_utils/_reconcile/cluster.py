@@ -115,7 +115,10 @@ def _rolled_back(
     steps = Steps(
         cluster,
         replace(
-            request, scope=replace(request.scope, names=None, project=project), budget=None, verifies_spoke=cluster_result.is_reachable
+            request,
+            scope=replace(request.scope, names=None, project=project),
+            budget=None,
+            verifies_spoke=cluster_result.is_reachable,
         ),
     )
     steps.session.binding = first.session.binding

@@ -103,7 +103,9 @@ class Holds:
         found, sources, scope = [], self._request.sources, self._request.scope
         for project in filter(scope.includes, marked_projects(self._cluster.known_registration)):
             release_history = self._session.histories.readable.get(project, ReleaseHistory())
-            proposal = proposal_of(sources, works) if sources and sources.project == project else Proposal({}, frozenset())
+            proposal = (
+                proposal_of(sources, works) if sources and sources.project == project else Proposal({}, frozenset())
+            )
             for record in (one for one in release_history.rollbacks if any(map(scope.admits, one.change.works))):
                 held = held_by_rollbacks(proposal, [Hold(self._cluster.name, record)], self._cluster.name)
                 is_latest = not release_history.top or release_history.top.started <= (record.moment or "~")

@@ -147,7 +147,11 @@ class SyncIteration:
         projects = {one.identity: one.work.project for one in listed}
         if any(map(scope.includes, ("", *projects.values()))):
             found = evaluate_watchers(
-                live.spoke, live.discovery, self._report, self._writes.begin, lambda one: scope.includes(projects.get(identify(one), ""))
+                live.spoke,
+                live.discovery,
+                self._report,
+                self._writes.begin,
+                lambda one: scope.includes(projects.get(identify(one), "")),
             )
             for watcher in found:
                 live.note(identify(watcher).key(WATCHERS.plural), WATCHERS, watcher)
@@ -185,7 +189,7 @@ class SyncIteration:
         for work in self.live_state.active:
             self._status_writer.announce(work, self.delivery, self.plan.adoptions[work.name])
         self.delivery.apply()
-        for resource, change in self.delivery.changes.items():
+        for change in self.delivery.changes.values():
             if change.is_write:
                 reason = f"{change.reason}, of the earlier release"
                 self._report.changes.append(replace(change, reason=reason))

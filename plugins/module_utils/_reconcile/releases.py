@@ -30,7 +30,9 @@ class ReleaseRecorder:
     def _histories(self) -> Mapping[str, ReleaseHistory]:
         if self._session.cluster.check or not self._request.history:
             return {}
-        return {name: one for name, one in self._session.histories.readable.items() if self._request.scope.includes(name)}
+        return {
+            name: one for name, one in self._session.histories.readable.items() if self._request.scope.includes(name)
+        }
 
     def own_releases(self) -> dict[str, Release]:
         """Return, by project, the last release that this run has published or continued."""

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._hub.api import DEFAULT_PROJECT, WORKS, annotation
+from .._hub.api import DEFAULT_PROJECT, WORKS
 from .._hub.binding import require_hub_hash
 from .._hub.cluster import Cluster
 from .._hub.install import ensure_namespace
 from .._hub.membership import register
 from .._hub.pauses import WHOLE_CLUSTER, Pause
-from .._kube.errors import ApiError, HubspokeError
+from .._kube.errors import HubspokeError
 from .._kube.parallel import in_background
-from .._kube.resources import NAMESPACES, SECRETS, Object
+from .._kube.resources import NAMESPACES, Object
 from .._manifest.changes import Change, Outcome
-from .._model.annotations import PUBLISHED
 from .._model.applied_work import LastApplied, ObservedRelease
 from .._model.bundle import staying
-from .._model.desired import Compiled, DesiredState, Unlisted
+from .._model.desired import DesiredState, Unlisted
 from .._model.release import ReadinessLevel
 from .._model.request import ClusterRequest, Registration, SyncMode
 from .._model.result import ClusterResult, Published
-from .._model.secrets import holds_values
 from .._model.work import Work
 from .._publish.preview import synced
 from .._publish.publish import Publisher
 from .._publish.read import list_works, versions_of
 from .._publish.rename import Renaming
-from .._publish.secrets import unnamed_values
 from .._releases.history import ProjectHistory
 from .._releases.model import ReleaseHistory
 from .._releases.rollback import RollbackPlan, RollbackPlanner
@@ -199,7 +196,9 @@ class Steps:
             works = self._works_under_lease(None)
         generations = dict(published.generations)
         for work in misplaced(session, desired_state, works, published):
-            where = "into it" if self._request.inlines_secrets else "to the store" if work.is_externalized else "out of it"
+            where = (
+                "into it" if self._request.inlines_secrets else "to the store" if work.is_externalized else "out of it"
+            )
             reason = f"the values of its Secrets move {where}"
             if not cluster.check:
                 stored = self.publisher.works[work.name] = session.writer().rewrite(work, {})
@@ -295,7 +294,9 @@ class Steps:
                 histories = session.histories.readable if self._request.history else {}
                 latest = histories.get(desired_state.project, ReleaseHistory()).latest
                 self._request.observer.releasing(desired_state.project, changing, latest)
-            seen = highest_observed(session.known_applied_works or (), session.binding.hub_id) if session.binding else 0
+            foreign = {name for name, work in publisher.works.items() if work.project != desired_state.project}
+            applied_works = (one for one in session.known_applied_works or () if one.work_name not in foreign)
+            seen = highest_observed(applied_works, session.binding.hub_id) if session.binding else 0
             self._published = publisher.publish(session.lease.require_valid, seen, report, chosen)
             session.known_works = None if self._published.removed else publisher.works
         if desired_state.unlisted is not Unlisted.KEEP and not cluster.has_agent:

@@ -38,11 +38,11 @@ def move_store(session: Session, project: str) -> None:
         if has_works and session.request.history:
             histories.read()
             ProjectHistory(cluster, histories, project).prepare_copying(works)
-        move.carry_out(session.lease.require_valid)
+        move.carry_out(session.lease.require_valid, has_works=has_works)
     elif not has_works:  # otherwise the plan needs the history, which stays where it is
         cluster.planned_stores[project] = namespace
     histories.read()
-    reason = f"the store of project {project} moves here from {move.old.namespace}"
+    reason = f"it becomes the store of project {project}" + f", in place of {move.old.namespace}" * has_works
     session.report.changes.append(Change.of(NAMESPACES, "", namespace, Outcome.CONFIGURED, reason))
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from .._apply.live import LiveStateReader, SpokeView
 from .._apply.rules.drifted_fields import drifted_fields
-from .._kube.terminal import some_of
 from .._apply.rules.foreign_fields import foreign_fields_by_work
 from .._health.rules.objects import HEALTHY
 from .._health.rules.readiness import Readiness, apart, blame, judge, level_reached
@@ -18,6 +17,7 @@ from .._hub.cluster import Cluster
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.poll import poll
 from .._kube.resources import SECRETS, Object
+from .._kube.terminal import some_of
 from .._manifest.argo import unhonoured_options
 from .._manifest.changes import Change, Code, Failure, Outcome, Report
 from .._manifest.hooks import unknown_hook_words
@@ -287,7 +287,9 @@ def drift_by_work(spoke_view: SpokeView, works: Sequence[Work]) -> dict[str, lis
         if resource.work.name in names:
             obj = spoke_view.live.get(resource.key)
             fields = drifted_fields(resource, obj, spoke_view.drift) if obj else []
-            drifted[resource.work.bundle].append({"object": str(resource.identity), "missing": not obj, "fields": fields})
+            drifted[resource.work.bundle].append(
+                {"object": str(resource.identity), "missing": not obj, "fields": fields}
+            )
     return drifted
 
 
@@ -357,7 +359,9 @@ def forget_helm(
             home = render.storage_namespace or render.namespace
             try:
                 if not spoke_view.live.rights.allows(parts[0], "delete", ObjectKey("", SECRETS.plural, home, "")):
-                    yield Change("v1", "Secret", home, name, Outcome.FAILED, "the executor may not delete it", parts[0].name)
+                    yield Change(
+                        "v1", "Secret", home, name, Outcome.FAILED, "the executor may not delete it", parts[0].name
+                    )
                     continue
                 for record in helm_records(cluster.spoke, render.namespace, render.release, home):
                     name, uid = record["metadata"]["name"], record["metadata"]["uid"]

@@ -6,12 +6,11 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from .._hub.api import label, own_object
+from .._hub.api import PROJECT, label
 from .._hub.cluster import Cluster
 from .._kube.errors import ApiError, HubspokeError
-from .._kube.resources import SECRETS, Object
+from .._kube.resources import Object
 from .._manifest.changes import Report
-from .._hub.api import PROJECT
 from .._model.bundle import revision_of, staying
 from .._model.release import ReadinessLevel, ReleaseChange, RevisionRef, RollbackRecord, Run
 from .._model.work import Work
@@ -137,9 +136,13 @@ class ReleaseHistories:
 
     def _parsed(self) -> dict[str, ReleaseHistory]:
         cluster, histories, self._versions, self._faults = self._cluster, {}, {}, {}
-        for store, record, secret in [(store, *item) for store in cluster.stores for item in store.listed.items()]:
+        for store, record, secret in [(one, *item) for one in cluster.stores for item in one.listed.items()]:
             project = label(secret, PROJECT)
-            if record != _name(project) or cluster.project not in ("", project) or cluster.store_of(project) is not store:
+            if (
+                record != _name(project)
+                or cluster.project not in ("", project)
+                or cluster.store_of(project) is not store
+            ):
                 continue
             self._versions[project] = secret["metadata"]["resourceVersion"]
             try:

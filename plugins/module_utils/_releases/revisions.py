@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._hub.api import HISTORY, annotation, own_object
+from .._hub.api import HISTORY, PROJECT, annotation
 from .._hub.cluster import Cluster
 from .._hub.store import Store
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.parallel import parallel_map
-from .._kube.resources import SECRETS, Object
+from .._kube.resources import Object
 from .._memo import cached_property
-from .._hub.api import PROJECT
 from .._model.annotations import BOOKKEEPING, PARTS, RESTORES, REVISION, number_in
 from .._model.bundle import origin_of, renamed_annotations, revision_of, version_of
 from .._model.desired import SIZE_LIMIT, DesiredWork

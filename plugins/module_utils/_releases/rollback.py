@@ -127,7 +127,11 @@ class RollbackPlanner:
         standing = self.release_history.standing[::-1]
         if found := next((release for release in standing if _is_named(release, name)), None):
             return found
-        others = read_histories(self._hub, self._project, {key: one for key, one in registrations(self._hub).items() if key != self._cluster})
+        others = read_histories(
+            self._hub,
+            self._project,
+            {key: one for key, one in registrations(self._hub).items() if key != self._cluster},
+        )
         is_rolled_back = any(one.run.is_known_as(name) for one in self.release_history.releases)
         if not is_rolled_back and (found := running_at(self.release_history, name, others.values())):
             return found

@@ -63,7 +63,9 @@ def run_rollout(rollout: Rollout, fleet: Fleet, store: RolloutStore, unfit: Coll
     for step in progress.conclude():  # which stores what goes back, before anything does
         reachable = [host for host in step.hosts if host in rollout.hosts and host not in unfit]
         warnings += store.roll_back([name for name in step.hosts if name not in reachable], progress.reason)
-        progress.record(fleet.run(step, dict.fromkeys(reachable, StepRequest(Action.ROLL_BACK, reason=progress.reason))))
+        progress.record(
+            fleet.run(step, dict.fromkeys(reachable, StepRequest(Action.ROLL_BACK, reason=progress.reason)))
+        )
     failure = progress.finish()
     return Outcome(
         progress.phases, progress.reason, bool(progress.stop and progress.stop.is_failure), failure, warnings

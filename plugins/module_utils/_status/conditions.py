@@ -116,7 +116,11 @@ class Observer:
         if not self._live.rights.surely_allows(self._work, "get", key):  # the status would show it to the work's writer
             cause = "the executor may not read it"
             fresh = [_unreadable(cause), condition("Healthy", False, *progressing(cause), generation)]
-            return {**status, "conditions": merged(without_stale(status["conditions"], generation), fresh), "statusFeedback": {}}
+            return {
+                **status,
+                "conditions": merged(without_stale(status["conditions"], generation), fresh),
+                "statusFeedback": {},
+            }
         feedback_rules = self._work.setting(key, "feedbackRules")
         rules = self._work.setting(key, "conditionRules")
         available, obj = self._available(key, resource), self._live.get(key)

@@ -42,10 +42,14 @@ class Operation:
 
 OPERATIONS = {
     "deploy": Operation(
-        "work_deploy", (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace"), reads_works=True
+        "work_deploy",
+        (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace"),
+        reads_works=True,
     ),
     "undeploy": Operation("work_deploy", (*_RELEASE, "orphan"), {"wait": "auto", "state": "absent"}),
-    "retire": Operation("work_deploy", (*_APPLY, "release_info", "orphan"), {"wait": "auto", "state": "absent", "all_projects": True}),
+    "retire": Operation(
+        "work_deploy", (*_APPLY, "release_info", "orphan"), {"wait": "auto", "state": "absent", "all_projects": True}
+    ),
     "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
     "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
     "status": Operation(

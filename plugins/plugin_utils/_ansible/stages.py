@@ -46,7 +46,13 @@ def plan_rollout(
         replace(one, members=[host for host in one.members if host not in skipped] or one.members) for one in stages
     ]
     request.rollout = Rollout(
-        stages, request.hosts, settings.hold, settings.skip_stages, settings.rollback_scope, skipped=frozenset(skipped), matches_stage=settings.match_stage
+        stages,
+        request.hosts,
+        settings.hold,
+        settings.skip_stages,
+        settings.rollback_scope,
+        skipped=frozenset(skipped),
+        matches_stage=settings.match_stage,
     )
 
 

@@ -144,7 +144,7 @@ def roll_out(rollout: Rollout, clusters: Clusters) -> None:
 
 def match_stages(rollout: Rollout, clusters: Clusters) -> None:
     """Give each host what the clusters of its stage that are outside this run have proved."""
-    others, queries = OtherHosts(clusters, list(clusters.jobs)), {}
+    others, queries = OtherHosts(clusters, list(clusters.jobs)), dict[str, MatchStage]()
     for position, stage in enumerate(rollout.stages):
         if hosts := [host for host in rollout.served(stage) if host in clusters.jobs]:
             peers = {name: others.sources(name) for name in stage.members if name not in rollout.hosts}

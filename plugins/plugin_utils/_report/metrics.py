@@ -53,7 +53,11 @@ def metrics_of(now: int, fleet: list[Cluster], unlisted: Sequence[Unlisted], ear
 def _samples(cluster: Cluster, now: int, successes: dict[str, int]) -> Iterator[Sample]:
     def success(metric: str, labels: str, is_now: bool) -> Sample:
         without_project = re.sub(r',project="[^"]*"', "", labels)  # as 0.2.0 wrote it
-        return metric, labels, now if is_now else successes.get(metric + labels, successes.get(metric + without_project, 0))
+        return (
+            metric,
+            labels,
+            now if is_now else successes.get(metric + labels, successes.get(metric + without_project, 0)),
+        )
 
     labels = _labels(cluster=cluster.name)
     if cluster.state != "skipped":

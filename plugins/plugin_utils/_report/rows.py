@@ -46,7 +46,9 @@ def rows_of(fleet: Sequence[Cluster], unlisted: Sequence[Unlisted]) -> list[Row 
     """Return the table's rows. A plain string among them is the heading of a stage."""
     rows: list[Row | str] = []
     is_large, groups = len(fleet) + len(unlisted) > CLUSTERS_IN_SIGHT, by_stage(fleet)
-    strays = [Row(one.name, "-", work, note="(not in the inventory)") for one in unlisted for work in one.works or ["-"]]
+    strays = [
+        Row(one.name, "-", work, note="(not in the inventory)") for one in unlisted for work in one.works or ["-"]
+    ]
     for group in groups:
         own = [row for cluster in group.clusters for row in _of_cluster(cluster)]
         rows += [group.heading, *(_folded(own) if is_large else own)]
@@ -58,7 +60,10 @@ def _of_cluster(cluster: Cluster) -> list[Row]:
     state, phase = "" if cluster.state == "ok" else f"({cluster.state})", phase_note(cluster)
     marked = [work for work in cluster.works if cluster.state != "failed" or cluster.blames(work)]
     rows = [_of_work(cluster, work, f"{state * (work in marked)} {phase}".strip()) for work in cluster.works]
-    rows += [Row(cluster.name, cluster.compared_project, name, synced="NO", note="not published") for name in cluster.unpublished]
+    rows += [
+        Row(cluster.name, cluster.compared_project, name, synced="NO", note="not published")
+        for name in cluster.unpublished
+    ]
     if (state and not marked) or not rows:  # a failure that is no work's is the cluster's
         note = f"{state} {phase}".strip() or ("paused" if cluster.is_paused else "(no works)")
         rows.append(Row(cluster.name, "-", "-", note=note))

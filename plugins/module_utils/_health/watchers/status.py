@@ -31,7 +31,11 @@ _MANAGER = "hubspoke-watcher"
 
 
 def evaluate_watchers(
-    spoke: Client, discovery: Discovery, report: Report, will_write: Callable[[], bool], is_in_scope: Callable[[Object], bool]
+    spoke: Client,
+    discovery: Discovery,
+    report: Report,
+    will_write: Callable[[], bool],
+    is_in_scope: Callable[[Object], bool],
 ) -> list[Object]:
     """Bring each unfinished Watcher up to date, and return all as they now are. `will_write` precedes each write."""
     if not discovery.by_kind(WATCHERS.api_version, WATCHERS.kind):
