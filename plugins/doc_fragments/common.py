@@ -336,6 +336,34 @@ options:
     default: false
 """
 
+    REPOSITORIES = r"""
+options:
+  repositories:
+    description:
+      - How to reach and trust git repositories, registries and chart repositories. The entry applies whose
+        O(repositories[].url) is the longest prefix of a source's, by whole path segments.
+      - Keys, host keys and certificates are each a path or the text itself.
+    type: list
+    elements: dict
+    version_added: 0.3.0
+    suboptions:
+      url: {description: The start of the URLs that this entry is for., type: str, required: true}
+      username: {description: The user name., type: str}
+      password: {description: The password or token., type: str}
+      ssh_key: {description: A private key without a passphrase., type: str}
+      known_hosts: {description: The host's SSH keys., type: str}
+      ca_cert: {description: The authority to trust in place of the system's., type: str}
+      plain_http: {description: Allow HTTP without TLS., type: bool, default: false}
+      allowed_signers: {description: The SSH keys of which one must have signed a commit or tag., type: str}
+      gpg_keys: {description: The public keys of which one must have signed a commit or tag., type: list, elements: str}
+      cosign_keys: {description: The keys of which one must have signed an artifact or chart., type: list, elements: str}
+      checkout: {description: "A directory to read in the repository's place, whatever the ref.", type: str}
+  lock:
+    description: The path of a lock file. Only what it pins is delivered.
+    type: str
+    version_added: 0.3.0
+"""
+
     RENDERING = r"""
 options:
   rerender:

@@ -50,6 +50,23 @@ WINDOWS: Spec = {"windows": {"type": "raw"}}
 REDEPLOY: Spec = {"redeploy": {"type": "bool", "default": False}}
 HISTORY: Spec = {"history": {"type": "int", "default": 5}}
 RENDERING: Spec = {"rerender": {"type": "bool", "default": False}}
+_REPOSITORY: Spec = {
+    "url": {"type": "str", "required": True},
+    "username": {"type": "str"},
+    "password": {"type": "str", "no_log": True},
+    "ssh_key": {"type": "str", "no_log": True},
+    "known_hosts": {"type": "str"},
+    "ca_cert": {"type": "str"},
+    "plain_http": {"type": "bool", "default": False},
+    "allowed_signers": {"type": "str"},
+    "gpg_keys": {"type": "list", "elements": "str", "no_log": False},
+    "cosign_keys": {"type": "list", "elements": "str", "no_log": False},
+    "checkout": {"type": "str"},
+}
+REPOSITORIES: Spec = {
+    "repositories": {"type": "list", "elements": "dict", "options": _REPOSITORY},
+    "lock": {"type": "str"},
+}
 ROLLOUT: Spec = {"staged": {"type": "bool", "default": False}, "rollback": {"type": "bool", "default": False}}
 WAIT: Spec = {
     "wait": {"type": "str", "choices": ["auto", "none", "applied", "available", "healthy"]},

@@ -294,6 +294,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.budget
   - hubspoke.k8s.common.release_info
   - hubspoke.k8s.common.secrets
+  - hubspoke.k8s.common.repositories
 attributes:
   check_mode:
     support: full
@@ -457,6 +458,7 @@ from ..module_utils._commands.works import publish_works
 from ..module_utils._manifest.changes import Report
 
 ARGUMENT_SPEC: _options.Spec = {
+    **_options.REPOSITORIES,
     **_options.HUB,
     **_options.SPOKE,
     **_options.SECRETS,

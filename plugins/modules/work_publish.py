@@ -42,6 +42,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.orphan
   - hubspoke.k8s.common.release_info
   - hubspoke.k8s.common.secrets
+  - hubspoke.k8s.common.repositories
 attributes:
   check_mode:
     support: full
@@ -179,6 +180,7 @@ from ..module_utils._commands.works import publish_works
 from ..module_utils._manifest.changes import Report
 
 ARGUMENT_SPEC: _options.Spec = {
+    **_options.REPOSITORIES,
     **_options.HUB,
     **_options.SPOKE,
     **_options.SECRETS,

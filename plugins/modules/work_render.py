@@ -38,6 +38,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.only
   - hubspoke.k8s.common.request
+  - hubspoke.k8s.common.repositories
 seealso:
   - module: hubspoke.k8s.work_validate
 """
@@ -83,6 +84,7 @@ from ..module_utils._commands.render import export_works
 from ..module_utils._manifest.changes import Report
 
 ARGUMENT_SPEC: _options.Spec = {
+    **_options.REPOSITORIES,
     **_options.PROJECT,
     **_options.ONLY,
     "cluster": _options.SPOKE["cluster"],

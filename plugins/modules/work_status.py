@@ -33,6 +33,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.wait
   - hubspoke.k8s.common.sync
   - hubspoke.k8s.common.only
+  - hubspoke.k8s.common.repositories
 attributes:
   check_mode:
     support: full
@@ -225,6 +226,7 @@ from ..module_utils._commands.works import observe_works
 from ..module_utils._manifest.changes import Report
 
 ARGUMENT_SPEC: _options.Spec = {
+    **_options.REPOSITORIES,
     **_options.HUB,
     **_options.SPOKE,
     **_options.SCOPE,

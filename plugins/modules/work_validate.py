@@ -35,6 +35,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.project
   - hubspoke.k8s.common.only
   - hubspoke.k8s.common.request
+  - hubspoke.k8s.common.repositories
 seealso:
   - module: hubspoke.k8s.work_publish
 """
@@ -78,6 +79,7 @@ from ..module_utils._publish.offline import compile_offline
 from ..module_utils._publish.placement import unmatched_terms
 
 ARGUMENT_SPEC: _options.Spec = {
+    **_options.REPOSITORIES,
     "cluster": _options.SPOKE["cluster"],
     "variable": _options.LISTED["variable"],
     **_options.PROJECT,

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Context
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.charts import Chart
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.dependencies import satisfies
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
@@ -47,7 +48,7 @@ class HelmRun(Run):
         server.pages = {f"/{path.name}": path.read_bytes() for path in (self.directory / "repo").iterdir()}
 
     def digest(self, reference):
-        return Chart(validated(HELM, {"chart_ref": reference}), self.paths, self.environ).digest
+        return Chart(validated(HELM, {"chart_ref": reference}), Context("task", self.paths, self.environ, None)).digest
 
     def files_with(self, *texts):
         files = (path for path in self.directory.rglob("*") if path.is_file())

@@ -22,10 +22,11 @@ _VARIABLES = {  # where the variable is not hubspoke_OPTION
     "to": "hubspoke_rollback_to",
     "compare_project": "hubspoke_project",
 }
-_UNSET_IF_BLANK = ("hub", "spoke", "works", "revision")
+_UNSET_IF_BLANK = ("hub", "spoke", "works", "revision", "repositories", "lock")
 _SYNC = ("hub", "spoke", "only", "field_managers", "health_scripts")
 _APPLY = (*_SYNC, "wait", "wait_timeout", "plan")
 _RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info")
+_SOURCES = ("repositories", "lock")
 _POLICY = ("rollback", "evict_after", "watcher_crd", "secrets")
 
 
@@ -43,7 +44,7 @@ class Operation:
 OPERATIONS = {
     "deploy": Operation(
         "work_deploy",
-        (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace"),
+        (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace", *_SOURCES),
         reads_works=True,
     ),
     "undeploy": Operation("work_deploy", (*_RELEASE, "orphan"), {"wait": "auto", "state": "absent"}),
@@ -53,7 +54,11 @@ OPERATIONS = {
     "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
     "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
     "status": Operation(
-        "work_status", (*_SYNC, "compare_project"), {"compare_project": "default"}, reads_works=True, writes=False
+        "work_status",
+        (*_SYNC, "compare_project", *_SOURCES),
+        {"compare_project": "default"},
+        reads_works=True,
+        writes=False,
     ),
 }
 

@@ -17,6 +17,7 @@ from ...module_utils._manifest.changes import Report
 from ...module_utils._model.prepared import Prepared
 from .._input.validation import validated
 from .._sources.context import Context, Snapshot
+from .._sources.lock.pins import Lock
 from .model import Controller, Job, Relay, failure_result
 from .remote import Remote
 
@@ -55,8 +56,16 @@ class ClusterJob:
         if not job.relay or job.relay.is_local:
             for name in filter(self.params.get, ("hub", "spoke", "rancher")):
                 self.params[name] = job.paths.in_connection(self.params[name])
+        lock = self.params.pop("lock", None)
         self.context = Context(
-            job.task_id, job.paths, {**os.environ, **job.environment}, controller.decrypted, snapshot
+            job.task_id,
+            job.paths,
+            {**os.environ, **job.environment},
+            controller.decrypted,
+            snapshot,
+            self.params.pop("repositories", None) or (),  # so that no credential travels to a bastion
+            Lock(job.paths.find(lock) if lock else ""),
+            partial(controller.show_progress, "sources"),
         )
         self.prepared = Prepared()
         self.prepare()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ...module_utils._kube.errors import InputError
+from ...module_utils._kube.resources import Object
 from .._input.paths import UserPaths
+from .lock.pins import Lock
 
 _T = TypeVar("_T")
 
@@ -39,3 +41,6 @@ class Context:
     environ: Mapping[str, str]
     decrypted: Callable[[str], bytes]  # opens a file that ansible-vault has encrypted
     snapshot: Snapshot = field(default_factory=Snapshot)
+    repositories: Sequence[Object] = field(default=(), repr=False)  # `hubspoke_repositories`, validated
+    lock: Lock = field(default_factory=Lock)
+    progress: Callable[[str], None] = lambda _: None  # shows a line while something takes long

@@ -11,20 +11,20 @@ from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.document import Document
 from ...module_utils._manifest.download import shown_url
-from ...module_utils._manifest.files import manifest_files, read_file
 from ...module_utils._manifest.parse import inline_documents
 from .context import Context
-from .entries import RenderedTemplate, as_list, is_path, require_path, shown_path, source_options
+from .entries import RenderedTemplate, as_list, is_path, shown_path, source_options
 from .helm.charts import Chart
 from .helm.options import HELM
 from .helm.request import ChartRequest
 from .helm.values import Values
-from .kustomize import KUSTOMIZE, kustomized
+from .kustomize.build import read_kustomization
+from .lock.model import Pin
 from .parsing import parse_once
 from .patches import Patches
+from .places import Place, content_of, manifests_in, place_of
 from .urls import URL, url_content
 
-_VAULT = b"$ANSIBLE_VAULT"
 _OF_THE_RELEASE = ("release_name", "release_namespace", "release_values", "values_files")
 _T = TypeVar("_T")
 
@@ -43,7 +43,8 @@ class Sources:
     def __init__(self, context: Context) -> None:
         self._context, self._once = context, context.snapshot.once
         self.faults: list[str] = []
-        self.paths: list[str] = []
+        self.paths: list[str] = []  # of the user's own files
+        self.pins: list[Pin] = []
 
     def read(self, options: Object, templates: Sequence[RenderedTemplate], work: str) -> SourceContent:
         rendered = iter(templates)
@@ -85,44 +86,40 @@ class Sources:
             self.faults += str(error).splitlines()
             return []
 
-    def _path(self, source: object, option: str) -> str:
-        self.paths.append(self._context.paths.find(require_path(source, option)))
-        return self.paths[-1]
+    def _noted(self, place: Place) -> Place:
+        self.paths += [] if place.root else [place.path]
+        self.pins += [place.pin] if place.pin else []
+        return place
 
     def _files(self, source: object) -> list[Document]:
-        place = self._path(source, "src")
-        paths = self._once(("directory", place), partial(manifest_files, place))
-        return [document for path in paths for document in self._collecting(partial(self._file, path))]
+        place = self._noted(place_of(self._context, source, "src"))
+        paths = manifests_in(self._context, place)
+        return [document for path in paths for document in self._collecting(partial(self._file, place, path))]
 
-    def _file(self, path: str) -> list[Document]:
-        return list(self._once(("documents", path), lambda: parse_once(self._decrypted(path), shown_path(path))))
+    def _file(self, place: Place, path: str) -> list[Document]:
+        def parse() -> list[Document]:
+            return parse_once(content_of(self._context, place, path), place.shown(path))
 
-    def _decrypted(self, path: str) -> bytes:
-        def read() -> bytes:
-            content = read_file(path)
-            return self._context.decrypted(path) if content.startswith(_VAULT) else content
-
-        return self._once(("file", path), read)
+        return list(self._once(("documents", path), parse))
 
     def _url(self, source: object) -> list[Document]:
         options = source_options("url", URL, source)
         return parse_once(url_content(self._context, options), shown_url(options["url"]), is_third_party=True)
 
     def _kustomize(self, source: object) -> list[Document]:
-        options = source_options("kustomize", KUSTOMIZE, source)
-        if "://" in options["path"]:
-            raise InputError("`kustomize` takes a directory. List a remote base in its kustomization.yaml.")
-        directory = self._path(options["path"], "kustomize")
-        origin = f"kustomization {shown_path(directory)}"
-        text = kustomized(self._context, directory, options, origin)
-        return parse_once(text.encode(errors="surrogateescape"), f"{origin} (rendered)")
+        place, documents = read_kustomization(self._context, source)
+        self._noted(place)
+        return documents
 
     def _helm(self, work: Object, source: object) -> list[ChartRequest]:
         options = source_options("helm", HELM, source)
         paths, environ = self._context.paths, self._context.environ
         shaping = {name: value for name, value in options.items() if name not in _OF_THE_RELEASE}
-        key = json.dumps([shaping, paths.directories, dict(environ)], sort_keys=True)
-        chart = self._once(("chart", key), partial(Chart, options, paths, environ))
+        key = json.dumps(
+            [shaping, paths.directories, dict(environ), self._context.repositories, self._context.lock.path],
+            sort_keys=True,
+        )
+        chart = self._once(("chart", key), partial(Chart, options, self._context))
         release, namespace = options["release_name"] or work["name"], options["release_namespace"] or work["namespace"]
         if not release:
             raise InputError(f"{chart.origin}: set `release_name`, or the work's `name`.")
@@ -131,7 +128,9 @@ class Sources:
                 f"{chart.origin}: its release is named after the work, so a rename would replace its objects. "
                 f"Set `release_name: {work['renamed_from']}`."
             )
-        files = [self._decrypted(self._path(path, "values_files")) for path in options["values_files"] or []]
+        self.pins += chart.pins
+        places = [self._noted(place_of(self._context, one, "values_files")) for one in options["values_files"] or []]
+        files = [content_of(self._context, place, place.path) for place in places]
         return [ChartRequest(chart, Values(files, options["release_values"] or {}), options, release, namespace)]
 
     def _template(self, template: RenderedTemplate) -> list[Document]:

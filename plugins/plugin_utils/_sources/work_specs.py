@@ -8,6 +8,7 @@ from ...module_utils._options import SOURCES, WORK
 from .context import Context
 from .entries import WorkEntry, WorkList
 from .helm.cluster import ClusterView
+from .lock.model import Pin
 from .reading import SourceContent, Sources
 
 
@@ -31,6 +32,10 @@ class WorkSpecs:
     @property
     def local_paths(self) -> list[str]:
         return self._sources.paths
+
+    @property
+    def pins(self) -> list[Pin]:
+        return sorted(set(self._sources.pins))
 
     @property
     def has_charts(self) -> bool:

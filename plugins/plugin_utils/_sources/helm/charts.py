@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from ....module_utils._kube.resources import Object
 from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..._input.paths import UserPaths
+from ..context import Context
+from ..lock.model import Pin
 from .cli import Helm
 from .contents import MAX_NESTING, Contents
 from .dependencies import assembled, summarized
@@ -29,7 +31,9 @@ _PLAINLY_A_PATH = re.compile(r"(\.\.?|~)?/|\.\.?$")
 class Chart:
     """A chart is a local directory or archive, downloaded and completed with its dependencies if need be."""
 
-    def __init__(self, options: Object, paths: UserPaths, environ: Mapping[str, str]) -> None:
+    def __init__(self, options: Object, context: Context) -> None:
+        paths, environ = context.paths, context.environ
+        self.pins: list[Pin] = []  # of the chart and its dependencies, where they were downloaded
         self.origin = f"chart {without_credentials(options['chart_ref'])}"
         for option in ("chart_version", "kube_version"):
             if not isinstance(options[option], str | None):

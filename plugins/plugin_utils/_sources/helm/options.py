@@ -5,14 +5,14 @@ from __future__ import annotations
 from ....module_utils._options import Spec
 
 HELM: Spec = {
-    "chart_ref": {"type": "str", "required": True, "aliases": ["chart"]},
+    "chart_ref": {"type": "raw", "required": True, "aliases": ["chart"]},
     "chart_repo_url": {"type": "str", "aliases": ["repo"]},
     "chart_version": {"type": "raw", "aliases": ["version"]},
     "release_name": {"type": "str", "aliases": ["name"]},
     "release_namespace": {"type": "str", "aliases": ["namespace"]},
     "storage_namespace": {"type": "str"},
     "release_values": {"type": "dict", "aliases": ["values"]},
-    "values_files": {"type": "list", "elements": "str"},
+    "values_files": {"type": "list", "elements": "raw"},
     "kube_version": {"type": "raw"},
     "api_versions": {"type": "list", "elements": "str"},
     "repo_username": {"type": "str"},

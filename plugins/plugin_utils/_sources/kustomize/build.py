@@ -6,12 +6,16 @@ import os
 import re
 from functools import partial
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._kube.resources import Object
-from ...module_utils._options import Spec
-from .. import _run_store
-from .context import Context
-from .programs import find_program, run_program
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
+from ....module_utils._options import Spec
+from ... import _run_store
+from ..context import Context
+from ..entries import source_options
+from ..parsing import parse_once
+from ..places import Place, place_of
+from ..programs import find_program, run_program
 
 KUSTOMIZE: Spec = {
     "path": {"type": "str", "required": True},
@@ -22,6 +26,17 @@ KUSTOMIZE: Spec = {
     },
     "timeout": {"type": "float", "default": 120},
 }
+
+
+def read_kustomization(context: Context, source: object) -> tuple[Place, list[Document]]:
+    """Build one entry of `kustomize`."""
+    options = source_options("kustomize", KUSTOMIZE, source)
+    if "://" in options["path"]:
+        raise InputError("`kustomize` takes a directory. List a remote base in its kustomization.yaml.")
+    place = place_of(context, options["path"], "kustomize")
+    origin = f"kustomization {place.shown()}"
+    text = kustomized(context, place.path, options, origin)
+    return place, parse_once(text.encode(errors="surrogateescape"), f"{origin} (rendered)")
 
 
 def kustomized(context: Context, directory: str, options: Object, origin: str) -> str:

@@ -1,0 +1,1 @@
+"""Read sources from git repositories and OCI registries."""
