@@ -356,7 +356,7 @@ options:
       plain_http: {description: Allow HTTP without TLS., type: bool, default: false}
       allowed_signers: {description: The SSH keys of which one must have signed a commit or tag., type: str}
       gpg_keys: {description: The public keys of which one must have signed a commit or tag., type: list, elements: str}
-      cosign_keys: {description: The keys of which one must have signed an artifact or chart., type: list, elements: str}
+      cosign_keys: {description: Keys of which one must have signed an artifact or chart., type: list, elements: str}
       checkout: {description: "A directory to read in the repository's place, whatever the ref.", type: str}
   lock:
     description: The path of a lock file. Only what it pins is delivered.

@@ -62,8 +62,15 @@ def _no_log_values(spec: Spec, options: object) -> Iterator[str]:
 def validated(spec: Spec, options: Mapping[str, Any]) -> Object:
     given = {name: value for name, value in plain(options).items() if value is not None}
     for name, value in given.items():
-        if "options" in spec.get(name, ()) and not _is_dictionary(value):
-            raise InputError(f"`{name}` must be a dictionary of: {', '.join(spec[name]['options'])}.")
+        if "options" not in spec.get(name, ()):
+            continue
+        shape, keys = (
+            "a list of dictionaries" if spec[name]["type"] == "list" else "a dictionary",
+            spec[name]["options"],
+        )
+        entries = value if isinstance(value, list) and spec[name]["type"] == "list" else [value]
+        if not all(map(_is_dictionary, entries)):
+            raise InputError(f"`{name}` must be {shape} of: {', '.join(keys)}.")
     outcome = ArgumentSpecValidator(spec).validate(given)
     if outcome.error_messages:
         unknown = (str(one[-1] if isinstance(one, tuple) else one) for one in outcome.unsupported_parameters)
