@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Callable
 
 from .._kube.errors import InputError
 from .limits import MAX_BYTES, check_size
@@ -17,10 +18,13 @@ _OPTION_FOR_MARKER = {
 }
 
 
-def manifest_files(path: str) -> list[str]:
-    """List the one file that a path names, or a directory's manifests in the order of `kubectl apply -R -f`."""
+def manifest_files(path: str, check_link: Callable[[str, bool], object] = lambda *_: None) -> list[str]:
+    """List the one file that a path names, or a directory's manifests in the order of `kubectl apply -R -f`.
+
+    `check_link` gets each link in the directory, and whether it is about to be followed.
+    """
     try:
-        files = _walk(path) if stat.S_ISDIR(os.stat(path).st_mode) else [path]
+        files = _walk(path, check_link) if stat.S_ISDIR(os.stat(path).st_mode) else [path]
     except (OSError, ValueError) as error:
         raise _unreadable(getattr(error, "filename", path), error) from None
     if not files:
@@ -43,7 +47,7 @@ def read_file(path: str) -> bytes:
     return content
 
 
-def _walk(root: str) -> list[str]:
+def _walk(root: str, check_link: Callable[[str, bool], object]) -> list[str]:
     files = []
     seen = {os.path.realpath(root)}
     pending = _entries(root)
@@ -51,6 +55,8 @@ def _walk(root: str) -> list[str]:
         entry = pending.pop()
         is_directory = os.path.isdir(entry.path)
         desired = _is_entered(entry) if is_directory else entry.name.lower().endswith(_EXTENSIONS)
+        if entry.is_symlink():
+            check_link(entry.path, desired)
         if not desired or (real := os.path.realpath(entry.path)) in seen:
             continue
         seen.add(real)

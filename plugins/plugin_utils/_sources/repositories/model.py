@@ -8,6 +8,9 @@ from typing import Protocol
 
 from ..lock.model import Pin, RemoteSource
 
+# What cannot be delivered becomes a link to one of these. No program can open it, so none takes it for absent.
+BAD_LINK, SUBMODULE, LFS_FILE = (f"/dev/null/{name}" for name in ("link-out-of-repository", "submodule", "git-lfs"))
+
 
 @dataclass(frozen=True)
 class Repository:
