@@ -1,0 +1,195 @@
+"""Follow a kustomization to every file that Kustomize will read, check each, and decrypt those of SOPS."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.files import read_file
+from ....module_utils._manifest.limits import Budget, ContentError
+from ....module_utils._manifest.parse import read_documents
+from ....module_utils._manifest.yaml_values import yaml_value
+from ..context import Context
+from ..places import Place
+from ..plaintext import Plaintext, decrypted_values
+from ..sops import without_sops
+from .references import Reference, Role, charts_of, copies_values, fields_of, references_of, text_of, values_of
+from .remotes import check_base, check_chart, check_pull, is_remote, shown_reference
+
+_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_MAX_PATHS = 20_000
+_MAX_BYTES = 256 * 1024 * 1024
+
+
+class Tree:
+    """A tree holds the files of a kustomization and its bases. A fault that Kustomize will find is left to it."""
+
+    def __init__(self, context: Context, place: Place, *, enables_helm: bool) -> None:
+        self._context, self._place, self._enables_helm = context, place, enables_helm
+        self._is_strict = bool(place.root) or context.lock.is_enforced  # so nothing may go unchecked
+        self.directory = os.path.realpath(place.path)
+        self.files: dict[str, bytes] = {}  # by real path
+        self.named: dict[str, str] = {}  # the real path of each that is written, whether or not it exists
+        self._directories: set[str] = set()
+        self._aliases: dict[str, str] = {}
+        self._seen: set[tuple[str, Role]] = set()
+        self._size, self._copies_values = 0, False
+        self._pending: list[Callable[[], None]] = [partial(self._kustomization, self.directory, "resource")]
+        while self._pending:
+            self._pending.pop()()
+
+    @property
+    def is_decrypted(self) -> bool:
+        return any(isinstance(one, Plaintext) for one in self.files.values())
+
+    @property
+    def values(self) -> set[str]:
+        """Return the decrypted values that can reach an object other than a Secret."""
+
+        def used_as(*roles: Role) -> list[bytes]:
+            return [self.files[path] for path, role in self._seen if role in roles and path in self.files]
+
+        if self._copies_values:
+            return decrypted_values(self.files.values())
+        return decrypted_values(used_as("file", "plugin")) | decrypted_values(used_as("resource"), are_manifests=True)
+
+    def write(self, root: str) -> None:
+        """Copy the tree, with each path below `root` as it is below /, so that `..` and links keep their meaning."""
+        for directory in self._directories:
+            os.makedirs(root + directory, exist_ok=True)
+        for path, content in self.files.items():
+            os.makedirs(root + os.path.dirname(path), exist_ok=True)
+            Path(root + path).write_bytes(content)
+        for path, real in sorted((self.named | self._aliases).items()):
+            if os.path.exists(root + real) and not os.path.lexists(root + path):
+                os.makedirs(root + os.path.dirname(path), exist_ok=True)
+                os.symlink(root + real, root + path)
+
+    def _kustomization(self, directory: str, role: Role) -> None:
+        self._directories.add(directory)
+        for name in _NAMES:
+            if os.path.isfile(path := self._resolved(directory, name)):
+                self._seen.add((path, "file"))
+                self._configuration(path, directory, partial(self._fields, self._read(path), role), role)
+
+    def _fields(self, content: bytes, role: Role) -> list[Object]:
+        try:
+            fields = fields_of(yaml_value(content.decode("utf-8-sig"), Budget(), is_strict=False))
+        except (ContentError, UnicodeError) as error:
+            if self._is_strict:
+                raise InputError(str(error) if isinstance(error, ContentError) else "save it as UTF-8.") from None
+            return []
+        if role == "plugin" and self._is_strict and fields.keys() - {"apiversion", "kind", "metadata", "resources"}:
+            raise InputError(
+                "it edits the configuration of a plugin, so what that reads cannot be checked. List only `resources`."
+            )
+        return [fields]
+
+    def _plugins(self, content: bytes) -> list[Object]:
+        try:
+            if self._is_strict and b"<<" in content:  # Kustomize merges in another order here
+                raise InputError("a plugin's configuration may have no merge key (<<). Spell its fields out.")
+            return [fields_of(one.body) for one in read_documents(content, "a plugin's configuration")]
+        except InputError:
+            if self._is_strict:
+                raise
+            return []
+
+    def _configuration(self, path: str, directory: str, parse: Callable[[], list[Object]], role: Role) -> None:
+        """Follow what a file names, relative to the directory of its kustomization."""
+        try:
+            for fields in parse():
+                self._copies_values |= copies_values(fields)
+                for chart in charts_of(fields):
+                    self._chart(directory, chart)
+                for reference in references_of(fields):
+                    is_inherited = role == "plugin" and reference.role == "resource"
+                    self._follow(path, directory, reference._replace(role="plugin") if is_inherited else reference)
+        except InputError as error:
+            raise InputError(f"{self._place.shown(path)}: {error}") from None
+
+    def _follow(self, holder: str, directory: str, reference: Reference) -> None:
+        text, role = reference
+        may_be_base = role in ("resource", "plugin")
+        if is_remote(text, may_be_base=may_be_base):
+            check_base(self._context, self._place, text)
+            return
+        is_inline = "\n" in text or text.lstrip().startswith("{")
+        if is_inline and role == "plugin":
+            self._pending.append(
+                partial(self._configuration, holder, directory, partial(self._plugins, text.encode()), "file")
+            )
+        if is_inline and not os.path.lexists(os.path.normpath(os.path.join(directory, text))):
+            return
+        path = self._resolved(directory, text)
+        if os.path.isfile(path):
+            self._pending.append(partial(self._file, path, directory, reference))
+        elif may_be_base and os.path.isdir(path) and (path, role) not in self._seen:
+            self._pending.append(partial(self._kustomization, path, role))
+        self._seen.add((path, role))
+
+    def _file(self, path: str, directory: str, reference: Reference) -> None:
+        content = self._read(path)
+        if isinstance(content, Plaintext) and os.path.isabs(reference.text):
+            raise InputError(f"{self._place.shown(path)}: to have it decrypted, name it by a relative path.")
+        if reference.role == "plugin":
+            self._configuration(path, directory, partial(self._plugins, content), "file")
+
+    def _chart(self, directory: str, chart: Object) -> None:
+        if not self._enables_helm:
+            raise InputError("it has a Helm chart. Set `enable_helm: true` in the work's `kustomize` entry.")
+        check_chart(self._place, chart)
+        name, version, repository = (text_of(chart.get(one)) for one in ("name", "version", "repo"))
+        home = text_of(chart.get("charthome")) or "charts"
+        inside = os.path.join(home, f"{name}-{version}" if version and repository else "", name)
+        self._directories.add(self._resolved(directory, home))
+        path = self._resolved(directory, inside)
+        if os.path.isdir(path):
+            self._chart_files(path)
+            if not os.path.lexists(plain := os.path.normpath(os.path.join(directory, home, name))):
+                self._aliases[plain] = path  # where Kustomize before 5.3 looks for it, and else would pull
+        elif repository:
+            check_pull(self._context, self._place, repository, name)
+            if os.path.isabs(home):
+                raise InputError("helm would pull a chart into an absolute `chartHome`. Make that path relative.")
+        for values_file in values_of(chart, "valuesfile", "additionalvaluesfiles"):
+            self._follow(directory, directory, Reference(text_of(values_file), "file"))
+
+    def _chart_files(self, chart: str) -> None:
+        for directory, subdirectories, names in os.walk(chart, followlinks=True):
+            subdirectories[:] = [one for one in subdirectories if one != ".git"]
+            for name in (*subdirectories, *names):
+                if os.path.isfile(path := self._resolved(directory, name)):
+                    is_values = (directory, name) == (chart, "values.yaml")
+                    self._read(path, decrypts=is_values)
+                    self._seen.add((path, "file"))
+                elif os.path.isdir(path):
+                    self._directories.add(path)
+
+    def _resolved(self, directory: str, text: str) -> str:
+        """Return the real path that Kustomize will open. It drops `..` before it follows links."""
+        path = os.path.normpath(os.path.join(directory, text))
+        if "\0" in text:
+            raise InputError("a path holds a null character. Remove it.")
+        if self._place.root:
+            inside = os.path.normpath(os.path.join(os.path.relpath(directory, self._place.root), text))
+            if inside.split(os.sep)[0] in ("", ".."):
+                raise InputError(f"{shown_reference(text)} is outside the repository. Name a path inside it.")
+            self._place.confined(path)
+        if len(self.named) >= _MAX_PATHS:
+            raise InputError(f"the kustomization has more than {_MAX_PATHS:,} files. Split it.")
+        return self.named.setdefault(path, os.path.realpath(path))
+
+    def _read(self, path: str, *, decrypts: bool = True) -> bytes:
+        if path not in self.files:
+            self.files[path] = read_file(path)
+            self._size += len(self.files[path])
+            if self._size > _MAX_BYTES:
+                raise InputError(f"{self._place.shown()}: its files hold more than {_MAX_BYTES >> 20} MiB. Split it.")
+        if decrypts and not isinstance(self.files[path], Plaintext):
+            self.files[path] = without_sops(self._context, self.files[path], path, self._place.shown(path))
+        return self.files[path]
