@@ -50,7 +50,9 @@ def without_sops(context: Context, content: bytes, path: str, origin: str) -> by
         found = scalars(text, file_format)
     except ValueError:
         if re.search(r'(?m)^(sops:|\s*"sops": *\{)', text):
-            raise InputError(f"{origin}: SOPS has encrypted it, but it is not valid YAML or JSON. Restore it.") from None
+            raise InputError(
+                f"{origin}: SOPS has encrypted it, but it is not valid YAML or JSON. Restore it."
+            ) from None
         return content
     encrypted = {one.document for one in found if ENCRYPTED_VALUE.fullmatch(one.text)}
     if not encrypted - {one.document for one in found if _is_exempt(one)}:

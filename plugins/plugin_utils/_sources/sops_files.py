@@ -52,7 +52,8 @@ def _assignments(text: str, *, is_dotenv: bool) -> Iterator[Scalar]:
         key, _, value = (part.strip() for part in line.partition("="))
         if key.startswith("sops_") if is_dotenv else in_metadata:
             keys = ("sops", *re.split(r"__map_|__list_", key.removeprefix("sops_")))
-            yield Scalar(0, keys, value, re.fullmatch(r"[\w.-]+", key) is not None)
+            # INI has more ways to assign. A line without `__`, such as one of an armored key, names no key's field.
+            yield Scalar(0, keys, value, "__" not in line or re.fullmatch(r"[\w.-]+", key) is not None)
         else:
             yield Scalar(0, (key,), value.replace("\\n", "\n") or key)
             in_metadata = re.match(r"\W*\[\W*sops\W*\]", line, re.IGNORECASE) is not None  # the last section

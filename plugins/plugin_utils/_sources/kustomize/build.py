@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from functools import partial
 
 from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import Object
@@ -84,17 +83,23 @@ def _entry(context: Context, source: object) -> tuple[Place, Object]:
 def _built(tree: Tree, program: str, options: Object, environ: Mapping[str, str], origin: str) -> str:
     verb = "kustomize" if os.path.basename(program) == "kubectl" else "build"
     command, timeout = [program, verb, f"--load-restrictor={options['load_restrictor']}"], options["timeout"]
-    if not (options["enable_helm"] or tree.is_decrypted):
+    is_sensitive = options["enable_helm"] or tree.is_decrypted
+    # A repository's is always built from a copy, which holds only what was checked.
+    if not (is_sensitive or tree.is_confined):
         return run_program([*command, "--", tree.directory], environ, timeout, origin, redacted)
     if options["enable_helm"]:
         command += ["--enable-helm", f"--helm-command={find_program(('helm',), environ)}"]
     with scratch_directory() as (scratch, descriptor):
-        root = os.path.join(scratch, "copy")
+        root = os.path.join(os.path.realpath(scratch), "copy")
         try:
             tree.write(root)
         except OSError as error:
             raise InputError(f"{origin}: it cannot be copied to {scratch} ({error.strerror}).") from None
+
+        def redactor(error_text: str) -> str:
+            return withheld(error_text, tree.named) if is_sensitive else redacted(error_text.replace(root, ""))
+
         command += ["--", root + tree.directory]
         # Kustomize writes a chart's values, and helm's cache, to the temporary directory.
         environ = {**environ, "TMPDIR": scratch}
-        return run_program(command, environ, timeout, origin, partial(withheld, paths=tree.named), [descriptor])
+        return run_program(command, environ, timeout, origin, redactor, [descriptor])

@@ -38,8 +38,9 @@ def values_of(fields: Object, *names: str) -> list[Any]:
 
 
 def text_of(value: Any) -> str:
-    """Return a scalar as the text that Kustomize makes of it."""
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if not isinstance(value, str | None):
+        raise InputError("a path, or a chart's name or version, is not a string. Check the indentation, or quote it.")
+    return value or ""
 
 
 def references_of(fields: Object) -> Iterator[Reference]:

@@ -30,15 +30,17 @@ class Tree:
 
     def __init__(self, context: Context, place: Place, *, enables_helm: bool) -> None:
         self._context, self._place, self._enables_helm = context, place, enables_helm
-        self._is_strict = bool(place.root) or context.lock.is_enforced  # so nothing may go unchecked
+        self.is_confined = bool(place.root)
+        self._is_strict = self.is_confined or context.lock.is_enforced  # so nothing may go unchecked
         self.directory = os.path.realpath(place.path)
         self.files: dict[str, bytes] = {}  # by real path
         self.named: dict[str, str] = {}  # the real path of each that is written, whether or not it exists
         self._directories: set[str] = set()
         self._aliases: dict[str, str] = {}
-        self._seen: set[tuple[str, Role]] = set()
+        self._roles: set[tuple[str, Role]] = set()
+        self._seen: set[tuple[str, str]] = set()
         self._size, self._copies_values = 0, False
-        self._pending: list[Callable[[], None]] = [partial(self._kustomization, self.directory, "resource")]
+        self._pending: list[Callable[[], None]] = [partial(self._kustomization, self.directory, "")]
         while self._pending:
             self._pending.pop()()
 
@@ -51,7 +53,7 @@ class Tree:
         """Return the decrypted values that can reach an object other than a Secret."""
 
         def used_as(*roles: Role) -> list[bytes]:
-            return [self.files[path] for path, role in self._seen if role in roles and path in self.files]
+            return [self.files[path] for path, role in self._roles if role in roles and path in self.files]
 
         if self._copies_values:
             return decrypted_values(self.files.values())
@@ -69,21 +71,22 @@ class Tree:
                 os.makedirs(root + os.path.dirname(path), exist_ok=True)
                 os.symlink(root + real, root + path)
 
-    def _kustomization(self, directory: str, role: Role) -> None:
+    def _kustomization(self, directory: str, user: str) -> None:
+        """Read a directory. If its resources configure plugins, `user` is the directory that runs them."""
         self._directories.add(directory)
         for name in _NAMES:
             if os.path.isfile(path := self._resolved(directory, name)):
-                self._seen.add((path, "file"))
-                self._configuration(path, directory, partial(self._fields, self._read(path), role), role)
+                self._roles.add((path, "file"))
+                self._configuration(path, directory, partial(self._fields, self._read(path), user), user)
 
-    def _fields(self, content: bytes, role: Role) -> list[Object]:
+    def _fields(self, content: bytes, user: str) -> list[Object]:
         try:
             fields = fields_of(yaml_value(content.decode("utf-8-sig"), Budget(), is_strict=False))
         except (ContentError, UnicodeError) as error:
             if self._is_strict:
                 raise InputError(str(error) if isinstance(error, ContentError) else "save it as UTF-8.") from None
             return []
-        if role == "plugin" and self._is_strict and fields.keys() - {"apiversion", "kind", "metadata", "resources"}:
+        if user and self._is_strict and fields.keys() - {"apiversion", "kind", "metadata", "resources"}:
             raise InputError(
                 "it edits the configuration of a plugin, so what that reads cannot be checked. List only `resources`."
             )
@@ -99,7 +102,7 @@ class Tree:
                 raise
             return []
 
-    def _configuration(self, path: str, directory: str, parse: Callable[[], list[Object]], role: Role) -> None:
+    def _configuration(self, path: str, directory: str, parse: Callable[[], list[Object]], user: str = "") -> None:
         """Follow what a file names, relative to the directory of its kustomization."""
         try:
             for fields in parse():
@@ -107,37 +110,37 @@ class Tree:
                 for chart in charts_of(fields):
                     self._chart(directory, chart)
                 for reference in references_of(fields):
-                    is_inherited = role == "plugin" and reference.role == "resource"
-                    self._follow(path, directory, reference._replace(role="plugin") if is_inherited else reference)
+                    runner = {"plugin": directory, "resource": user}.get(reference.role, "")
+                    self._follow(path, directory, reference, runner)
         except InputError as error:
             raise InputError(f"{self._place.shown(path)}: {error}") from None
 
-    def _follow(self, holder: str, directory: str, reference: Reference) -> None:
+    def _follow(self, holder: str, directory: str, reference: Reference, user: str = "") -> None:
         text, role = reference
         may_be_base = role in ("resource", "plugin")
         if is_remote(text, may_be_base=may_be_base):
             check_base(self._context, self._place, text)
             return
-        is_inline = "\n" in text or text.lstrip().startswith("{")
-        if is_inline and role == "plugin":
-            self._pending.append(
-                partial(self._configuration, holder, directory, partial(self._plugins, text.encode()), "file")
-            )
-        if is_inline and not os.path.lexists(os.path.normpath(os.path.join(directory, text))):
-            return
+        if role == "plugin" and ":" in text:  # which may be the configuration itself
+            self._pending.append(partial(self._configuration, holder, user, partial(self._plugins, text.encode())))
         path = self._resolved(directory, text)
+        self._roles.add((path, role))
         if os.path.isfile(path):
-            self._pending.append(partial(self._file, path, directory, reference))
-        elif may_be_base and os.path.isdir(path) and (path, role) not in self._seen:
-            self._pending.append(partial(self._kustomization, path, role))
-        self._seen.add((path, role))
+            self._pending.append(partial(self._file, path, user, is_absolute=os.path.isabs(text)))
+        elif may_be_base and os.path.isdir(path) and self._is_new(path, user):
+            self._pending.append(partial(self._kustomization, path, user))
 
-    def _file(self, path: str, directory: str, reference: Reference) -> None:
+    def _file(self, path: str, user: str, *, is_absolute: bool) -> None:
         content = self._read(path)
-        if isinstance(content, Plaintext) and os.path.isabs(reference.text):
+        if is_absolute and isinstance(content, Plaintext):
             raise InputError(f"{self._place.shown(path)}: to have it decrypted, name it by a relative path.")
-        if reference.role == "plugin":
-            self._configuration(path, directory, partial(self._plugins, content), "file")
+        if user and self._is_new(path, user):
+            self._configuration(path, user, partial(self._plugins, content))
+
+    def _is_new(self, path: str, user: str) -> bool:
+        is_new = (path, user) not in self._seen
+        self._seen.add((path, user))
+        return is_new
 
     def _chart(self, directory: str, chart: Object) -> None:
         if not self._enables_helm:
@@ -166,7 +169,7 @@ class Tree:
                 if os.path.isfile(path := self._resolved(directory, name)):
                     is_values = (directory, name) == (chart, "values.yaml")
                     self._read(path, decrypts=is_values)
-                    self._seen.add((path, "file"))
+                    self._roles.add((path, "file"))
                 elif os.path.isdir(path):
                     self._directories.add(path)
 
