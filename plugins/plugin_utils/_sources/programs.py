@@ -1,4 +1,4 @@
-"""Find and run helm and kustomize, with no shell, a deadline, and no way to a cluster."""
+"""Find and run programs such as helm, with no shell, a deadline, and no way to a cluster."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, NamedTuple
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._manifest.limits import MAX_BYTES, check_size
@@ -16,6 +19,7 @@ from .scratch import scratch_file
 _WITHHELD = ("HELM_KUBE", "HELM_DEBUG", "KUBERNETES_SERVICE_", "K8S_AUTH_")
 _MAX_TIMEOUT = 3600
 _MAX_COMPLAINT = 1000
+_WATCH_SECONDS = 0.2
 
 
 def find_program(names: Sequence[str], environ: Mapping[str, str]) -> str:
@@ -24,6 +28,50 @@ def find_program(names: Sequence[str], environ: Mapping[str, str]) -> str:
             if path := shutil.which(name, path=environ.get(variable, "")):
                 return os.path.abspath(path)
     raise InputError(f"The program {' or '.join(names)} is not on the controller's PATH. Install it.")
+
+
+class Streams(NamedTuple):
+    """Carry a program's standard streams, and the other descriptors that it inherits."""
+
+    given: IO[bytes] | None
+    output: IO[bytes]
+    errors: IO[bytes]
+    descriptors: Sequence[int] = ()
+
+
+def exit_status(
+    command: Sequence[str],
+    environ: Mapping[str, str],
+    timeout: float,
+    origin: str,
+    streams: Streams,
+    watch: Callable[[], None] = lambda: None,
+) -> int:
+    """Run a program with no terminal. `watch` is called while it runs, and ends it by raising."""
+    name, deadline = os.path.basename(command[0]), time.monotonic() + timeout
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=streams.given or subprocess.DEVNULL,
+            stdout=streams.output,
+            stderr=streams.errors,
+            env=environ,
+            start_new_session=True,
+            pass_fds=streams.descriptors,
+        )
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "an option holds a character that is not text"
+        raise InputError(f"{origin}: {name} cannot be started ({cause}).") from None
+    try:
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(min(left, _WATCH_SECONDS))
+            watch()
+        raise InputError(f"{origin}: {name} did not finish within {timeout:g} s. Raise `timeout`.")
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)  # with its children, such as git
+            process.wait()
 
 
 def run_program(
@@ -42,28 +90,9 @@ def run_program(
         raise InputError(f"{origin}: `timeout` must be above 0 and at most {_MAX_TIMEOUT} seconds.")
     environment = {key: value for key, value in environ.items() if not key.startswith(_WITHHELD)}
     with scratch_file() as (output, _), scratch_file() as (errors, _):
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                env={**environment, "KUBECONFIG": os.devnull},
-                start_new_session=True,
-                pass_fds=descriptors,
-            )
-        except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "an option holds a character that is not text"
-            raise InputError(f"{origin}: {name} cannot be started ({cause}).") from None
-        try:
-            process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise InputError(f"{origin}: {name} did not finish within {timeout:g} s. Raise `timeout`.") from None
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)  # with its children, such as git
-                process.wait()
-        if process.returncode:
+        environment["KUBECONFIG"] = os.devnull
+        status = exit_status(command, environment, timeout, origin, Streams(None, output, errors, descriptors))
+        if status:
             channel = output if has_errors_in_output and output.tell() else errors
             channel.seek(0)
             error_text = channel.read(MAX_BYTES).decode(errors="replace")
