@@ -26,7 +26,7 @@ _BRANCHES, _TAGS = "refs/heads/", "refs/tags/"
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 
 
-class _UnsignedError(InputError):
+class _UnsignedError(Exception):
     """No key has signed the tag."""
 
 
