@@ -1,5 +1,6 @@
 ---
-# helm and kustomize are no system packages on the usual base images: examples/awx/execution-environment.yml adds them.
+# helm, kustomize, sops, oras and cosign are no system packages on the usual base images.
+# examples/awx/execution-environment.yml adds them.
 version: 1
 dependencies:
   python: requirements.txt

@@ -230,3 +230,13 @@ rollout:
       choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
     stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}
+pins:
+  description:
+    - What each remote source stood for. Each entry has C(work), C(kind) (V(git), V(oci), V(chart) or V(url)), C(url),
+      C(chart), the C(ref) or C(semver) that was asked for, the C(version) that it led to, and the commit or digest as
+      C(revision).
+    - A C(url) source is listed only under a lock.
+  returned: when the works were published, or in check mode would be
+  type: list
+  version_added: 0.3.0
+  elements: dict

@@ -14,13 +14,14 @@ dependencies:
     package_pip: ansible-core>=2.18
   ansible_runner:
     package_pip: ansible-runner
-  # The collection names its own Python and system packages.
+  # The collection names its own Python and system packages, such as git, ssh and gpg.
   galaxy: collections/requirements.yml
   python:
     - cel-expr-python>=0.1.4 # only for CEL expressions
 
-# For works with `helm` or `kustomize`: put those programs' release binaries in bin/, beside this file.
-# Without such works, remove additional_build_files and append_final.
+# Put the release binaries that your works need in bin/, beside this file, and take the others out of the last line:
+# helm and kustomize for those options, sops for encrypted files, oras for `oci` locations, cosign for `cosign_keys`.
+# If you need none, remove additional_build_files and append_final.
 additional_build_files:
   - src: bin/*
     dest: bin
@@ -30,4 +31,4 @@ additional_build_steps:
     - RUN $PKGMGR install -y git-core
   append_final:
     - COPY --chmod=755 _build/bin/ /usr/local/bin/
-    - RUN helm version && kustomize version
+    - RUN git version && helm version && kustomize version && sops --help >/dev/null && oras version && cosign version

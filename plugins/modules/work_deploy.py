@@ -87,7 +87,7 @@ RETURN = r"""
 # checked rolled_back generations@0.2.0 replaced@0.2.0 removed@0.2.0
 # release failures reachable
 # pauses unpublished plan deferred rollout
-# rollbacks held compared_project
+# rollbacks held compared_project pins
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -287,6 +287,16 @@ compared_project:
   returned: if they were compared
   type: str
   version_added: 0.3.0
+pins:
+  description:
+    - What each remote source stood for. Each entry has C(work), C(kind) (V(git), V(oci), V(chart) or V(url)), C(url),
+      C(chart), the C(ref) or C(semver) that was asked for, the C(version) that it led to, and the commit or digest as
+      C(revision).
+    - A C(url) source is listed only under a lock.
+  returned: when the works were published, or in check mode would be
+  type: list
+  version_added: 0.3.0
+  elements: dict
 """
 
 from ..module_utils import _options

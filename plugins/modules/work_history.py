@@ -57,6 +57,11 @@ releases:
     stage: {description: The stage that the cluster was in., type: str}
     skipped_stages: {description: It was made with C(hubspoke_skip_stages)., type: bool}
     works: {description: "The works that it added, changed or removed.", type: list, elements: str}
+    pins:
+      description: The commit or digest of each remote source, as in RV(hubspoke.k8s.work_publish#module:pins).
+      type: list
+      elements: dict
+      version_added: 0.3.0
     state:
       description:
         - How it ended. V(open) has not been seen to end, and V(abandoned) was replaced before it was wholly published.

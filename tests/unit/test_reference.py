@@ -18,8 +18,9 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.operations i
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import TEMPLATE
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls, works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import kustomize, patches
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import patches
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.kustomize.build import KUSTOMIZE
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.urls import URL
 from support.ansible import ROOT
 from support.fleet_variables import variables_read_by
@@ -63,7 +64,7 @@ def entry_specs():
             for name, kind in fields.items()
         }
 
-    specs = {"url": URL, "kustomize": kustomize.KUSTOMIZE, "helm": HELM, "patches": patches._PATCH}
+    specs = {"url": URL, "kustomize": KUSTOMIZE, "helm": HELM, "patches": patches._PATCH}
     specs["template"] = TEMPLATE
     specs["dependency_rules"] = rule(interpreters._RULE)
     specs["dependency_rules"]["references"] |= {"elements": "dict", "options": rule(interpreters._REFERENCE)}
@@ -197,7 +198,9 @@ def test_an_event_source_documents_what_it_takes(source):
     """ansible-doc knows no event sources, so nothing else reads these strings."""
     strings = runpy.run_path(str(ROOT / f"extensions/eda/plugins/event_source/{source}.py"))
     spec = {
-        "urls": urls._SPEC | {"urls": {**urls._SPEC["urls"], "options": urls._URL}},
+        "urls": urls._SPEC
+        | {"urls": {**urls._SPEC["urls"], "options": urls._URL | urls._LOCATION | {"url": {"type": "str"}}}}
+        | {"repositories": {"type": "list", "elements": "dict"}},
         "works": works._SPEC | {"hub": {"type": "dict"}},  # its documentation refers to the modules'
     }[source]
     assert contract(yaml.safe_load(strings["DOCUMENTATION"])["options"]) == contract(spec)
@@ -236,7 +239,7 @@ def tasks_from(path):
 
 
 # No task passes these to a module: the fleet runner reads them.
-OF_THE_RUNNER = {"hubspoke_stages", "hubspoke_hold", "hubspoke_skip_stages", "hubspoke_rollback_scope"}
+OF_THE_RUNNER = {f"hubspoke_{name}" for name in ("stages", "hold", "skip_stages", "match_stage", "rollback_scope")}
 
 
 def all_tasks():

@@ -42,6 +42,34 @@
         inputs:
           kubeconfig: "{{ lookup('ansible.builtin.file', fleet_kubeconfig_file) }}"
 
+    - name: Define a credential type for repositories and SOPS
+      awx.awx.credential_type:
+        name: Fleet keys
+        kind: cloud
+        inputs:
+          fields:
+            - {id: token, label: Token for git over HTTPS and the registry, type: string, secret: true}
+            - {id: ssh_key, label: Private key for git over SSH, type: string, multiline: true, secret: true}
+            - {id: age_key, label: Private age key for SOPS, type: string, multiline: true, secret: true}
+        injectors:
+          file:
+            template: !unsafe "{{ ssh_key }}"
+          env:
+            # hubspoke_repositories, in inventory/group_vars/all.yml, says which host gets the first two.
+            FLEET_REPOSITORY_TOKEN: !unsafe "{{ token }}"
+            FLEET_SSH_KEY_FILE: !unsafe "{{ tower.filename }}"
+            SOPS_AGE_KEY: !unsafe "{{ age_key }}"
+
+    - name: Store the sources' credential
+      awx.awx.credential:
+        name: Fleet sources
+        organization: "{{ organization }}"
+        credential_type: Fleet keys
+        inputs: # each may be empty
+          token: "{{ lookup('ansible.builtin.env', 'FLEET_REPOSITORY_TOKEN') }}"
+          ssh_key: "{{ lookup('ansible.builtin.env', 'FLEET_SSH_KEY') }}"
+          age_key: "{{ lookup('ansible.builtin.env', 'SOPS_AGE_KEY') }}"
+
     - name: Store the hub's credential
       awx.awx.credential:
         name: Fleet hub
@@ -94,7 +122,7 @@
         project: Fleet project
         playbook: "{{ item.playbook }}"
         inventory: Fleet
-        credentials: [Fleet hub, Fleet spokes]
+        credentials: [Fleet hub, Fleet spokes, Fleet sources]
         job_type: "{{ item.job_type | default('run') }}"
         diff_mode: "{{ item.diff_mode | default(false) }}"
         ask_limit_on_launch: "{{ item.ask_limit_on_launch | default(false) }}"

@@ -66,6 +66,7 @@ def _described(release: Release, *, is_current: bool) -> Object:
         "started": _in_seconds(release.started),
         **{name: getattr(release.run, name) for name in _SHOWN_OF_A_RUN},
         "works": list(release.changed),
+        "pins": [pin._asdict() for pin in release.run.pins],
         "state": release.state.value,
         "cause": release.cause,
         "reached": str(release.reached),

@@ -62,6 +62,7 @@ class MatchStage(Query[StepResult]):
         if not _fingerprints(_project_works(list_works(cluster), call["project"])).items() <= wanted.items():
             raise HubspokeError(f"{cluster.name} has a release of its own. Deploy without hubspoke_match_stage.")
         run = peers[0].run._replace(id=request.run.id, by=request.run.by, url=request.run.url, stage="", continues="")
+        call.prepared = replace(call.prepared, run=run)  # so that the result names the peers' pins
         result = reconcile_cluster(cluster, replace(request, desired_state=desired_state, run=run))
         report_cluster_result(result, call.report)
         report_published(call, result)
@@ -115,9 +116,11 @@ def _matching(sources: DesiredState, peers: list[_Peer], cluster: str) -> Desire
             uncopyable.append(name)
     if uncopyable:
         run = peers[0].run
+        pins = ", ".join(f"{pin.repository} at {pin.content}" for pin in run.of_works(uncopyable).pins)
         raise HubspokeError(
             f"Nothing was published for {cluster}: work {some_of(uncopyable)} has changed in the sources, and what "
             f"{peers[0].name} runs cannot be copied, since it is a chart or differs by cluster. Check out "
-            f"{run.version or run.commit or 'the sources that the stage runs'}, and run this again."
+            f"{run.version or run.commit or 'the sources that the stage runs'}{f', with {pins}' * bool(pins)}, "
+            "and run this again."
         )
     return DesiredState(Compiled(present), sources.project, Unlisted.WARN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 
 from .._call import Call
@@ -10,9 +11,9 @@ from .._hub.membership import unregister
 from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import UNLISTED, Failure, Report
-from .._model.desired import Compiled, DesiredState, Unlisted
+from .._model.desired import Compiled, DesiredState, DesiredWork, Unlisted
 from .._model.prepared import HUB_ID, DryRunResult
-from .._model.release import ReadinessLevel, verbatim
+from .._model.release import ReadinessLevel, Run, verbatim
 from .._model.request import Budget, ClusterRequest, DryRunState, Registration, Rollback, SyncMode
 from .._model.result import ClusterResult, Published
 from .._model.scope import Scope
@@ -199,7 +200,7 @@ def report_cluster_result(cluster_result: ClusterResult, report: Report) -> None
 
 
 def report_published(call: Call, cluster_result: ClusterResult) -> None:
-    report = call.report
+    report, pins = call.report, call.prepared.run.pins
     is_replacing = bool(
         call.check
         and cluster_result.published
@@ -210,6 +211,7 @@ def report_published(call: Call, cluster_result: ClusterResult) -> None:
     if published := cluster_result.published or (Published({}, (), {}, 0) if cluster_result.is_withheld else None):
         report.values.update(generations=dict(published.generations), replaced=dict(published.replaced))
         report.values.update(removed=list(published.removed), release=published.release)
+        report.values["pins"] = [pin._asdict() for pin in pins if pin.work not in cluster_result.held]
 
 
 def only_of(call: Call) -> frozenset[str] | None:
@@ -236,4 +238,16 @@ def _desired_state(call: Call, prepared: Object, report: Report) -> DesiredState
         if not call.cluster.is_paused:
             raise InputError(f"The pause of {call.cluster.name} has ended during this task. Run again.")
         return DesiredState(Compiled(), prepared["project"], doubts={None: "the cluster is paused"})
-    return placed(prepared, call.cluster.name, Registered(call.hub).matches, report)
+    desired_state = placed(prepared, call.cluster.name, Registered(call.hub).matches, report)
+    present = [_with_version(one, call.prepared.run) for one in desired_state.works.present]
+    return replace(desired_state, works=replace(desired_state.works, present=present))
+
+
+def _with_version(desired: DesiredWork, run: Run) -> DesiredWork:
+    """Give a work that comes from a location the versions of its sources, since the project's does not tell them."""
+    pins = [pin for pin in run.pins if pin.work in desired.names]
+    if not any(pin.kind in ("git", "oci") for pin in pins):
+        return desired
+    versioned = copy(desired)  # other clusters share the compiled work, and a copy keeps its digest
+    versioned.version = ",".join(dict.fromkeys(pin.label for pin in pins))
+    return versioned

@@ -12,7 +12,7 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._model.bundle import revision_of, staying
-from .._model.release import ReadinessLevel, ReleaseChange, RevisionRef, RollbackRecord, Run
+from .._model.release import ReadinessLevel, ReleaseChange, RevisionRef, RollbackRecord, Run, WorkPin
 from .._model.work import Work
 from .model import Release, ReleaseHistory, State
 from .revisions import Revision, Revisions
@@ -300,6 +300,7 @@ def _stored_run(run: Run) -> Object:
             "committed": run.committed,
             "ancestors": run.ancestors,
         },
+        **({"pins": [pin._asdict() for pin in run.pins]} if run.pins else {}),
     }
 
 
@@ -318,4 +319,5 @@ def _run_from(stored: Object) -> Run:
         is_inexact=lineage.get("inexact", False),
         committed=lineage.get("committed", 0),
         ancestors=lineage.get("ancestors", ""),
+        pins=tuple(WorkPin(*(str(pin[name]) for name in WorkPin._fields)) for pin in stored.get("pins", ())),
     )

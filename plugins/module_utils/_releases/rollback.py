@@ -28,7 +28,7 @@ from .model import Release, ReleaseHistory, State
 from .revisions import Revision, as_desired
 from .rules.history import Live, before_rollout, caught_up, differences, earlier_revision, popped_to, rewound
 from .rules.holds import changes_of, fingerprint, rollback_changes
-from .rules.rollback import running_at
+from .rules.rollback import pinned_at, running_at
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class RollbackPlanner:
         if not admitted and (named or self._scope.only):
             return self._nothing()
         if rollback.to:
-            return self.to_release(self._known_as(rollback.to), admitted)
+            return self.to_release(self._known_as(rollback.to, admitted), admitted)
         if standing and rollback.revision is not None:
             return self._to_revision(admitted or standing[-1].changed, rollback.revision)
         if standing and standing[-1].rolls_back:  # a rollback was cut short, so this one finishes it
@@ -123,19 +123,29 @@ class RollbackPlanner:
     def _admits(self, name: str) -> bool:
         return self._scope.admits(*(self._bundles[name][0].names if name in self._bundles else [name]))
 
-    def _known_as(self, name: str) -> Release:
+    def _known_as(self, name: str, works: tuple[str, ...]) -> Release:
         standing = self.release_history.standing[::-1]
         if found := next((release for release in standing if _is_named(release, name)), None):
             return found
+        if pinned := pinned_at(self.release_history.standing, name, works):
+            return pinned[-1]
+        if having := sorted(_works_pinned_at(standing, name, works)):
+            raise HubspokeError(
+                f"Work {', '.join(having)} had a source at {name}, but no release on {self._cluster} has them all so. "
+                "Name one work with hubspoke_only, or a row of `history` as release/NUMBER."
+            )
         others = read_histories(
             self._hub,
             self._project,
             {key: one for key, one in registrations(self._hub).items() if key != self._cluster},
         )
-        is_rolled_back = any(one.run.is_known_as(name) for one in self.release_history.releases)
-        if not is_rolled_back and (found := running_at(self.release_history, name, others.values())):
+        releases = self.release_history.releases
+        is_rolled_back = any(one.run.is_known_as(name) for one in releases) or _works_pinned_at(releases, name, works)
+        if not is_rolled_back and (found := running_at(self.release_history, name, others.values(), works)):
             return found
-        known = ", ".join(dict.fromkeys(filter(None, (one.run.version or one.run.commit for one in standing))))
+        labels = (pin.label for one in standing for pin in one.run.of_works(works or one.changed).pins)
+        names = (*(one.run.version or one.run.commit for one in standing), *labels)
+        known = ", ".join(dict.fromkeys(filter(None, names)))
         raise HubspokeError(
             f"Project {self._project} has no release of version or commit {name} to go back to on {self._cluster}, "
             f"which keeps {known or 'none that has either'}. Name one of those, or leave this cluster out with --limit."
@@ -278,6 +288,11 @@ class RollbackPlanner:
 
 def _is_named(release: Release, name: str) -> bool:
     return release.run.is_known_as(name) or name == f"release/{release.number}"
+
+
+def _works_pinned_at(releases: Sequence[Release], name: str, works: tuple[str, ...]) -> set[str]:
+    found = {pin.work for release in releases for pin in release.run.pins if pin.is_known_as(name)}
+    return found.intersection(works) if works else found
 
 
 def _is_same(revision_ref: RevisionRef, live: RevisionRef | None) -> bool:

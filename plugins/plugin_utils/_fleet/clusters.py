@@ -11,6 +11,7 @@ from ...module_utils._call import Answer, Query
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.resources import Object
 from ...module_utils._model.prepared import Prepared
+from ...module_utils._model.release import Run
 from .._jobs.cluster import CallError
 from .._jobs.kinds import WorksJob
 from .._jobs.model import Controller, FleetRequest, failure_result
@@ -51,6 +52,11 @@ class Clusters:
         """Run every host's own job, with these changes to what was prepared for it."""
         for host, result in self.map({host: partial(_run, prepared.get(host, {})) for host in self.jobs}):
             self.results.add(host, result or failure_result(DIED))
+
+    def run_of(self, hosts: Iterable[str]) -> Run:
+        """Identify the run, with the pins of all these hosts."""
+        runs = [self.jobs[host].prepared.run for host in hosts]
+        return runs[0]._replace(pins=tuple(sorted({pin for run in runs for pin in run.pins})))
 
     def by_hub(self) -> list[list[str]]:
         """Group the hosts that have the same project and the same connection to the hub."""

@@ -29,7 +29,8 @@ class HoldReader:
             return FleetHolds()
         holds = self._clusters.ask_hub(self._hosts, ReadHolds(self._hosts))
         self._compare([hold for hold in holds if _key(hold) not in self._standings])
-        in_force, lifted = weigh_holds([(hold, self._standings[_key(hold)]) for hold in holds], jobs[0].prepared.run)
+        run = self._clusters.run_of(self._hosts)
+        in_force, lifted = weigh_holds([(hold, self._standings[_key(hold)]) for hold in holds], run)
         if lifted:
             self._clusters.ask_hub(self._hosts, LiftHolds(lifted))
         # Check mode has deleted no record.

@@ -33,9 +33,15 @@ class _Hub(RolloutStore):
     def __init__(self, rollout: Rollout, clusters: Clusters, others: OtherHosts) -> None:
         self._ask, self._others = partial(clusters.ask_hub, clusters.jobs), others
         self._known = [*rollout.skipped, *(host for stage in rollout.stages for host in stage.members)]
+        self._run = rollout.run
 
     def statuses(self) -> dict[str, RolloutStatus]:
-        return self._ask(ReadStatuses(self._known))
+        """Read the statuses. Each has its own cluster's pins, and is about this run's sources if those agree."""
+        run, own = self._run, self._run.sources
+        return {
+            name: replace(status, sources=own) if own and run.agrees_with(status.sources) else status
+            for name, status in self._ask(ReadStatuses(self._known)).items()
+        }
 
     def amend(self, changes: dict[str, tuple[RolloutStatus, RolloutStatus]]) -> None:
         self._ask(AmendStatuses(changes))

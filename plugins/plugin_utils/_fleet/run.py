@@ -72,7 +72,8 @@ class FleetRun:
 
             for job in clusters.jobs.values():
                 job.params |= {"staged": True, **({"wait": "healthy"} if rollout.is_named else {})}
-            rollout = replace(rollout, run=first.prepared.run, only=first.only, timeout=first.params["wait_timeout"])
+            run = clusters.run_of(clusters.jobs)
+            rollout = replace(rollout, run=run, only=first.only, timeout=first.params["wait_timeout"])
         if rollout and rollout.matches_stage:
             match_stages(rollout, clusters)
         elif rollout and not first.job.check_mode:

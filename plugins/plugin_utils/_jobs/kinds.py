@@ -11,7 +11,7 @@ from ...module_utils._commands.queries import FindUnknownWorks
 from ...module_utils._kube.errors import HubspokeError, InputError, UnreachableError
 from ...module_utils._kube.resources import Object
 from ...module_utils._model.prepared import HUB_ID, DryRunResult, Prepared
-from ...module_utils._model.release import Run
+from ...module_utils._model.release import Run, WorkPin
 from ...module_utils._model.request import Budget
 from ...module_utils._options import names_in
 from .. import _run_store
@@ -54,6 +54,7 @@ class WorksJob(ClusterJob):
     """Run a job that concerns works. Check mode writes nothing to the hub, so it leaves its plan in the run store."""
 
     source_paths: tuple[str, ...] = ()
+    pins: tuple[WorkPin, ...] = ()
 
     def prepare(self) -> None:
         params, job = self.params, self.job
@@ -67,7 +68,7 @@ class WorksJob(ClusterJob):
         is_within = any(os.path.commonpath([project, one]) == project for one in paths)
         given = params.get("release_info") or {"by": params.get("by")}
         identity = run_identity(job.awx, [project, *paths] if is_within else [*paths, project], given, paths)
-        self.prepared.run = Run(**identity)
+        self.prepared.run = Run(**identity, pins=self.pins)
         if params.get("health_scripts"):
             path = job.paths.find(params["health_scripts"])
             self.prepared.health_scripts = _run_store.once("health-scripts", path, lambda: read_health_scripts(path))
@@ -144,7 +145,8 @@ class SourcesJob(WorksJob):
 
     def read_sources(self) -> None:
         self._unused: WorkSpecs | None = self._read()
-        self.source_paths = tuple(self._unused.local_paths)
+        self.source_paths = tuple(filter(None, (*self._unused.local_paths, self.context.lock.path)))
+        self.pins = tuple(self._unused.pins)
 
     def _read(self) -> WorkSpecs:
         return WorkSpecs(self.context, self.job.works or WorkList(), self.only, is_lenient=self.is_lenient)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ...module_utils._hub.pauses import WHOLE_CLUSTER, Pause
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import Code
 from ...module_utils._manifest.identity import describe
+from ...module_utils._model.release import WorkPin
 from .outcomes import causes_of, failures_of
 
 _MOST_FAILURES = 30
@@ -31,6 +32,7 @@ def result_lines(place: str, result: Object) -> list[str]:
     """Return a line for each object that did not stay as it was, and after a sync a summary."""
     told = {one["object"] for one in failures_of(result)}
     lines = [f"{place}: {text}" for one in result.get("objects", ()) if (text := _change(one, told))]
+    lines += [f"{place}: {text}" for text in _pin_lines(result.get("pins", ()), result.get("replaced", ()))]
     if result.get("waiting_for") and not result.get("failed"):
         lines.append(f"{place}: Waiting: {result['waiting_for']}")
     lines += [f"{place}: work {name} is valid" for name in result.get("validated", ())]
@@ -54,15 +56,38 @@ def result_lines(place: str, result: Object) -> list[str]:
 
 
 def _history_lines(result: Object) -> list[str]:
-    """Return a row for each event of the timeline. Under a release that failed come its causes."""
+    """Return a row for each event of the timeline. Under a release come its pins, and why it failed."""
     releases, events = {one["number"]: one for one in result["releases"]}, result["timeline"]
     rows = [_release_row(releases[one["release"]]) if one["event"] == "release" else _event_row(one) for one in events]
     headings, *table = aligned([("RELEASE", "WHEN", "BY", "VERSION", "COMMIT", "ENDED", "WORKS", "MESSAGE"), *rows])
     lines = [headings]
     for line, event in zip(table, events, strict=True):
         causes = event["reason"].splitlines() if event["event"] == "release" else ()
-        lines += [line, *(f"  cause: {cause}" for cause in causes)]
+        pins = releases[event["release"]]["pins"] if event["event"] == "release" else ()
+        lines += [line, *(f"  {text}" for text in _pin_lines(pins, event["works"]))]
+        lines += [f"  cause: {cause}" for cause in causes]
     return lines if rows else ["no releases"]
+
+
+def _pin_lines(pins: Sequence[Object], changed: Collection[str]) -> list[str]:
+    """Say where the changed works come from. An entry without a name may stand for any of them."""
+    shown = (WorkPin(**pin) for pin in pins if changed and pin["work"] in ("", *changed))
+    return [f"{f'work {pin.work}' if pin.work else 'a work'} from {pin.repository} at {pin.content}" for pin in shown]
+
+
+def lock_lines(sources: Sequence[Object]) -> list[str]:
+    """Return a line for each pin that changes or could, and a summary for each lock file."""
+    lines = []
+    for path in dict.fromkeys(one["path"] for one in sources):
+        own = [one for one in sources if one["path"] == path]
+        for one in own:
+            if one["outcome"] != "unchanged" or one["beyond"]:
+                contents = " -> ".join(dict.fromkeys(filter(None, (one["before"], one["after"]))))
+                beyond = f"; beyond it, {one['beyond']}" * bool(one["beyond"])
+                lines.append(f"{path}: {one['outcome']} {one['source']}: {contents}{beyond}")
+        counts = Counter(one["outcome"] for one in own)
+        lines.append(f"{path}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    return lines
 
 
 def _release_row(one: Object) -> tuple[str, ...]:

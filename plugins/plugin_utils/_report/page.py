@@ -14,7 +14,7 @@ from ...module_utils._kube.terminal import printable
 from ...module_utils._manifest.identity import describe
 from .causes import drift_text, shared_causes, shared_deferrals, shared_pauses, shared_rollbacks
 from .fleet import Cluster, Unlisted, rollback_note, running_note, waited_for
-from .plan import headline
+from .plan import headline, source_notes
 from .rows import CLUSTERS_IN_SIGHT
 from .stages import by_stage, phase_note, stops
 
@@ -55,7 +55,7 @@ def status_page(generated: str, fleet: list[Cluster], unlisted: Sequence[Unliste
 
 
 def plan_page(plan: Object) -> str:
-    return _rendered("plan", plan=plan, headline=headline(plan), describe=describe)
+    return _rendered("plan", plan=plan, headline=headline(plan), sources=source_notes(plan), describe=describe)
 
 
 def _rendered(name: str, **values: object) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from ...module_utils._hub.api import WORKS
 from ...module_utils._kube.resources import Object
+from ...module_utils._kube.terminal import some_of
+from ...module_utils._model.release import WorkPin
 from .causes import Shared, shared, shared_causes, shared_deferrals, shared_pauses
 from .fleet import fleet_of
 from .stages import by_stage
@@ -37,9 +39,36 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         "stages": [
             {"name": one.name, "clusters": [cluster.name for cluster in one.clusters]} for one in by_stage(fleet)
         ],
+        "sources": _sources(found),
         "warnings": _as_data(warnings),
         "changes": changes,
     }
+
+
+def _sources(outcomes: Mapping[str, Object]) -> list[Object]:
+    """List each commit or digest that the plan was made from, with the works and clusters that get it."""
+    users: dict[WorkPin, tuple[set[str], dict[str, None]]] = {}
+    for cluster, outcome in outcomes.items():
+        for pin in outcome.get("pins") or ():
+            works, clusters = users.setdefault(WorkPin(**pin | {"work": ""}), (set(), {}))
+            works.add(pin["work"])
+            clusters[cluster] = None
+    return [
+        {name: text for name, text in pin._asdict().items() if name != "work"}
+        | {"works": sorted(works - {""}), "clusters": list(clusters)}
+        for pin, (works, clusters) in sorted(users.items())
+    ]
+
+
+def source_notes(plan: Object) -> list[Object]:
+    """Word the plan's sources, in the form of its warnings."""
+    notes = []
+    for one in plan["sources"]:
+        pin = WorkPin("", *(one[name] for name in WorkPin._fields[1:]))
+        works = f", for work {some_of(one['works'])}" if one["works"] else ""
+        text = f"{pin.request} is {f'{pin.version}, ' * bool(pin.version)}{pin.revision}{works}"
+        notes.append({"text": text, "work": "", "clusters": one["clusters"]})
+    return notes
 
 
 def _as_data(texts: list[Shared]) -> list[Object]:

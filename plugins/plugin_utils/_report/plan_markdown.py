@@ -11,7 +11,7 @@ from ...module_utils._kube.terminal import some_of
 from ...module_utils._manifest.identity import describe
 from .causes import Shared
 from .markdown import bullet, fenced, inline
-from .plan import headline
+from .plan import headline, source_notes
 
 _MOST_BYTES = 65_000  # of 65,536 characters, which leaves room to say what was cut
 _MOST_DIFF_LINES = 200
@@ -66,6 +66,7 @@ def _blocks(plan: Object) -> Iterator[Block]:
     yield from _notes(plan, "pauses")
     yield from _notes(plan, "deferrals")
     yield from _notes(plan, "warnings")
+    yield from (Block("Sources", bullet(Shared(**one))) for one in source_notes(plan))
     for one in (one for one in changes if one["outcome"] != "deleted"):
         reason = "" if one["diff"] else f": {inline(one['reason'])}"
         yield Block("Changes", f"- **{_VERBS[one['outcome']]}** {_subject(one)}{reason}", _shortened(one["diff"]))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
+from ...module_utils._model.release import WorkPin
 from ...module_utils._options import SOURCES, WORK
 from .context import Context
 from .entries import WorkEntry, WorkList
 from .helm.cluster import ClusterView
-from .lock.model import Pin
+from .lock.pins import of_work
 from .reading import SourceContent, Sources
+from .urls import locked_urls
 
 
 class WorkSpecs:
@@ -21,6 +23,9 @@ class WorkSpecs:
         """Where `is_lenient`, a work with a fault is left in doubt, and stops no other."""
         if works.fault and not is_lenient:
             raise InputError(works.fault)
+        if works.entries and not is_lenient:
+            context.lock.read()  # a damaged file is one fault, not one for each source
+        self._context, self._pins = context, set[WorkPin]()
         self.only, self._works, self._is_lenient = only, works, is_lenient
         self._faulty: list[tuple[str | None, str]] = [(None, works.fault)] if works.fault else []
         self._sources = Sources(context)
@@ -34,8 +39,12 @@ class WorkSpecs:
         return self._sources.paths
 
     @property
-    def pins(self) -> list[Pin]:
-        return sorted(set(self._sources.pins))
+    def pins(self) -> list[WorkPin]:
+        return sorted(self._pins)
+
+    @property
+    def faults(self) -> list[str]:
+        return self._sources.faults
 
     @property
     def has_charts(self) -> bool:
@@ -88,6 +97,7 @@ class WorkSpecs:
         name, faults = options["name"], self._sources.faults
         known_faults, is_removal_by_name = len(faults), options["state"] == "absent" and name
         given = options | dict.fromkeys(SOURCES) if is_removal_by_name else options
+        known_pins = len(self._sources.pins)
         try:
             source_content = self._sources.read(given, entry.templates, f"work {name}" if name else "a work")
         except InputError as error:
@@ -95,6 +105,8 @@ class WorkSpecs:
             return
         if len(faults) > known_faults and not source_content.documents:
             return
+        pins = (*self._sources.pins[known_pins:], *locked_urls(self._context, given["url"]))
+        self._pins.update(of_work(name or "", pin) for pin in pins)
         settings = {key: options[key] for key in WORK.keys() - SOURCES.keys() if options[key] is not None}
         for key, value in settings.get("labels", {}).items():
             if not isinstance(value, str):

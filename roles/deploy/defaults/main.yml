@@ -18,6 +18,8 @@ hubspoke_report: ""
 hubspoke_field_managers: null
 hubspoke_health_scripts: ""
 hubspoke_only: null
+hubspoke_repositories: []
+hubspoke_lock: ""
 hubspoke_plan: ""
 hubspoke_max_deletions: null
 hubspoke_release_info: {}

@@ -148,6 +148,18 @@ argument_specs:
         type: str
         default: auto
         choices: [auto, inline]
+      hubspoke_repositories:
+        description:
+          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
+          - Its entries are checked later, because an error here would quote their passwords.
+        type: raw
+        version_added: 0.3.0
+        default: []
+      hubspoke_lock:
+        description: The path of a lock file. Only what it pins is delivered.
+        type: str
+        version_added: 0.3.0
+        default: ""
     examples: |
       - name: Deploy to one cluster, then to the rest
         hosts: edge

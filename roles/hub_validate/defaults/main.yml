@@ -10,6 +10,8 @@ hubspoke_redeploy: false
 hubspoke_wait: auto
 hubspoke_rollback: false
 hubspoke_only: null
+hubspoke_repositories: []
+hubspoke_lock: ""
 hubspoke_max_deletions: null
 hubspoke_release_info: {}
 hubspoke_secrets: auto

@@ -97,6 +97,18 @@ argument_specs:
         version_added: 0.2.0
         default: auto
         choices: [auto, inline]
+      hubspoke_repositories:
+        description:
+          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
+          - Its entries are checked later, because an error here would quote their passwords.
+        type: raw
+        version_added: 0.3.0
+        default: []
+      hubspoke_lock:
+        description: The path of a lock file. Only what it pins is delivered.
+        type: str
+        version_added: 0.3.0
+        default: ""
     examples: |
       - name: Publish the shop and deliver it
         hosts: spokes
@@ -128,6 +140,18 @@ argument_specs:
       hubspoke_only:
         description: The names of the only works to touch, as a list or with commas. All if unset.
         type: raw
+      hubspoke_repositories:
+        description:
+          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
+          - Its entries are checked later, because an error here would quote their passwords.
+        type: raw
+        version_added: 0.3.0
+        default: []
+      hubspoke_lock:
+        description: The path of a lock file. Only what it pins is delivered.
+        type: str
+        version_added: 0.3.0
+        default: ""
     examples: |
       - name: Validate the works of every cluster
         hosts: spokes

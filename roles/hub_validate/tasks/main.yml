@@ -14,6 +14,8 @@
     staged: "{{ hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy }}"
     rollback: "{{ hubspoke_rollback }}"
     only: "{{ hubspoke_only }}"
+    repositories: "{{ hubspoke_repositories or omit }}"
+    lock: "{{ hubspoke_lock or omit }}"
     max_deletions: "{{ hubspoke_max_deletions }}"
     release_info: "{{ hubspoke_release_info }}"
     secrets: "{{ hubspoke_secrets }}"

@@ -5,5 +5,7 @@ hubspoke_report: ""
 hubspoke_field_managers: null
 hubspoke_health_scripts: ""
 hubspoke_only: null
+hubspoke_repositories: []
+hubspoke_lock: ""
 hubspoke_plan: ""
 hubspoke_project: default

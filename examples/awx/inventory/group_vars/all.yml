@@ -12,6 +12,22 @@ hubspoke_stages:
   - {name: production, serial: [1, 25%, 100%]}
 hubspoke_rollback_scope: fleet
 
+# The token and the key come from the credential "Fleet sources". An entry counts only once a work names its host.
+hubspoke_repositories:
+  - url: https://git.example.com # replace
+    username: deployer
+    password: "{{ lookup('ansible.builtin.env', 'FLEET_REPOSITORY_TOKEN') }}"
+  - url: ssh://git@git.example.com # replace
+    ssh_key: "{{ lookup('ansible.builtin.env', 'FLEET_SSH_KEY_FILE') }}"
+    known_hosts: known_hosts # replace: a file in the project, with the server's keys
+  - url: oci://registry.example.com # replace
+    username: deployer
+    password: "{{ lookup('ansible.builtin.env', 'FLEET_REPOSITORY_TOKEN') }}"
+
+# With a work from a repository, set this, run the playbook hubspoke.k8s.lock on your own machine, and commit the file.
+# The plan, the canaries and every slice then get the same commits.
+# hubspoke_lock: hubspoke.lock
+
 hubspoke_works:
   - name: shop
     namespace: shop

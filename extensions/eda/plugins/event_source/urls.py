@@ -1,4 +1,4 @@
-"""Poll URLs for changed content."""
+"""Poll URLs and repositories for changed content."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 DOCUMENTATION = r"""
-short_description: Poll URLs for changed content
+short_description: Poll URLs and repositories for changed content
 version_added: 0.1.0
 description:
   - Each event names the clusters concerned in C(meta.hosts), which limits the playbook that a rule runs.
 options:
   urls:
-    description: What to poll. A request that fails is logged, and makes no event.
+    description:
+      - What to poll, each with O(urls[].url), O(urls[].git) or O(urls[].oci).
+      - A repository is only asked which commit or digest the ref or range stands for.
+      - A request that fails is logged, and makes no event.
     type: list
     elements: dict
     required: true
@@ -22,7 +25,31 @@ options:
       url:
         description: The URL.
         type: str
-        required: true
+      git:
+        description: The URL of a git repository.
+        type: raw
+        version_added: 0.3.0
+      oci:
+        description: The URL of a repository in a registry, starting with C(oci://).
+        type: raw
+        version_added: 0.3.0
+      ref:
+        description: The repository's branch or tag.
+        type: raw
+        version_added: 0.3.0
+      semver:
+        description: A range of versions, of which the highest tag counts.
+        type: raw
+        version_added: 0.3.0
+      path:
+        description: It has no effect, and lets a work's location be copied. A new commit is a change to every path.
+        type: raw
+        version_added: 0.3.0
+      timeout:
+        description: Seconds to wait for a repository.
+        type: float
+        default: 120
+        version_added: 0.3.0
       token:
         description: A bearer token.
         type: str
@@ -40,6 +67,13 @@ options:
         description: Host patterns for the clusters that use this URL. The group C(spokes) if unset.
         type: list
         elements: str
+  repositories:
+    description:
+      - How to reach the repositories, as in O(hubspoke.k8s.work_deploy#module:repositories).
+      - C(checkout) has no effect here, and signatures are checked by the deploy that follows.
+    type: list
+    elements: dict
+    version_added: 0.3.0
   interval:
     description: Seconds between requests for each URL.
     type: float
@@ -62,6 +96,12 @@ EXAMPLES = r"""
         urls:
           - url: https://files.example.com/shop.yaml
             clusters: prod
+          - git: https://git.example.com/search.git
+            semver: ^1.2
+        repositories:
+          - url: https://git.example.com
+            username: deployer
+            password: "{{ git_token }}"
         interval: 30
   rules:
     - name: Deploy to the clusters concerned

@@ -10,7 +10,7 @@ from ..._health.rules.readiness import level_reached
 from ..._manifest.changes import Failure, folded
 from ..._model.annotations import PROMOTED
 from ..._model.bundle import revision_of, staying
-from ..._model.release import NO_RUN, ReadinessLevel, RevisionRef, RevisionRefs, Run, digests_of, joint_digest
+from ..._model.release import NO_RUN, ReadinessLevel, RevisionRef, RevisionRefs, Run, WorkPin, digests_of, joint_digest
 from ..._model.work import Work
 from ..model import Release, ReleaseHistory, State
 
@@ -25,6 +25,7 @@ class Live:
     revision_refs: RevisionRefs
     release: int = 0  # the highest that one of them carries
     reached: ReadinessLevel = ReadinessLevel.NONE
+    declared: frozenset[str] = frozenset()  # the works that the run publishes, or finds published already
 
     @classmethod
     def of(cls, works: Mapping[str, Work], project: str, taking_over: Collection[str] = ()) -> Live:
@@ -42,6 +43,7 @@ class Live:
             },
             max((part.release for part in parts if not part.asks_for(PROMOTED)), default=0),
             level_reached(parts),
+            frozenset(taking_over),
         )
 
     def is_of(self, release: Release) -> bool:
@@ -185,15 +187,15 @@ def pushed(release_history: ReleaseHistory, live: Live, intent: Intent) -> Recor
             earlier[name] if is_kept else RevisionRef(revisions.get(name) or live.revision_refs[name].revision, digest)
         )
     number = max(release_history.latest, intent.floor) + 1
+    pins = _pins_of(revision_refs, top, intent.run, live.declared)
     if top and (
         revision_refs == earlier or (top.state is State.OPEN and intent.run.id and top.run.id == intent.run.id)
     ):
         if top.number < number - 1:  # a work's number never falls: that would look like a restored hub
             release_history = replace(release_history, latest=number - 1)
         changed = tuple(sorted({*top.changed, *differences(earlier, revision_refs)}))
-        top = replace(
-            top, works=revision_refs, changed=changed, fingerprints={**top.fingerprints, **intent.fingerprints}
-        )
+        fingerprints, run = {**top.fingerprints, **intent.fingerprints}, top.run._replace(pins=pins)
+        top = replace(top, works=revision_refs, changed=changed, run=run, fingerprints=fingerprints)
         return Recording(release_history.having(top), release_history.latest, revisions)
     if top and top.rolls_back:
         release_history = release_history.having(replace(top, rolls_back=""))
@@ -201,11 +203,18 @@ def pushed(release_history: ReleaseHistory, live: Live, intent: Intent) -> Recor
         number,
         revision_refs,
         differences(earlier, revision_refs),
-        intent.run,
+        intent.run._replace(pins=pins),
         intent.moment,
         fingerprints=intent.fingerprints,
     )
     return Recording(release_history.having(release), number, revisions)
+
+
+def _pins_of(works: RevisionRefs, top: Release | None, run: Run, declared: Collection[str]) -> tuple[WorkPin, ...]:
+    """Return a release's pins. A work that the run leaves as it is, such as one that is held back, keeps its own."""
+    kept = {name for name in works if name not in declared and top and top.works.get(name) == works[name]}
+    earlier = (pin for pin in top.run.pins if pin.work in kept) if top else ()
+    return tuple(sorted({*earlier, *run.of_works(declared).pins}))
 
 
 def trimmed(release_history: ReleaseHistory, history: int) -> ReleaseHistory:
@@ -243,6 +252,7 @@ def rewound(
 ) -> ReleaseHistory:
     """Undo what happened to some works since a given release each. A release left with no change is rolled back."""
     standing: list[Release] = []
+    pins = {one.number: one.run.pins for one in release_history.standing}
     for release in release_history.standing:
         earlier = {
             name: revision_ref for name, (since, revision_ref) in revision_refs.items() if release.number > since
@@ -251,7 +261,9 @@ def rewound(
         if standing and works == standing[-1].works and works != release.works:
             release_history = release_history.having(replace(release, state=State.ROLLED_BACK, rolls_back=""))
         else:
-            standing.append(replace(release, works=works, rolls_back=""))
+            back = (pin for name in earlier for pin in pins.get(revision_refs[name][0], ()) if pin.work == name)
+            own = tuple(sorted([*back, *(pin for pin in release.run.pins if pin.work not in earlier)]))
+            standing.append(replace(release, works=works, run=release.run._replace(pins=own), rolls_back=""))
     since = min(number for number, _ in revision_refs.values())
     return release_history.having(*standing[:-1], replace(standing[-1], rolls_back=_undone(release_history, since)))
 
@@ -296,7 +308,9 @@ def renamed(
             name: revision_ref._replace(digest=digests.get((name, revision_ref.revision), revision_ref.digest))
             for name, revision_ref in revision_refs.items()
         }
-        return replace(release, works=works, changed=tuple(sorted({names.get(one, one) for one in release.changed})))
+        pins = (pin._replace(work=names.get(pin.work, pin.work)) for pin in release.run.pins)
+        changed = tuple(sorted({names.get(one, one) for one in release.changed}))
+        return replace(release, works=works, changed=changed, run=release.run._replace(pins=tuple(sorted(pins))))
 
     return release_history.having(*map(rewritten, release_history.releases))
 

@@ -81,7 +81,7 @@ def _change(release: Release, names: Iterable[str]) -> ReleaseChange:
         name: release.fingerprints.get(name, release.works[name].digest) if name in release.works else ""
         for name in names
     }
-    return ReleaseChange(release.number, release.run._replace(ancestors=""), release.started, works)
+    return ReleaseChange(release.number, release.run.of_works(works)._replace(ancestors=""), release.started, works)
 
 
 def rollback_changes(before: ReleaseHistory, after: ReleaseHistory, undone: Collection[str]) -> list[ReleaseChange]:

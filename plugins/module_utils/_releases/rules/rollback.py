@@ -93,7 +93,7 @@ def _traits(change: ReleaseChange) -> set[tuple[object, ...]]:
     return {
         *(("run", one) for one in (run.id, run.continues) if one),
         *([("content", frozenset(change.works.items()))] if change.works else []),
-        *(("sources", run.sources, name) for name in change.works if run.sources),
+        *(("sources", run.of_works([name]).sources, name) for name in change.works if run.sources),
     }
 
 
@@ -101,7 +101,7 @@ def weigh_holds(holds: Sequence[tuple[Hold, Standing | None]], run: Run) -> tupl
     """Split the fleet's rollbacks into those in force and those to lift, given what each cluster's sources now say.
 
     New content for one cluster makes it another release for all. Where a cluster's sources are unknown, as in another
-    AWX slice, the release is known by its version and commit.
+    AWX slice, the release is known by its version, commit and pins.
     """
     corrected = {one for hold, found in holds if found is Standing.SUPERSEDED for one in _traits(hold.record.change)}
     lifted: list[Hold] = []
@@ -113,18 +113,40 @@ def weigh_holds(holds: Sequence[tuple[Hold, Standing | None]], run: Run) -> tupl
         if not corrected.isdisjoint(_traits(change)):
             lifted.append(hold)
             continue
-        is_current = found is Standing.REPEATED if found else bool(run.sources) and run.sources == change.run.sources
+        is_current = found is Standing.REPEATED if found else run.agrees_with(change.run.sources)
         # One of a kind is enough, and a fleet may have a thousand.
         kind = (is_current, hold.record.run_id, *(change.works if is_current else change.works.items()))
         in_force.setdefault(kind, replace(hold, is_current=is_current))
     return list(in_force.values()), lifted
 
 
-def running_at(release_history: ReleaseHistory, name: str, others: Iterable[ReleaseHistory]) -> Release | None:
+def pinned_at(releases: Sequence[Release], name: str, works: Collection[str] = ()) -> list[Release]:
+    """Return the releases in which every source that has had this version or revision has it, oldest first.
+
+    Two sources may both have had a version 1.0.0, and one that still has it must not stand for the other. If `works`
+    are named, only their sources count.
+    """
+    sources = [
+        {
+            (pin.work, pin.repository)
+            for pin in one.run.pins
+            if pin.is_known_as(name) and pin.work in (works or [pin.work])
+        }
+        for one in releases
+    ]
+    ever = set().union(*sources)
+    wanted = {one for one in ever if one[0] in releases[-1].works} or ever
+    return [release for release, own in zip(releases, sources, strict=True) if wanted and wanted <= own]
+
+
+def running_at(
+    release_history: ReleaseHistory, name: str, others: Iterable[ReleaseHistory], works: Collection[str] = ()
+) -> Release | None:
     """Find the release that a cluster ran when the version or commit `name` went to the others and left it alone."""
     moments, later = [], set()
     for other in others:
-        if named := [one for one in other.releases if one.run.is_known_as(name)]:
+        named = [one for one in other.releases if one.run.is_known_as(name)]
+        if named := named or pinned_at(other.releases, name, works):
             moments.append(_time(named[-1]))
             later |= {one.run.id for one in other.releases if one.number > named[-1].number}
     if not moments:
