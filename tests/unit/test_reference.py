@@ -146,7 +146,7 @@ def test_copies_of_a_return_value_are_equal():
             fields = {
                 key: field
                 for key, field in one.get("contains", {}).items()
-                if key not in ("drifted", "foreign_fields", "resources", "paused", "synced")
+                if key not in ("drifted", "drift", "foreign_fields", "resources", "paused", "synced")
             }
             copies[name][
                 json.dumps(

@@ -5,6 +5,7 @@
   sources:
     - hubspoke.k8s.urls:
         urls: "{{ hubspoke_urls }}"
+        repositories: "{{ hubspoke_repositories | default([]) }}"
         interval: "{{ hubspoke_interval | default(60) }}"
         resync: "{{ hubspoke_resync | default(600) }}"
   rules:
