@@ -1,6 +1,7 @@
 """The lock file: what writes it, and what a run does under it. Each call is a run of its own."""
 
 import asyncio
+import os
 import random
 from types import SimpleNamespace
 
@@ -59,7 +60,7 @@ class Project:
     def run(self):
         begin_run(self.directory)
         run = Run(self.directory)
-        run.lock = Lock(str(self.path))
+        run.lock, run.environ = Lock(str(self.path)), os.environ | run.environ
         return run
 
     def delivered(self, **options):
@@ -67,7 +68,7 @@ class Project:
 
     @property
     def pins(self):
-        return file.pins_in(self.path.read_text(), "")
+        return file.pins_in(self.path.read_text(), "a.lock")
 
     @property
     def versions(self):
@@ -208,7 +209,7 @@ def test_a_damaged_file_is_refused_by_a_run_and_left_alone_by_lock(project, text
 
 def test_a_run_reads_the_file_once_whatever_its_line_ends(project):
     project.path.write_bytes(b"\xef\xbb\xbf" + SOUND.replace("\n", "\r\n").encode())
-    assert list(Lock(str(project.path)).read().values()) == file.pins_in(SOUND, "")
+    assert list(Lock(str(project.path)).read().values()) == file.pins_in(SOUND, "a.lock")
     project.path.unlink()
     assert len(Lock(str(project.path)).read()) == 1
 
@@ -224,7 +225,7 @@ def test_any_pins_come_back_from_the_same_text_in_any_order():
 
     for _ in range(20):
         pins = list({one.source: one for one in (pin() for _ in range(chance.randrange(6)))}.values())
-        assert sorted(file.pins_in(file.as_text(pins), "")) == sorted(pins)
+        assert sorted(file.pins_in(file.as_text(pins), "a.lock")) == sorted(pins)
         assert file.as_text(reversed(pins)) == file.as_text(pins)
 
 
