@@ -16,11 +16,13 @@ from ... import _run_store
 from ..._input.paths import UserPaths
 from ..context import Context
 from ..lock.model import Pin
+from ..places import Place, is_location, place_of
 from .cli import Helm
 from .contents import MAX_NESTING, Contents
 from .dependencies import assembled, summarized
+from .fetcher import Fetcher
 from .files import Files, SizeBudget, read_archive, read_file, write_archive
-from .pull import Access, Fetcher
+from .pull import Access
 from .redaction import redacted, without_credentials
 from .values import Values
 
@@ -32,23 +34,32 @@ class Chart:
     """A chart is a local directory or archive, downloaded and completed with its dependencies if need be."""
 
     def __init__(self, options: Object, context: Context) -> None:
-        paths, environ = context.paths, context.environ
-        self.pins: list[Pin] = []  # of the chart and its dependencies, where they were downloaded
-        self.origin = f"chart {without_credentials(options['chart_ref'])}"
+        given = options["chart_ref"]
+        if not (isinstance(given, str) or is_location(given)):
+            raise InputError("`chart_ref` must be a path, a URL, a name, or a location with `git` or `oci`.")
+        if is_location(given) and options["chart_version"] is not None:
+            raise InputError("`chart_version` does not apply to a location. Give it `ref` or `semver`.")
+        place = place_of(context, given, "chart_ref") if is_location(given) else None
+        self.origin = f"chart {place.shown() if place else without_credentials(given)}"
         for option in ("chart_version", "kube_version"):
             if not isinstance(options[option], str | None):
                 raise InputError(f"{self.origin}: put `{option}` in quotes; YAML reads 1.30 as the number 1.3.")
-        self._helm = Helm(environ, options["timeout"], self.origin)
-        reference, repository, version = (options[f"chart_{name}"] or "" for name in ("ref", "repo_url", "version"))
+        self._helm = Helm(context.environ, options["timeout"], self.origin)
+        repository, version = options["chart_repo_url"] or "", options["chart_version"] or ""
         self._source: Files | bytes
         with self._naming_faults():
-            fetcher = Fetcher(self._helm, Access.of(options, paths))
-            found = _local_path(reference, repository, paths) or fetcher.chart(reference, repository, version)
-            if os.path.isdir(found):
-                self._read_directory(found, fetcher, repository)
-            else:
-                self._source = read_file(found, SizeBudget())
-                self.digest: str = summarized(self._source)["digest"]
+            fetcher = Fetcher(self._helm, Access.of(options, context.paths), context)
+            place = place or Place(
+                _local_path(given, repository, context.paths) or fetcher.chart(given, repository, version)
+            )
+            with place.naming_faults():
+                if os.path.isdir(place.path):
+                    self._read_directory(place, fetcher, repository)
+                else:
+                    self._source = read_file(place.path, SizeBudget())
+                    self.digest: str = summarized(self._source)["digest"]
+        # Of the chart and its dependencies, where they were downloaded.
+        self.pins: list[Pin] = [*([place.pin] if place.pin else []), *fetcher.pins]
 
     @cached_property
     def path(self) -> str:
@@ -106,12 +117,12 @@ class Chart:
     def _contents(self) -> Contents:
         return Contents(self._source, SizeBudget())
 
-    def _read_directory(self, path: str, fetcher: Fetcher, repository: str) -> None:
+    def _read_directory(self, place: Place, fetcher: Fetcher, repository: str) -> None:
         size_budget = SizeBudget()
-        directory = assembled(path, size_budget)
-        for place, missing in directory.missing.items():
-            archive = fetcher.dependency(missing, repository, directory.repositories)
-            directory.files[place] = read_file(archive, size_budget)
+        directory = assembled(_chart_directory(place), size_budget, place.confined)
+        for name, missing in directory.missing.items():
+            archive = fetcher.dependency(missing, repository, directory.repositories, is_trusted=not place.root)
+            directory.files[name] = read_file(archive, size_budget)
         self._source = directory.files
         self.digest = (directory.summary if directory.is_complete else summarized(directory.files))["digest"]
 
@@ -140,6 +151,13 @@ def _revision_template(contents: Contents, revision: int) -> Files:
     """
     depth = 2 * MAX_NESTING + max(path.count("/") for chart in contents.charts() for path in chart.files)
     return {f"templates/{'r/' * depth}revision.yaml": b'{{- $_ := set .Release "Revision" %d -}}' % revision}
+
+
+def _chart_directory(place: Place) -> str:
+    """Return a chart's directory. `helm push` and `oras push` put it inside the artifact's root, under its own name."""
+    is_artifact = place.pin and place.pin.source.kind == "oci" and place.path == place.root
+    names = os.listdir(place.path) if is_artifact else []
+    return os.path.join(place.path, names[0]) if len(names) == 1 and names != ["Chart.yaml"] else place.path
 
 
 def _local_path(reference: str, repository: str, paths: UserPaths) -> str:

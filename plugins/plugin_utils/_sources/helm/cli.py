@@ -21,7 +21,7 @@ class Helm:
     """Run the helm program with one environment and timeout."""
 
     def __init__(self, environ: Mapping[str, str], timeout: float, origin: str) -> None:
-        self.origin, self._timeout = origin, timeout
+        self.origin, self.timeout = origin, timeout
         self._program = find_program(("helm",), environ)
         exempt = ",".join(filter(None, (environ.get("NO_PROXY") or environ.get("no_proxy"), "127.0.0.1")))
         self.environ = {**environ, **_UNTHROTTLED, "NO_PROXY": exempt, "no_proxy": exempt}
@@ -49,7 +49,7 @@ class Helm:
         command, environ = [self._program, *arguments], {**self.environ, **(settings or {})}
         is_update = arguments[:2] == ["repo", "update"]
         return run_program(
-            command, environ, self._timeout, self.origin, redactor, self._descriptors, has_errors_in_output=is_update
+            command, environ, self.timeout, self.origin, redactor, self._descriptors, has_errors_in_output=is_update
         )
 
     @contextmanager

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -38,10 +39,11 @@ class Directory:
     repositories: set[str] = field(default_factory=set)  # of all dependencies, missing or not
 
 
-def assembled(path: str, size_budget: SizeBudget, depth: int = 0) -> Directory:
+def assembled(path: str, size_budget: SizeBudget, check: Callable[[str], object], depth: int = 0) -> Directory:
+    """Read a chart directory and its `file://` dependencies. `check` refuses a path that must not be followed."""
     if depth > MAX_NESTING:
         raise InputError(f"the `file://` dependencies of {path} form a circle. Check their Chart.yaml.")
-    files = read_directory(path, size_budget)
+    files = read_directory(path, size_budget, check)
     summary = summarized(files)
     outdated = tuple(f"charts/{entry}" for entry in summary["outdated"])
     kept = {name: content for name, content in files.items() if not name.startswith(outdated)}
@@ -52,7 +54,7 @@ def assembled(path: str, size_budget: SizeBudget, depth: int = 0) -> Directory:
             directory.missing[f"{place}.tgz"] = one
             continue
         source = os.path.normpath(os.path.join(path, one.repository.removeprefix("file://")))
-        inner = assembled(source, size_budget, depth + 1)
+        inner = assembled(source, size_budget, check, depth + 1)
         name, version = inner.summary["name"], inner.summary["version"]
         if name != one.name or not satisfies(version, one.version):
             raise InputError(f"it depends on {one.name} {one.version}, but {source} is {name} {version}.")

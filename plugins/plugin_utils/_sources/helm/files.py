@@ -50,7 +50,10 @@ def read_file(path: str, size_budget: SizeBudget) -> bytes:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from None
 
 
-def read_directory(root: str, size_budget: SizeBudget) -> Files:
+def read_directory(root: str, size_budget: SizeBudget, check: Callable[[str], object]) -> Files:
+    """Read a chart directory. `check` refuses a path that must not be followed."""
+    for name in ("", "Chart.yaml", IGNORE_FILE):
+        check(os.path.join(root, name))
     if not os.path.exists(os.path.join(root, "Chart.yaml")):
         raise InputError(f"{root} has no Chart.yaml. Give the directory that holds it.")
     rules = os.path.join(root, IGNORE_FILE)
@@ -60,9 +63,12 @@ def read_directory(root: str, size_budget: SizeBudget) -> Files:
         while pending:
             prefix = pending.pop()
             for entry in list(os.scandir(os.path.join(root, prefix))):
-                name, is_directory = prefix + entry.name, entry.is_dir()  # through links, as in Helm
+                name, is_link = prefix + entry.name, entry.is_symlink()
+                is_directory = os.path.isdir(entry) if is_link else entry.is_dir()  # through links, as in Helm
                 if entry.name == ".git" or name == IGNORE_FILE or is_ignored(name, is_directory):
                     continue
+                if is_link:
+                    check(entry.path)
                 if is_directory:
                     size_budget.spend(0)
                     pending.append(f"{name}/")
