@@ -73,7 +73,7 @@ class Fetcher:
         return self._fetched(Pull(missing.name, url, missing.version, access, alias))
 
     def _fetched(self, pull: Pull) -> str:
-        if re.search(r"://[^/]*@", pull.url):
+        if not pull.alias and re.search(r"://[^/]*@", pull.url):
             raise InputError(
                 "a password in the URL would show in the list of processes. Use `repo_username` and `repo_password`."
             )

@@ -25,7 +25,9 @@ from .redaction import without_credentials
 _ALIAS = "repository"
 _DOCKER_HUB = dict.fromkeys(("docker.io", "registry-1.docker.io"), "https://index.docker.io/v1/")
 _REMEDIES = {
-    r"\b40[13]\b|unauthorized|credential not found|denied": "Check `repo_username` and `repo_password`, or `hubspoke_repositories`.",
+    r"\b40[13]\b|unauthorized|credential not found|denied": (
+        "Check `repo_username` and `repo_password`, or `hubspoke_repositories`."
+    ),
     r"x509:": "Check `repo_ca_cert`, or `hubspoke_repositories`.",
 }
 

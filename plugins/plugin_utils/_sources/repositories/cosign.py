@@ -36,7 +36,7 @@ class _Signature(NamedTuple):
 
 
 def keys_for(context: Context, url: str, repository: Repository) -> tuple[str, ...]:
-    """Return the keys that apply to a URL. Spelling it with another protocol than its entry's does not get round them."""
+    """Return the keys that apply to a URL. Spelling it with another protocol does not get round them."""
     if repository.url or not context.repositories:
         return repository.cosign_keys
     others = (repository_for(context, f"{scheme}://{url.partition('://')[2]}") for scheme in ("oci", "https"))
