@@ -19,6 +19,7 @@ from .arena import Arena, Fleet
 from .charts import Charts
 from .crowd import Crowd
 from .report import Row
+from .repository import serving
 from .tools import (
     Job,
     Tool,
@@ -38,7 +39,7 @@ _PEERS: dict[Tool, str] = {kubernetes_core: "kubernetes.core", kubectl: "kubectl
 _NAMES: dict[Tool, str] = {deploy_released: "the last release", **_PEERS}
 _TOOLS: list[Tool] = [deploy, *_NAMES]
 _MAX_REQUESTS, _MAX_GROWTH, _MAX_MEGABYTES = 20, 11, 200
-_HELM_FACTOR, _WAIT = 5, 8
+_HELM_FACTOR, _GIT_FACTOR, _WAIT = 5, 1.15, 8
 _FIRST, _UNCHANGED, _IMAGE = "first deploy", "unchanged", "one image changed"
 
 _Samples = dict[Tool, list[float]]
@@ -167,6 +168,34 @@ def _helm(bench: Bench) -> Iterator[Row]:
     # A first deploy with no render would mean that we are not counting.
     title = f"{title}, {_FIRST} → {_UNCHANGED}: runs of `helm template`"
     yield Row(title, f"{first} → {later:g}", f"none when {_UNCHANGED}", first > 0 and not later)
+
+
+def _git(bench: Bench) -> Iterator[Row]:
+    spokes, works = bench.spokes(10), [workload.config_maps(2, f"work{number}") for number in range(20)]
+    job = Job.of(bench.arena, bench.arena.fleet(spokes), *works)
+    samples: _Samples = defaultdict(list)
+    requests: dict[Tool, list[tuple[int, int]]] = defaultdict(list)
+    with serving(job) as repository:
+        job.seconds(partial(repository.play, playbook="deploy"))
+        if repository.take_counts() != (1, 1):
+            raise SystemExit("The first deploy from git should have asked for refs once, and fetched once.")
+        repository.play(job, "lock", is_locked=True)
+        repository.take_counts()
+        ways: dict[Tool, tuple[str, int]] = {
+            repository.deploy_unchanged: ("by range", 1),
+            repository.deploy_locked: ("under a lock", 0),
+        }
+        for tool in [deploy_unchanged, *ways] * bench.repeat:
+            samples[tool].append(job.seconds(tool))
+            requests[tool].append(repository.take_counts())
+    local = median(samples[deploy_unchanged])
+    for tool, (way, allowed) in ways.items():
+        title = f"{len(works)} works from `git daemon` {way}, {spokes} spokes, {_UNCHANGED}"
+        seconds, (listings, fetches) = median(samples[tool]), map(max, zip(*requests[tool], strict=True))
+        times = f"{seconds:.1f} s ({seconds / local:.2f}x a directory's {local:.1f} s)"
+        yield Row(title, times, f"at most {_GIT_FACTOR}x", seconds / local <= _GIT_FACTOR)
+        met = (listings, fetches) == (allowed, 0)
+        yield Row(f"{title}: requests for refs, fetches", f"{listings}, {fetches}", f"{allowed}, 0", met)
 
 
 @dataclass(frozen=True)
@@ -320,6 +349,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "requests": _requests,
     "works": _works,
     "objects": _objects,
+    "git": _git,
     "large": _large,
     "helm": _helm,
     "spokes": _spokes,

@@ -56,10 +56,13 @@ def _play(job: Job, command: Sequence[str | Path], variables: object, **environm
     return job.arena.run([*command, *options], 0, **environment)
 
 
-def play_works(job: Job, works: list[Object], playbook: str, *launcher: str, **environment: str) -> str:
+def play_works(
+    job: Job, works: list[Object], playbook: str, *launcher: str, variables: Object | None = None, **environment: str
+) -> str:
     command = [*launcher, str(Path(sys.executable).with_name("ansible-playbook")), f"hubspoke.k8s.{playbook}"]
     environment.setdefault("ANSIBLE_COLLECTIONS_PATH", str(CACHE / "collections"))
-    return _play(job, command, {"hubspoke_works": works, "hubspoke_parallel": job.arena.forks}, **environment)
+    given = {"hubspoke_works": works, "hubspoke_parallel": job.arena.forks, **(variables or {})}
+    return _play(job, command, given, **environment)
 
 
 def play_kubernetes_core(job: Job, playbook: str, variables: object) -> None:
@@ -68,7 +71,7 @@ def play_kubernetes_core(job: Job, playbook: str, variables: object) -> None:
     _play(job, command, variables, ANSIBLE_PIPELINING="true", TMPDIR=str(job.arena.home))
 
 
-def _works(job: Job) -> list[Object]:
+def works_of(job: Job) -> list[Object]:
     return [
         {"name": f"{job.namespace}-{number}", "namespace": job.namespace, "src": str(file)}
         for number, file in enumerate(job.files)
@@ -76,7 +79,7 @@ def _works(job: Job) -> list[Object]:
 
 
 def _hubspoke(job: Job, playbook: str, *launcher: str) -> str:
-    return play_works(job, _works(job), playbook, *launcher)
+    return play_works(job, works_of(job), playbook, *launcher)
 
 
 def deploy(job: Job) -> None:
@@ -85,7 +88,7 @@ def deploy(job: Job) -> None:
 
 def deploy_released(job: Job) -> None:
     """Deploy with the release that `install_release` has unpacked."""
-    play_works(job, _works(job), "deploy", ANSIBLE_COLLECTIONS_PATH=str(job.arena.home / "released"))
+    play_works(job, works_of(job), "deploy", ANSIBLE_COLLECTIONS_PATH=str(job.arena.home / "released"))
 
 
 def reconcile(job: Job) -> None:
@@ -98,14 +101,18 @@ def deploy_megabytes(job: Job) -> float:
 
 
 def deploy_unchanged(job: Job) -> None:
-    if re.search("changed=[1-9]", _hubspoke(job, "deploy")):
+    require_unchanged(_hubspoke(job, "deploy"))
+
+
+def require_unchanged(output: str) -> None:
+    if re.search("changed=[1-9]", output):
         raise SystemExit("A deploy that should have found nothing to do has made a change.")
 
 
 def deploy_in_vain(job: Job, cause: str, **variables: object) -> None:
     """Deploy, and require every host to fail for this cause."""
     command = [Path(sys.executable).with_name("ansible-playbook"), "hubspoke.k8s.deploy"]
-    command += [f"--inventory={job.fleet.inventory}", "-e", json.dumps({"hubspoke_works": _works(job), **variables})]
+    command += [f"--inventory={job.fleet.inventory}", "-e", json.dumps({"hubspoke_works": works_of(job), **variables})]
     output = job.arena.run(command, status=2, ANSIBLE_COLLECTIONS_PATH=str(CACHE / "collections"))
     if min(output.count("failed=1"), output.count(cause)) < len(job.fleet.kubeconfigs):
         raise SystemExit(f"Not every host has failed with {cause!r}:\n{output[-4000:]}")
