@@ -216,9 +216,14 @@ def test_malformed_and_oversized_commits_are_refused(run, local, monkeypatch):
     local.commit({"a.yaml": config_map("a"), "b.yaml": config_map("b")})
     tree = local.git("rev-parse", "HEAD^{tree}")
     link = local.git("hash-object", "-w", "--stdin", given=b"..")
-    for listing in (f"040000 tree {tree}\t..\n", f"120000 blob {link}\tx\n040000 tree {tree}\tx\n"):
-        commit = local.git("commit-tree", "-mOdd", local.git("mktree", given=listing.encode()))
-        assert "unsafe" in (fault := run.fault(src=local.location(ref=commit))) or "cannot be used" in fault
+    for entries, text in (
+        ({"40000 ..": tree}, "unsafe"),
+        ({"120000 x": link, "120000 x/y": link}, "unsafe"),
+        ({"120000 x": link, "40000 x": tree}, "cannot be used"),
+    ):
+        content = b"".join(f"{name}\0".encode() + bytes.fromhex(target) for name, target in entries.items())
+        odd = local.git("hash-object", "-w", "-ttree", "--literally", "--stdin", given=content)
+        assert text in run.fault(src=local.location(ref=local.git("commit-tree", "-mOdd", odd)))
 
     for module, limit in ((git_tree, "MAX_FILES"), (git_tree, "MAX_TREE_BYTES"), (git_cli, "MAX_DOWNLOAD_BYTES")):
         with monkeypatch.context() as patch:
@@ -288,6 +293,11 @@ def test_logins_and_certificates(run, shop, server, tmp_path):
 
     stored.write_text(server.url.replace("://", f"://deployer:{SECRET}@") + "\n")
     assert run.empty_cache().names(location) == ["three"]
+
+    alias = "https://127.0.0.1:1"
+    with (tmp_path / ".gitconfig").open("a") as config:
+        config.write(f'[url "{server.url}"]\ninsteadOf = {alias}/mirror\n')
+    assert "Check `ca_cert`" in run.fault(src={"git": f"{alias}/mirror/shop.git"})
 
 
 def test_credentials_follow_no_redirect(run, tmp_path):
@@ -398,4 +408,10 @@ def test_gpg_signature_counts_only_for_the_given_keys(run, local, tmp_path_facto
     run.repositories = [{"url": local.url, "gpg_keys": [other, str(home / "ada.gpg")]}]
     assert run.names(local.location()) == ["a"]
     run.repositories = [{"url": local.url, "gpg_keys": [other]}]
+    assert "no valid signature" in run.fault(src=local.location())
+
+    for revocation in (home / "openpgp-revocs.d").iterdir():
+        revocation.write_text(revocation.read_text().replace(":-----BEGIN", "-----BEGIN"))
+        gpg("--import", revocation)
+    run.repositories = [{"url": local.url, "gpg_keys": [gpg("--armor", "--export", "ada").decode()]}]
     assert "no valid signature" in run.fault(src=local.location())

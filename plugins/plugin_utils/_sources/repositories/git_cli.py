@@ -45,7 +45,9 @@ _SETTINGS = (
 _REDIRECT = r"returned error: 30[1-8]"
 _REMEDIES = {
     _REDIRECT: "It redirects, and credentials do not follow. Give the final URL, which may end in .git.",
-    r"Authentication failed|could not read (Username|Password)|error: 40[13]": "Check `username` and `password`.",
+    r"Authentication failed|could not read (Username|Password)|error: 40[13]": (
+        "Check `username` and `password`. Over http://, a login needs `plain_http`."
+    ),
     r"certificate": "Check `ca_cert`.",
     r"Host key verification failed": "Check `known_hosts`.",
     r"Permission denied \(": "Check `ssh_key`, which can have no passphrase.",
@@ -112,34 +114,32 @@ class Git:
 
     def ask(self, arguments: Sequence[str], directory: str = "") -> bytes:
         """Run a command that reaches the server."""
-        environ = {"GIT_SSH_COMMAND": self._ssh_command()}
+        # The user's `insteadOf` may lead elsewhere.
+        url = re.sub(r"(?<=://)[^/]*@", "", os.fsdecode(self.run(["ls-remote", "--get-url", "--", self.url])).strip())
+        environ = {} if re.match("https?://", url) else {"GIT_SSH_COMMAND": self._ssh_command()}
         if self._repository.ca_cert:
             environ["GIT_SSL_CAINFO"] = self.file("ca_cert", self._repository.ca_cert)
-        try:
-            settings = [*self._http("sslVerify=true", "followRedirects=false"), *self._login()]
+        anonymous = ["credential.helper=", *_http(url, "extraHeader=")]
+        is_exposed = url.startswith("http://") and not (self._repository.plain_http or address_of(url).is_loopback)
+
+        def attempt(redirects: str, login: list[str]) -> bytes:
+            settings = [*_http(url, "sslVerify=true"), *_http(url, f"followRedirects={redirects}"), *login]
             return self.run([*_as_options(settings), *arguments], directory, environ=environ)
+
+        try:
+            return attempt("false", anonymous if is_exposed else self._login())
         except GitError as error:
             if not re.search(_REDIRECT, str(error)):
                 raise
             # Git would send headers, and a password that it has used already, to wherever a redirect leads.
-            settings = [*self._http("sslVerify=true", "followRedirects=initial"), *self._anonymous()]
-            environ["GIT_ALLOW_PROTOCOL"] = f"https:{address_of(self.url).scheme}"
+            environ["GIT_ALLOW_PROTOCOL"] = "https:http" if url.startswith("http://") else "https"
             with suppress(GitError):
-                return self.run([*_as_options(settings), *arguments], directory, environ=environ)
+                return attempt("initial", anonymous)
             raise
 
-    def _http(self, *settings: str) -> list[str]:
-        """Name each setting for the very URL too, since git prefers the user's for a host to a general one."""
-        return [f"http.{scope}{setting}" for setting in settings for scope in ("", f"{self.url}.")]
-
-    def _anonymous(self) -> list[str]:
-        return ["credential.helper=", *self._http("extraHeader=")]
-
     def _login(self) -> list[str]:
-        repository, address = self._repository, address_of(self.url)
+        repository = self._repository
         if not repository.password:
-            if address.scheme == "http" and not (address.is_loopback or repository.plain_http):
-                return self._anonymous()
             return [f"credential.username={repository.username}"] if repository.username else []
         if re.search(r"[\r\n]", repository.password):
             raise InputError(f"{self.url}: `password` must be one line.")
@@ -202,3 +202,8 @@ class Git:
 
 def _as_options(settings: Sequence[str]) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
+
+
+def _http(url: str, setting: str) -> list[str]:
+    """Name a setting for the very URL too, since git prefers the user's for a host to a general one."""
+    return [f"http.{setting}", f"http.{url}.{setting}"]

@@ -60,13 +60,16 @@ def write_tree(git: Git, directory: str, commit: str, root: str) -> None:
 
 def _entries(git: Git, directory: str, commit: str) -> list[_Entry]:
     lines = os.fsdecode(git.run(["ls-tree", "-r", "-t", "-l", "-z", commit], directory)).split("\0")[:-1]
-    entries = []
+    entries, directories = [], {""}
     for line in lines[: MAX_FILES + 1]:
         facts, _, path = line.partition("\t")
         mode, kind, name, size = facts.split()
         parts = path.lower().split("/")
-        if {"", ".", "..", ".git"} & set(parts) or len(parts) > _MAX_DEPTH:
+        is_orphan = os.path.dirname(path) not in directories  # its name holds a slash, perhaps after a link's name
+        if is_orphan or {"", ".", "..", ".git"} & set(parts) or len(parts) > _MAX_DEPTH:
             raise InputError(f"{git.url}: {commit[:12]} has the path {path[:200]!r}, which is unsafe or too deep.")
+        if kind == "tree":
+            directories.add(path)
         entries.append(_Entry(mode, kind, name, int(size) if size.isdigit() else 0, path))
     if len(entries) > MAX_FILES or sum(entry.size for entry in entries) > MAX_TREE_BYTES:
         raise InputError(
