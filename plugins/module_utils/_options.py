@@ -86,6 +86,18 @@ RELEASE_INFO: Spec = {
 }
 SCOPE: Spec = {"works": {"type": "list", "elements": "str"}, "project": {"type": "str"}}
 
+REFERENCE: Spec = {
+    "kind": {"type": "str", "required": True, "choices": ["ConfigMap", "Secret"]},
+    "name": {"type": "str", "required": True},
+    "namespace": {"type": "str"},
+    "optional": {"type": "bool", "default": False},
+}
+_IMAGE: Spec = {
+    "name": {"type": "str", "required": True},
+    "new_name": {"type": "str"},
+    "new_tag": {"type": "raw"},
+    "digest": {"type": "str"},
+}
 SOURCES: Spec = {
     "manifests": {"type": "raw"},
     "src": {"type": "raw"},
@@ -94,6 +106,13 @@ SOURCES: Spec = {
     "kustomize": {"type": "raw"},
     "helm": {"type": "raw"},
     "patches": {"type": "raw"},
+    "images": {"type": "list", "elements": "dict", "options": _IMAGE},
+    "substitute": {"type": "dict"},
+    "substitute_from": {
+        "type": "list",
+        "elements": "dict",
+        "options": REFERENCE | {"public": {"type": "bool", "default": False}},
+    },
 }
 WORK: Spec = {
     "name": {"type": "str"},

@@ -15,7 +15,10 @@ description:
     the hub. M(hubspoke.k8s.work_apply), or a klusterlet, then delivers them.
   - If the sources hold only ManifestWorks, those for this cluster or for no namespace are published as they are.
   - The sources O(manifests), O(src), O(template), O(url), O(kustomize) and O(helm) may be combined. If one fails,
-    nothing is published.
+    nothing is published. O(patches), O(images) and O(substitute) then apply to all of them, in that order.
+  - A I(location) stands wherever a path to manifests, a kustomization, a chart or a values file does. It is a
+    dictionary of C(git) or C(oci) (a URL), C(ref) (a branch, tag, commit or digest) or C(semver) (a range), C(path)
+    within the repository, and C(timeout) in seconds. O(repositories) says how to reach and trust it.
   - The cluster must be registered, by M(hubspoke.k8s.managed_cluster).
 options:
   name:
@@ -48,13 +51,13 @@ options:
     type: raw
   src:
     description:
-      - A file or directory, or a list of them, read as C(kubectl apply --recursive) would and never templated.
-        Files may be encrypted with Ansible Vault.
+      - A file, a directory or a location, or a list of them, read as C(kubectl apply --recursive) would and never
+        templated. Files may be encrypted with Ansible Vault or SOPS.
     type: raw
   template:
     description:
       - A path, a dictionary of the options below, or a list of either.
-      - Each is a Jinja template, rendered with the host's variables.
+      - Each is a Jinja template, rendered with the host's variables. A location is refused.
     type: raw
     suboptions:
       path:
@@ -104,14 +107,35 @@ options:
         default: 60
   kustomize:
     description:
-      - A directory, a dictionary of the options below, or a list of either.
+      - A directory, a dictionary of the options below, or a list of either. With O(kustomize.git) or
+        O(kustomize.oci), the dictionary is a location.
       - Built on the controller by C(kustomize), or else by C(kubectl kustomize).
     type: raw
     suboptions:
       path:
-        description: The directory that holds C(kustomization.yaml).
+        description: The directory that holds C(kustomization.yaml). In a repository, its root if unset.
         type: str
-        required: true
+      git:
+        description: The URL of a git repository.
+        type: str
+        version_added: 0.3.0
+      oci:
+        description: The C(oci://) URL of an artifact's repository.
+        type: str
+        version_added: 0.3.0
+      ref:
+        description: A branch, tag, commit or digest.
+        type: str
+        version_added: 0.3.0
+      semver:
+        description: A range of versions, in place of O(kustomize.ref). The highest tag in it is taken.
+        type: str
+        version_added: 0.3.0
+      enable_helm:
+        description: Let Kustomize render C(helmCharts). The source tree stays untouched.
+        type: bool
+        default: false
+        version_added: 0.3.0
       load_restrictor:
         description: V(LoadRestrictionsNone) lets it read files outside that directory.
         type: str
@@ -125,13 +149,14 @@ options:
     description:
       - A chart, a dictionary of the options below, or a list of either.
       - Rendered on the controller for the cluster, with its version, its APIs and C(lookup), and again only when the
-        chart, its values or the work's patches change. Its hooks run as under Helm. No Helm release is recorded.
+        chart, its values or the work's patches, images or variables change. Its hooks run as under Helm. No Helm
+        release is recorded.
       - A live Helm release of the same name and namespace is taken over.
     type: raw
     suboptions:
       chart_ref:
-        description: A directory, an archive, a URL, or a name in a repository.
-        type: str
+        description: A directory, an archive, a URL, a name in a repository, or a location.
+        type: raw
         required: true
         aliases: [chart]
       chart_repo_url:
@@ -163,13 +188,32 @@ options:
         type: str
         aliases: [namespace]
       release_values:
-        description: Values, which win over those of O(helm.values_files).
+        description: Values, which win over those of O(helm.values_files) and O(helm.values_from).
         type: dict
         aliases: [values]
       values_files:
-        description: Files of values, of which later ones win. They may be encrypted with Ansible Vault.
+        description: Paths or locations of values files, of which later ones win. Vault and SOPS files are decrypted.
         type: list
-        elements: str
+        elements: raw
+      values_from:
+        description:
+          - ConfigMaps and Secrets with values, merged in order as by Flux, over O(helm.values_files).
+          - They are found as those of O(substitute_from) are. A change of their values renders the chart again.
+        type: list
+        elements: dict
+        version_added: 0.3.0
+        suboptions:
+          kind: {description: The object's kind., type: str, required: true, choices: [ConfigMap, Secret]}
+          name: {description: Its name., type: str, required: true}
+          namespace: {description: Its namespace. The release's if unset., type: str}
+          key: {description: The key in its data., type: str, default: values.yaml}
+          target_path:
+            description: Where to put the key's content as one value. Both are read as by C(helm --set).
+            type: str
+          optional:
+            description: Accept that the object or the key is absent. A read that fails is still an error.
+            type: bool
+            default: false
       kube_version:
         description: The Kubernetes version that the chart sees in place of the cluster's. Quote it.
         type: raw
@@ -223,6 +267,49 @@ options:
             description: Written as for kubectl, or as a dictionary of labels.
             type: raw
             aliases: [labelSelector]
+  images:
+    description:
+      - Images to replace after O(patches), by the rules of Kustomize's C(images). One that matches nothing is no error.
+    type: list
+    elements: dict
+    version_added: 0.3.0
+    suboptions:
+      name:
+        description: The image as the manifests spell it, without tag or digest. It is a regular expression.
+        type: str
+        required: true
+      new_name: {description: The name to give it., type: str}
+      new_tag: {description: The tag to give it. Quote it; a number is refused., type: raw}
+      digest: {description: The digest to give it., type: str}
+  substitute:
+    description:
+      - Variables for C(${name}) in the manifests, with the syntax of Flux's C(postBuild). They apply after O(images).
+      - An undefined variable with no default is an error. An object labelled or annotated
+        C(kustomize.toolkit.fluxcd.io/substitute=disabled) is left alone.
+    type: dict
+    version_added: 0.3.0
+  substitute_from:
+    description:
+      - ConfigMaps and Secrets whose keys are variables. Later ones win, and O(substitute) wins over all.
+      - One that a work of this run delivers counts as that work has it. Any other is read on the spoke, and only if
+        O(executor) may get it.
+    type: list
+    elements: dict
+    version_added: 0.3.0
+    suboptions:
+      kind: {description: The object's kind., type: str, required: true, choices: [ConfigMap, Secret]}
+      name: {description: Its name., type: str, required: true}
+      namespace: {description: Its namespace. The work's O(namespace) if unset., type: str}
+      optional:
+        description: Accept that the object is absent. A read that fails is still an error.
+        type: bool
+        default: false
+      public:
+        description:
+          - Let a Secret's values stand anywhere, where diffs and the work on the hub show them.
+          - Otherwise they may stand only in a Secret's C(data) or C(stringData).
+        type: bool
+        default: false
   delete_option:
     description:
       - The work's C(spec.deleteOption), as Open Cluster Management spells it.

@@ -40,6 +40,7 @@ class Run:
         work_specs = WorkSpecs(self.context(), WorkList([entry]))
         work_specs.render_charts(None)
         prepared = work_specs.prepared("default", "keep")
+        self.warnings = "\n".join(prepared["warnings"])
         bodies = (body for one in prepared["declarations"] for _, body in one["documents"])
         return {body["metadata"]["name"]: body for body in bodies}, "\n".join(prepared["faults"])
 

@@ -46,6 +46,11 @@ class WorkList:
 def source_options(option: str, spec: Spec, source: object) -> Object:
     """Validate one source of a work. A string stands for the first of its options."""
     first = next(iter(spec))
+    if option == "template" and (is_location(source) or (isinstance(source, dict) and is_location(source.get(first)))):
+        raise InputError(
+            "`template` takes no location, because what comes from a repository is never run as Jinja. "
+            "Use `src` with `substitute`, or keep the template beside the playbook."
+        )
     given = {first: source} if isinstance(source, str) else source
     if not isinstance(given, dict):
         raise InputError(f"Each entry of `{option}` must be a string, or a dictionary of: {', '.join(spec)}.")
@@ -58,6 +63,10 @@ def source_options(option: str, spec: Spec, source: object) -> Object:
     return options
 
 
+def is_location(source: object) -> bool:
+    return isinstance(source, dict) and bool(source.keys() & {"git", "oci"})
+
+
 def is_path(source: object) -> bool:
     """Tell a path from a manifest that is given in its place, which must not be echoed as a missing file."""
     return (
@@ -67,7 +76,9 @@ def is_path(source: object) -> bool:
 
 def require_path(source: object, option: str) -> str:
     if not is_path(source):
-        raise InputError(f"`{option}` must be a path, or a list of paths; content belongs in `manifests`")
+        allowed = "a path, or a list of paths" if option == "template" else "a path, a location, or a list of those"
+        home = "release_values" if option == "values_files" else "manifests"
+        raise InputError(f"`{option}` must be {allowed}; content belongs in `{home}`")
     return str(source)
 
 

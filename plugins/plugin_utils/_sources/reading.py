@@ -13,6 +13,7 @@ from ...module_utils._manifest.document import Document
 from ...module_utils._manifest.download import shown_url
 from ...module_utils._manifest.parse import inline_documents
 from .context import Context
+from .edits import Edits
 from .entries import RenderedTemplate, as_list, is_path, shown_path, source_options
 from .helm.charts import Chart
 from .helm.options import HELM
@@ -21,20 +22,30 @@ from .helm.values import Values
 from .kustomize.build import read_kustomization
 from .lock.model import Pin
 from .parsing import parse_once
-from .patches import Patches
 from .places import Place, content_of, manifests_in, place_of
+from .references import references_in
 from .urls import URL, url_content
 
-_OF_THE_RELEASE = ("release_name", "release_namespace", "release_values", "values_files")
+_OF_THE_RELEASE = ("release_name", "release_namespace", "release_values", "values_files", "values_from")
 _T = TypeVar("_T")
 
 
 class SourceContent(NamedTuple):
-    """Carry what a work's sources hold. Its charts are rendered later, when the cluster can be asked."""
+    """Carry what a work's sources hold. Its charts and `substitute_from` follow when the cluster can be asked."""
 
     documents: list[Document]
-    chart_requests: list[ChartRequest]
-    patches: Patches
+    charts: list[ChartRequest]
+    edits: Edits
+
+    @property
+    def chart_requests(self) -> bool:
+        """Tell whether the work is incomplete until the cluster is asked."""
+        return bool(self.charts or self.edits.references)
+
+    @property
+    def reads_secrets(self) -> bool:
+        references = [*self.edits.references, *(one for chart in self.charts for one in chart.references)]
+        return any(one.is_secret for one in references)
 
 
 class Sources:
@@ -66,11 +77,13 @@ class Sources:
         chart_requests = [
             one for source in as_list(options["helm"]) for one in self._collecting(partial(self._helm, options, source))
         ]
-        patches = Patches(as_list(options["patches"]), work, options["namespace"], self._context.environ)
+        edits = Edits(options, work, self._context.environ)
         if len(self.faults) == known_faults:  # a patch would miss the objects of a source that failed
-            documents = self._collecting(partial(patches.applied, documents))
-            self.faults += [] if chart_requests or len(self.faults) > known_faults else patches.faults()
-        return SourceContent(documents, chart_requests if len(self.faults) == known_faults else [], patches)
+            documents = self._collecting(partial(edits.applied, documents))
+            self.faults += [] if chart_requests or len(self.faults) > known_faults else edits.patches.faults()
+        if len(self.faults) > known_faults:
+            chart_requests, edits.references = [], []
+        return SourceContent(documents, chart_requests, edits)
 
     def _required(self, origin: str, read: Callable[[], list[Document]]) -> list[Document]:
         known_faults = len(self.faults)
@@ -131,7 +144,9 @@ class Sources:
         self.pins += chart.pins
         places = [self._noted(place_of(self._context, one, "values_files")) for one in options["values_files"] or []]
         files = [content_of(self._context, place, place.path) for place in places]
-        return [ChartRequest(chart, Values(files, options["release_values"] or {}), options, release, namespace)]
+        values = Values(files, options["release_values"] or {})
+        references = references_in(options["values_from"], f"`values_from` of {chart.origin}", namespace)
+        return [ChartRequest(chart, values, options, release, namespace, references)]
 
     def _template(self, template: RenderedTemplate) -> list[Document]:
         if template.fault:

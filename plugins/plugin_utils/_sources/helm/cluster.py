@@ -16,10 +16,11 @@ from ....module_utils._commands.queries import (
     Spoke,
     Stored,
 )
+from ....module_utils._commands.rights import ReviewExecutor
 from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import SECRETS, Object, Resource
 from ....module_utils._manifest.hooks import hook_of
-from ....module_utils._manifest.identity import SECRET, identify, text_at
+from ....module_utils._manifest.identity import SECRET, ObjectKey, identify, text_at
 from ....module_utils._manifest.validation import has_address
 from ....module_utils._memo import cached_property
 from ....module_utils._spoke.helm_releases import HelmRelease
@@ -87,11 +88,18 @@ class ClusterView:
                     found.append(self.lookup(SECRETS, identity.namespace, identity.name))
         return [one for one in found if isinstance(one, dict)]
 
-    def lookup(self, resource: Resource, namespace: str, name: str) -> Object | list[Object] | None:
+    def executor_refusal(self, executor: Object, key: ObjectKey) -> str:
+        return self._ask(ReviewExecutor(executor, key))
+
+    def read(self, resource: Resource, namespace: str, name: str) -> tuple[Object | list[Object] | None, str]:
+        """Return an object, a list or None, and the server's refusal if there is one."""
         query = LookUp(resource, namespace, name)
         if query not in self._lookups:
             self._lookups[query] = self._ask(query)
-        found, refusal = self._lookups[query]
+        return self._lookups[query]
+
+    def lookup(self, resource: Resource, namespace: str, name: str) -> Object | list[Object] | None:
+        found, refusal = self.read(resource, namespace, name)
         if refusal:
             raise InputError(f"its `lookup` was refused on {self.cluster}: {refusal}. Grant that right")
         return found

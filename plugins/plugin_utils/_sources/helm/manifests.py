@@ -16,9 +16,11 @@ from ....module_utils._manifest.identity import identify
 from ....module_utils._manifest.sameness import is_same
 from ....module_utils._model.chart import Render, member_mark
 from ....module_utils._model.hook import Action
+from ....module_utils._model.secrets import holds_values
 from ....module_utils._spoke.helm_releases import HelmRelease
-from ..patches import Patches
+from ..edits import Edits
 from ..reading import SourceContent
+from ..referenced import Referenced
 from .cluster import ClusterView
 from .generated import Generated, counterpart, data_of
 from .migration import as_first_published
@@ -39,10 +41,11 @@ class ChartExpander:
         self._begun: set[int] = set()
         self.faults: list[str] = []
         self.warnings: list[str] = []
+        self._referenced = Referenced(declared, view, self._warn)
 
     def complete(self) -> None:
         if self._view:
-            rendered_charts = (one for one, source_content in self._declared if source_content.chart_requests)
+            rendered_charts = (one for one, source_content in self._declared if source_content.charts)
             self._view.read_works(one[key] for one in rendered_charts for key in ("name", "renamed_from") if key in one)
         for work_spec, source_content in self._declared:
             self._complete(work_spec, source_content)
@@ -51,15 +54,34 @@ class ChartExpander:
         if not source_content.chart_requests or id(work_spec) in self._begun:
             return
         self._begun.add(id(work_spec))
+        if source_content.edits.references or any(one.references for one in source_content.charts):
+            self._before(work_spec)  # the charts of the works that it depends on may deliver what it reads
+        own_faults = self._faults_of(work_spec, source_content)
+        if own_faults:
+            work_spec["fault"] = own_faults[0]
+        if own_faults and self._referenced.lacks_cluster(work_spec):
+            self._warn(f"Work {work_spec.get('name', '')} is left out, because it needs its cluster: {own_faults[0]}")
+        else:
+            self.faults += own_faults
+
+    def _faults_of(self, work_spec: Object, source_content: SourceContent) -> list[str]:
+        """Complete a work spec, and return its faults."""
+        try:
+            self._referenced.substitute(work_spec, source_content.edits)
+        except InputError as error:
+            return str(error).splitlines()
+        if not source_content.charts:
+            return []
+        faults: list[str] = []
         name, documents, view = work_spec.get("name", ""), work_spec["documents"], self._view
         former = work_spec.get("renamed_from")
         stored_as = former if view and former and view.work(former).manifests else name
         chart_manifests = view and ChartManifests(
-            stored_as, view, source_content.patches, self._warn, rerenders=self._rerenders
+            stored_as, view, source_content.edits, self._warn, rerenders=self._rerenders
         )
-        known_faults = len(self.faults)
-        for number, chart_request in enumerate(source_content.chart_requests, start=1):
+        for number, unresolved in enumerate(source_content.charts, start=1):
             try:
+                chart_request = self._referenced.with_values(work_spec, unresolved)
                 before = partial(self._before, work_spec)
                 rendered_charts = (
                     chart_manifests.rendered_charts(chart_request, before)
@@ -67,10 +89,10 @@ class ChartExpander:
                     else _offline(chart_request, source_content)
                 )
             except InputError as error:
-                self.faults += str(error).splitlines()
+                faults += str(error).splitlines()
                 continue
             if not rendered_charts.documents:
-                self.faults.append(
+                faults.append(
                     f"`helm` of work {name} (entry {number}) holds no manifests; to remove a work, set `state: absent`"
                 )
             if rendered_charts.render:
@@ -79,12 +101,15 @@ class ChartExpander:
                     (asdict(rendered_charts.render), len(documents), len(documents) + len(rendered_charts.documents))
                 )
             documents += [(one.origin, one.body) for one in rendered_charts.documents]
-        if len(self.faults) == known_faults:
-            self.faults += source_content.patches.faults()
-        if len(self.faults) > known_faults:
-            work_spec["fault"] = self.faults[known_faults]
-        elif view and chart_manifests and chart_manifests.has_rendered:
+        if view and chart_manifests and chart_manifests.has_rendered:
             work_spec["rendered_over"] = view.work(stored_as).digest
+        if not faults and view and source_content.reads_secrets and not any(holds_values(one) for _, one in documents):
+            # The hub hides a render's digests only where it hides a Secret's values.
+            faults.append(
+                f"work {name} renders a chart from a Secret and delivers none, so its digest on the hub would confirm "
+                "a guess. Deliver a Secret in this work, or take the values from a ConfigMap."
+            )
+        return faults or source_content.edits.patches.faults()
 
     def _warn(self, text: str) -> None:
         self.warnings += [text] * (text not in self.warnings)
@@ -109,7 +134,7 @@ class ChartExpander:
 
 
 def _offline(chart_request: ChartRequest, source_content: SourceContent) -> RenderedCharts:
-    return RenderedCharts(source_content.patches.applied(chart_request.offline()), None)
+    return RenderedCharts(source_content.edits.applied(chart_request.offline()), None)
 
 
 # Provide the manifests of one work's charts for one cluster: those that the hub has, or else a new render.
@@ -131,9 +156,9 @@ class ChartManifests:
     """Render one work's charts for one cluster, reusing the hub's manifests while a chart's inputs are unchanged."""
 
     def __init__(
-        self, work: str, view: ClusterView, patches: Patches, warn: Callable[[str], None], *, rerenders: bool
+        self, work: str, view: ClusterView, edits: Edits, warn: Callable[[str], None], *, rerenders: bool
     ) -> None:
-        self._work, self._view, self._patches, self._warn = work, view, patches, warn
+        self._work, self._view, self._edits, self._warn = work, view, edits, warn
         self._rerenders = rerenders
         self._stored = view.work(work)
         self._names: Counter[str] = Counter()
@@ -151,15 +176,15 @@ class ChartManifests:
             earlier
             and members
             and may_keep
-            and (earlier.input, earlier.patches) == (chart_request.digest, self._patches.digest)
+            and (earlier.input, earlier.patches) == (chart_request.digest, self._edits.digest)
         ):
-            self._patches.excuse()
+            self._edits.patches.excuse()
             return RenderedCharts(
                 [Document(chart_request.chart.origin, one) for one in members], _with_options(earlier, chart_request)
             )
         rendered = {mark for one in stored.renders for mark in one.members.split()}
         if earlier is None and (unclaimed := [one for one in stored.manifests if member_mark(one) not in rendered]):
-            unchanged, members = as_first_published(chart_request, self._patches, unclaimed)
+            unchanged, members = as_first_published(chart_request, self._edits, unclaimed)
             if unchanged and may_keep and stored.is_applied and not chart_request.options["forget_release"]:
                 return RenderedCharts(unchanged, None)
         self.has_rendered = True
@@ -168,7 +193,7 @@ class ChartManifests:
             if earlier
             else Render(name, forgets_helm=chart_request.options["forget_release"])
         )
-        render = replace(render, input=chart_request.digest, patches=self._patches.digest)
+        render = replace(render, input=chart_request.digest, patches=self._edits.digest)
         return self._rendered(chart_request, render, earlier, members, before())
 
     def _members(self, render: Render | None) -> list[Object]:
@@ -199,7 +224,7 @@ class ChartManifests:
             output = renderer.render(is_upgrade=is_upgrade, revision=revision)
             others = listed | {identify(one.body) for one in output.objects}
             crds = {identity: one for one in output.crds if (identity := identify(one.body)) not in others}
-            return self._patches.applied([*crds.values(), *self._deliverable(chart_request, output.objects)]), len(crds)
+            return self._edits.applied([*crds.values(), *self._deliverable(chart_request, output.objects)]), len(crds)
 
         documents, crd_count = documents_and_crds()
         if not (earlier or members or helm) and (helm := unrecorded_release(chart_request, view, documents, refusal)):

@@ -11,7 +11,7 @@ from ....module_utils._manifest.hooks import HELM_HOOK, helm_weight
 from ....module_utils._manifest.identity import identify, text_at
 from ....module_utils._manifest.sameness import is_same
 from ... import _run_store
-from ..patches import Patches
+from ..edits import Edits
 from .generated import Generated, counterpart
 from .request import ChartRequest
 
@@ -21,7 +21,7 @@ _TESTS = {"test", "test-success", "test-failure"}
 
 
 def as_first_published(
-    chart_request: ChartRequest, patches: Patches, stored: Sequence[Object]
+    chart_request: ChartRequest, edits: Edits, stored: Sequence[Object]
 ) -> tuple[list[Document], list[Object]]:
     """Compare the hub's manifests with what version 0.1.0 renders, since that version stored no digest of its input.
 
@@ -33,7 +33,7 @@ def as_first_published(
 
     try:  # their generated values are never published, so clusters may share them
         renders = _run_store.once("first-format", chart_request.digest, render)
-        first, second = (patches.applied([Document(*pair) for pair in pairs]) for pairs in renders)
+        first, second = (edits.applied([Document(*pair) for pair in pairs]) for pairs in renders)
     except InputError:
         return [], list(stored)
     documents = Generated(first, second, stored).documents

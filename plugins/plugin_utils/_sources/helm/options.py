@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ....module_utils._options import Spec
+from ....module_utils._options import REFERENCE, Spec
 
+_VALUES_FROM: Spec = {**REFERENCE, "key": {"type": "str", "default": "values.yaml"}, "target_path": {"type": "str"}}
 HELM: Spec = {
     "chart_ref": {"type": "raw", "required": True, "aliases": ["chart"]},
     "chart_repo_url": {"type": "str", "aliases": ["repo"]},
@@ -13,6 +14,7 @@ HELM: Spec = {
     "storage_namespace": {"type": "str"},
     "release_values": {"type": "dict", "aliases": ["values"]},
     "values_files": {"type": "list", "elements": "raw"},
+    "values_from": {"type": "list", "elements": "dict", "options": _VALUES_FROM},
     "kube_version": {"type": "raw"},
     "api_versions": {"type": "list", "elements": "str"},
     "repo_username": {"type": "str"},

@@ -14,6 +14,7 @@ from ....module_utils._manifest.parse import read_documents
 from ....module_utils._manifest.scope import with_namespace
 from ....module_utils._manifest.third_party import without_repeats
 from ....module_utils._memo import cached_property
+from ..references import Reference
 from .charts import Chart
 from .values import Values
 
@@ -27,6 +28,7 @@ class ChartRequest:
     options: Object
     release: str
     namespace: str
+    references: Sequence[Reference] = ()  # of `values_from`, which `values` lack until a cluster is asked
 
     @cached_property
     def digest(self) -> str:

@@ -23,6 +23,7 @@ class Values:
     """This holds a chart's values files and inline values, in the order in which Helm merges them."""
 
     def __init__(self, files: Sequence[bytes], own: Object) -> None:
+        self.files, self.own = files, own
         self.contents = [file.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for file in files]
         # All in quotes, because Helm and PyYAML disagree on which bare words are strings.
         self.contents.append(yaml.safe_dump(own, default_style='"', width=sys.maxsize).encode())
@@ -32,7 +33,7 @@ class Values:
     def digest(self) -> str:
         """Return a digest of what the values mean, however they are written."""
         layers = [_meaning(content, name) for content, name in zip(self.contents, self.names, strict=True)]
-        meaning = reduce(_merged, layers) if all(isinstance(layer, dict) for layer in layers) else layers
+        meaning = reduce(merged, layers) if all(isinstance(layer, dict) for layer in layers) else layers
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 
 
@@ -58,7 +59,7 @@ def _events(content: bytes, name: str) -> list[object]:
         raise InputError(f"{name} is not valid YAML{f' (line {mark.line + 1})' if mark else ''}.") from None
 
 
-def _merged(earlier: Any, later: Any) -> Any:
+def merged(earlier: Any, later: Any) -> Any:
     if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return later
-    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+    return earlier | {key: merged(earlier.get(key), value) for key, value in later.items()}
