@@ -13,15 +13,16 @@ import yaml
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Context
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.charts import Chart
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.cli import Helm
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.dependencies import satisfies
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.pull import Access, Pull
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.values import Values
 from support import helms, registry
 from support.file_server import FileServer
-from support.registry import PASSWORD, USERNAME
+from support.registry import BASIC, PASSWORD, USERNAME
 from support.sources import SECRET, Run, config_map, write
 
-BASIC = base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
 LOGIN = {"repo_username": USERNAME, "repo_password": PASSWORD}
 both_helms = pytest.mark.parametrize("run", helms.MAJORS, indirect=True)
 
@@ -109,6 +110,20 @@ def test_a_repository_chart_is_downloaded_once(run, chart):
             assert run.objects(helm=source)["shop"]["data"]["values"] == f'{{"size":{size}}}'
     assert [path for path, _ in server.requests] == ["/index.yaml", "/web-1.2.3.tgz"]
     assert "shop" in run.objects(helm="repo/web-1.2.3.tgz")
+
+
+@both_helms
+def test_an_added_repository_serves_with_its_own_login_and_lists_its_versions(run, chart, private_repository):
+    server = private_repository
+    run.serve(server, "web")
+    login = [f"--username={USERNAME}", f"--password={PASSWORD}", f"--ca-file={server.ca_cert}"]
+    run.helm("repo", "add", "own", server.url, *login, HOME=str(run.directory))
+    assert "shop" in run.objects(helm="own/web")
+    helm = Helm(run.environ, 60, "chart")
+    assert Pull("web", server.url, "", Access(), "own").versions(helm) == ["1.2.3"]
+    with FileServer() as public:
+        public.pages = server.pages
+        assert Pull("web", public.url, "", Access()).versions(helm) == ["1.2.3"]
 
 
 @both_helms

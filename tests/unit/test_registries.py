@@ -13,7 +13,7 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context impo
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.charts import Chart
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.pins import Lock
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.repositories import oci, oras
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.repositories import oci, oras, progress
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.repositories.model import Repository
 from support import registry
 from support.file_server import FileServer
@@ -80,7 +80,6 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def run(tmp_path, server):
-    begin_run(tmp_path)
     return RegistryRun(tmp_path, server)
 
 
@@ -182,8 +181,17 @@ def test_plain_http_must_be_asked_for(run, tmp_path_factory):
         assert list(run.again().objects(helm=url)) == ["a"]
 
 
+def test_a_layer_may_be_no_larger_than_its_manifest_says(run, server):
+    digest = push(server, "understated:true", "a")
+    manifest = json.loads(server.run("oras", "manifest", "fetch", f"{server.host}/understated@{digest}"))
+    manifest["layers"][0]["size"] = 5
+    write(server.home, {"manifest.json": json.dumps(manifest)})
+    server.run("oras", "manifest", "push", f"{server.host}/understated:latest", "manifest.json")
+    assert "over its limit of 5 bytes" in run.fault(src={"oci": server.url("understated")})
+
+
 def test_a_silent_registry_shows_progress_until_the_timeout(run, monkeypatch):
-    monkeypatch.setattr(oci, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(progress, "FIRST_SECONDS", 0.05)
     lines = []
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"oci://127.0.0.1:{silent.getsockname()[1]}/shop"
@@ -276,6 +284,7 @@ def test_a_chart_in_a_repository_is_pinned_by_checksum(run, server, tmp_path, tm
             tmp_path / "umbrella", "own", dependencies=[{"name": "web", "version": "1.x", "repository": files.url}]
         )
         (pin,) = run.chart("umbrella").pins
+        assert len({run.chart(f"{files.url}/web-1.0.0.tgz?id={number}").pins[0].source for number in "12"}) == 2
         serve_chart(server, files, "newer", "1.1.0")
         source = {"chart": "web", "repo": files.url, "version": "1.x"}
         assert list(run.again(has_cache=False).objects(helm=source)) == ["first"]

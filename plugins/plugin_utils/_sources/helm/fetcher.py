@@ -18,6 +18,7 @@ from ..context import Context
 from ..lock.model import Pin, RemoteSource
 from ..programs import find_program
 from ..repositories.model import Repository
+from ..repositories.progress import showing_progress
 from .cli import Helm
 from .dependencies import Missing, summarized
 from .files import SizeBudget, read_file
@@ -155,8 +156,12 @@ class Fetcher:
         return os.path.join(cached(self._context, f"chart {source.url} {pin.revision}", fill), "chart.tgz")
 
     def _once(self, pull: Pull) -> str:
+        def download() -> str:
+            with showing_progress(self._context, f"fetching {self._helm.origin}"):
+                return pull.archive(self._helm)
+
         # A server may answer each credential differently.
-        archive: str = _run_store.once("chart", (astuple(pull), self._logins), partial(pull.archive, self._helm))
+        archive: str = _run_store.once("chart", (astuple(pull), self._logins), download)
         return archive
 
     def _url(self, repository: str) -> str:
@@ -185,9 +190,11 @@ def _source_of(pull: Pull) -> RemoteSource:
             raise InputError("its tag and `chart_version` differ. Give only one.")
         ref = digest or ("" if _EXACT.fullmatch(tag) else tag)
         return RemoteSource("chart", repository, name, ref, "" if ref else tag or pull.version)
+    query = pull.url.partition("?")[2]  # which may also choose the chart
+    request = hashlib.sha256(query.encode(errors="replace")).hexdigest()[:8] if query else ""
     if pull.repository:
-        return RemoteSource("chart", url, pull.reference, semver=pull.version)
-    return RemoteSource("chart", url)
+        return RemoteSource("chart", url, pull.reference, request, pull.version)
+    return RemoteSource("chart", url, ref=request)
 
 
 def _checksum(path: str) -> str:

@@ -19,11 +19,11 @@ from ....module_utils._manifest.secrets import HIDDEN
 from ... import _run_store
 from ..._input.paths import UserPaths
 from ..repositories.model import Repository
+from ..repositories.oras import login_file
 from .cli import Helm
 from .redaction import without_credentials
 
 _ALIAS = "repository"
-_DOCKER_HUB = dict.fromkeys(("docker.io", "registry-1.docker.io"), "https://index.docker.io/v1/")
 _REMEDIES = {
     r"\b40[13]\b|unauthorized|credential not found|denied": (
         "Check `repo_username` and `repo_password`, or `hubspoke_repositories`."
@@ -84,7 +84,8 @@ class Pull:
             flags = [f"--destination={destination}", *([f"--ca-file={authority}"] if access.authority else [])]
             if url.startswith("oci://"):
                 reference = f"{url.rstrip('/')}/{reference}" if self.repository else url
-                flags += ["--plain-http"] if access.plain_http else []
+                # With a certificate, Helm ignores that flag.
+                flags = [flags[0], "--plain-http"] if access.plain_http else flags
             elif self.alias and self.keeps_index:
                 del settings["HELM_REPOSITORY_CACHE"]
                 reference = f"{self.alias}/{reference}"
@@ -139,10 +140,8 @@ class Pull:
         access, host = self.access, host_of(url).partition("://")[2]
         entry = {"name": _ALIAS, "url": url, "username": access.username, "password": access.password}
         repositories = {"repositories": [entry | {"caFile": authority if access.authority else ""}]}
-        registries = {"auths": {_DOCKER_HUB.get(host, host): {"auth": access.basic}}}
-        if url.startswith("oci://"):
-            registries["auths"][url.split("/")[2]] = {"auth": access.basic}
-        return [json.dumps(one, ensure_ascii=False).encode(errors="replace") for one in (repositories, registries)]
+        registries = login_file(url.split("/")[2] if url.startswith("oci://") else host, access.basic)
+        return [json.dumps(repositories, ensure_ascii=False).encode(errors="replace"), registries]
 
     def _redacted(self, error_text: str) -> str:
         """Hide the credentials in helm's error, since a server may quote what it was sent, and add a remedy."""

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -20,9 +17,9 @@ from .archive import Unpacker
 from .cache import cached
 from .model import Repository
 from .oras import DIGEST, Layer, Oras
+from .progress import showing_progress
 from .ranges import highest, ordered
 
-QUIET_SECONDS = 5.0
 _TAG = re.compile(r"\w[\w.+-]{0,127}", re.ASCII)
 _ARCHIVE = re.compile(r"tar[+.]gzip$")
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
@@ -40,7 +37,7 @@ class OciRemote:
 
     def versions(self) -> Sequence[str]:
         """List its tags. A tag cannot hold the `+` of a version, so Helm writes `_` for it."""
-        with self._showing_progress("Listing the tags of"):
+        with showing_progress(self._context, f"listing the tags of {self._url}"):
             tags = self._oras.tags()
         return [version if ordered([version := tag.replace("_", "+")]) else tag for tag in tags]
 
@@ -50,7 +47,7 @@ class OciRemote:
         version = self._highest(source.semver) if source.semver else source.ref or "latest"
         if not _TAG.fullmatch(version):
             raise InputError(f"{self._url}: `ref` must be a tag, or sha256:HEX. A range belongs in `semver`.")
-        with self._showing_progress("Resolving"):
+        with showing_progress(self._context, f"resolving {self._url}"):
             return Pin(source, self._oras.digest_of(version.replace("+", "_")), version)
 
     def directory(self, pin: Pin) -> str:
@@ -70,7 +67,7 @@ class OciRemote:
     def _fetched(self, form: str, digest: str, fill: Callable[[str, str], None]) -> str:
         if not DIGEST.fullmatch(digest):
             raise InputError(f"{self._url}: its pin is not a digest of the form sha256:HEX. Run `lock` again.")
-        with self._showing_progress("Fetching"):
+        with showing_progress(self._context, f"fetching {self._url}", lambda: self._oras.received):
             if self._keys:
                 # An empty entry is the verdict for exactly these keys.
                 verdict = f"cosign {self._url}@{digest} {sorted(self._keys)}"
@@ -107,22 +104,6 @@ class OciRemote:
             unpacker.finish()
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
-
-    @contextmanager
-    def _showing_progress(self, action: str) -> Iterator[None]:
-        done, start = threading.Event(), time.monotonic()
-
-        def show() -> None:
-            while not done.wait(QUIET_SECONDS):
-                self._context.progress(f"{action} {self._url} ({time.monotonic() - start:.0f} s)")
-
-        thread = threading.Thread(target=show, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
 
 
 def _is_archive(layer: Layer) -> bool:
