@@ -4,6 +4,7 @@ import os
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,10 @@ from support.git_server import GitRepository, GitServer
 from support.runs import begin_run
 from support.sources import SECRET, Run, config_map, write
 from support.sshd import conda_programs, running_bastion
+
+
+def _openssh():
+    return conda_programs("openssh", "openssh")
 
 
 class Pinned:
@@ -37,7 +42,7 @@ class GitRun(Run):
     def __init__(self, directory):
         super().__init__(directory)
         self.directory = directory
-        self.environ |= {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        self.environ |= {"PATH": f"{os.environ['PATH']}:{_openssh()}", "GIT_CONFIG_NOSYSTEM": "1"}
 
     def again(self):
         begin_run(self.directory)
@@ -161,7 +166,7 @@ def test_a_run_keeps_its_commit_and_a_lock_outlasts_the_tag(run, server):
 
     new = moving.commit({"a.yaml": config_map("new")}, tag="v1.0.0")
     assert remote.resolve(pin.source).revision == new
-    run.repositories = [server.entry(ssh_key=None, plain_http=True)]  # as another host's variables may differ
+    run.repositories = [server.entry(plain_http=True)]  # as another host's variables may differ
     assert run.names(location) == ["old"]
     assert run.again().names(location) == ["new"]
 
@@ -261,9 +266,10 @@ def test_slow_fetch_shows_progress_and_no_password(run, shop, server, monkeypatc
     def progress(line):
         lines.append(line)
         if server.fetches:
-            listing = subprocess.check_output(["ps", "-eww", "-o", "pid=,args="], text=True, errors="replace")
-            for pid, _, command in (one.strip().partition(" ") for one in listing.splitlines() if shop.url in one):
-                processes.append(command + Path("/proc", pid, "environ").read_text())
+            for command in Path("/proc").glob("[0-9]*/cmdline"):
+                with suppress(OSError):
+                    if shop.url.encode() in command.read_bytes():
+                        processes.append(str(command.read_bytes() + command.with_name("environ").read_bytes()))
             raise InputError("seen")
 
     with pytest.raises(InputError, match="seen"):
@@ -319,7 +325,7 @@ def test_credentials_follow_no_redirect(run, tmp_path):
 def test_ssh_checks_the_host_key_and_fetches_over_the_old_protocol(run, shop, tmp_path):
     keys = tmp_path / "sshd"
     keys.mkdir()
-    ssh = f"{conda_programs('openssh', 'openssh')}/ssh -F none -o IdentityAgent=none"
+    ssh = f"{_openssh()}/ssh -F none -o IdentityAgent=none"
     run.environ["GIT_SSH_COMMAND"] = f"{ssh} -o StrictHostKeyChecking=no -o UserKnownHostsFile={tmp_path}/none"
     with running_bastion(keys) as sshd:
         host = "ssh://{ansible_user}@{ansible_host}:{ansible_port}".format(**sshd.variables)
@@ -341,13 +347,14 @@ def test_ssh_checks_the_host_key_and_fetches_over_the_old_protocol(run, shop, tm
 def ssh_keys(tmp_path_factory):
     directory = tmp_path_factory.mktemp("signers")
     for name in ("ada", "eve"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / name], check=True)
+        subprocess.run([_openssh() / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / name], check=True)
         (directory / f"{name}.allowed").write_text(f"{name}@example.com {(directory / f'{name}.pub').read_text()}")
     return directory
 
 
 def _signing(repository, key, kind):
     repository.git("config", "gpg.format", "ssh")
+    repository.git("config", "gpg.ssh.program", _openssh() / "ssh-keygen")
     repository.git("config", "user.signingKey", key)
     repository.git("config", f"{kind}.gpgSign", "true")
 

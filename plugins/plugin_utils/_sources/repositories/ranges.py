@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
-
-from semver import Version
+from typing import TYPE_CHECKING, NamedTuple
 
 from ....module_utils._kube.errors import InputError
+
+if TYPE_CHECKING:
+    from semver import Version
 
 _MAX_LENGTH = 512
 _PART, _NAMES = r"(?:[0-9]+|[xX*])", r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
@@ -67,9 +68,20 @@ def check_range(constraint: str) -> None:
     _parsed(constraint)
 
 
+def _library() -> type[Version]:
+    try:
+        from semver import Version
+    except ImportError:
+        raise InputError(
+            "Ranges of versions need the Python package semver>=3 on the controller. Install it."
+        ) from None
+    return Version
+
+
 def _versions(tags: Iterable[str]) -> list[tuple[Version, str]]:
     named = ((tag.removeprefix("v"), tag) for tag in tags if len(tag) <= _MAX_LENGTH)
-    return sorted((Version.parse(text), tag) for text, tag in named if Version.is_valid(text))
+    library = _library()
+    return sorted((library.parse(text), tag) for text, tag in named if library.is_valid(text))
 
 
 def _parsed(constraint: str) -> list[list[_Term]]:
@@ -81,7 +93,8 @@ def _parsed(constraint: str) -> list[list[_Term]]:
         while match := _TERM.match(rest):
             given = tuple(map(int, re.findall(r"[0-9]+", re.split(r"[xX*]", match[2])[0])))
             major, minor, patch, *_ = *given, 0, 0, 0
-            terms.append(_Term(_SYNONYMS.get(match[1], match[1]), given, Version(major, minor, patch, match[3])))
+            lowest = _library()(major, minor, patch, match[3])
+            terms.append(_Term(_SYNONYMS.get(match[1], match[1]), given, lowest))
             rest = rest[match.end() :]
         if rest or not terms:
             raise InputError(f"{constraint!r} is not a range of versions. Write one such as 1.x, ^1.2 or '>=1.2 <2'.")
