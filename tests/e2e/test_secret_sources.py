@@ -1,4 +1,4 @@
-"""Marked values, planted through every kind of source, end up in Secrets and nowhere else. The manual gives three."""
+"""Marked values, planted through every kind of source, end up in Secrets and nowhere else. The manual gives four."""
 
 import base64
 import json
@@ -25,7 +25,8 @@ PAGE = ROOT / "docs/secrets.md"
 # Base64 spells a text in three ways, by where it starts.
 MARK = f"{CANARY}-{CANARY}-{CANARY}"
 SPELLINGS = [MARK.encode(), *(encoded("-" * shift + MARK)[4:-4].encode() for shift in range(3))]
-PLANTED = ("inline", "file", "template", "url", "kustomized", "chart", "hook", "vaulted", "sops", "promoted")
+PLANTED = ("inline", "file", "template", "url", "kustomized", "chart", "hook", "vaulted", "sops", "lookup", "promoted")
+PLANTED += ("decrypted",)
 
 
 def is_marked(content):
@@ -66,11 +67,13 @@ class Project:
         )
         self.environment["ANSIBLE_COLLECTIONS_PATH"] = f"{COLLECTIONS}:{prefix}"
         files = {
-            f"{name}.yaml": secret(name.rpartition("/")[2]) for name in ("file", "secrets/vaulted", "secrets/sops")
+            f"{name}.yaml": secret(name.rpartition("/")[2])
+            for name in ("file", "secrets/vaulted", "secrets/sops", "secrets/lookup")
         }
         files["template.j2"] = secret("template", MARK + "{{ release }}")
         generator = {"name": "kustomized", "literals": [f"password={MARK}"], "options": {"disableNameSuffixHash": True}}
-        files["overlay/kustomization.yaml"] = {"secretGenerator": [generator]}
+        files["overlay/kustomization.yaml"] = {"secretGenerator": [generator], "resources": ["decrypted.yaml"]}
+        files["overlay/decrypted.yaml"] = secret("decrypted")
         for name, content in files.items():
             (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
             (self.directory / name).write_text(yaml.safe_dump(content))
@@ -80,6 +83,7 @@ class Project:
         self.shell("age-keygen -o age.key")
         self.environment["SOPS_AGE_KEY_FILE"] = str(self.directory / "age.key")
         self.environment["AGE_RECIPIENT"] = self.shell("age-keygen -y age.key").strip()
+        self.shell('sops encrypt --age "$AGE_RECIPIENT" --in-place overlay/decrypted.yaml')
         examples = list(blocks(PAGE))
         self.shell("".join(one.text for one in examples if one.language == "sh"))
         values = [yaml.safe_load(one.text) for one in examples if one.language == "yaml"]

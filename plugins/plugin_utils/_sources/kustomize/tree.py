@@ -185,7 +185,8 @@ class Tree:
             self._place.confined(path)
         if len(self.named) >= _MAX_PATHS:
             raise InputError(f"the kustomization has more than {_MAX_PATHS:,} files. Split it.")
-        return self.named.setdefault(path, os.path.realpath(path))
+        is_real = os.path.dirname(path) in self._directories and not os.path.islink(path)  # realpath is slow
+        return self.named.setdefault(path, path if is_real else os.path.realpath(path))
 
     def _read(self, path: str, *, decrypts: bool = True) -> bytes:
         if path not in self.files:
