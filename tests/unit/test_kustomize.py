@@ -14,6 +14,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binar
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.pins import Lock
 from support.charts import write_chart
 from support.file_server import FileServer
+from support.git_server import GitRepository
 from support.sops import AgeKey
 from support.sources import SECRET, Run, config_map, write
 from support.waiting import eventually
@@ -51,6 +52,11 @@ def location(run, tmp_path):
 
 def contents(directory):
     return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
+
+
+def empty_lock(directory):
+    write(directory, {"lock.yaml": "format: 1\nsources: []"})
+    return Lock(str(directory / "lock.yaml"))
 
 
 def plugin(kind, **fields):
@@ -177,7 +183,7 @@ def test_a_chart_is_pulled_and_given_decrypted_values_outside_the_source_tree(ru
 
 
 def test_a_lock_admits_only_a_committed_chart(run, charts, location, tmp_path):
-    run.lock, app, entry = Lock("lock.yaml"), tmp_path / "repository/app", location | {"enable_helm": True}
+    run.lock, app, entry = empty_lock(tmp_path), tmp_path / "repository/app", location | {"enable_helm": True}
     write(app, {"kustomization.yaml": with_chart(charts.url), "values.yaml": "word: plain"})
     charts.requests.clear()
     assert f"would pull the chart app from {charts.url}, but the lock file" in run.fault(kustomize=entry)
@@ -205,7 +211,7 @@ def test_what_kustomize_fetches_escapes_no_lock_and_no_signature(run, tmp_path, 
         entry = {"path": ".", "enable_helm": True}
         run.repositories = [{"url": f"{server.url}/shop.git", "cosign_keys": [PUBLIC_KEY]}]
         assert "ask for a signature" in run.fault(kustomize=entry)
-        run.repositories, run.lock = [], Lock("lock.yaml")
+        run.repositories, run.lock = [], empty_lock(tmp_path)
         fault = run.fault(kustomize=entry)
         assert server.url in fault
         assert "the lock file cannot pin that" in fault
@@ -219,6 +225,18 @@ def test_a_location_reaches_all_of_its_repository(run, location, tmp_path):
     write(tmp_path / "repository", files | {"edits/a.yaml": plugin("PatchTransformer", path="patch.yaml")})
     assert [one["data"] for one in run.objects(kustomize=location).values()] == [{"c": "d"}, {"shared": "text"}]
     assert "need `git` or `oci`" in run.fault(kustomize={"path": "repository/app", "ref": "main"})
+
+
+def test_a_fetched_commit_is_decrypted_outside_the_cache_and_named_in_errors(run, key, tmp_path):
+    repository = GitRepository(tmp_path / "origin")
+    repository.commit({"kustomization.yaml": "resources: [a.yaml]", "a.yaml": key.encrypted(LOGIN)}, tag="v1.0.0")
+    commit = repository.commit({"kustomization.yaml": "resources: [gone.yaml]"})
+    run.environ["PATH"] += os.pathsep + os.environ["PATH"]
+    assert run.objects(kustomize=repository.location(semver="1.x"))["login"]["stringData"] == {"password": SECRET}
+    assert not [path for path, content in contents(tmp_path).items() if content and SECRET.encode() in content]
+    fault = run.fault(kustomize=repository.location(ref="main"))
+    assert f"{repository.url}//gone.yaml@{commit[:12]}" in fault
+    assert ".cache" not in fault
 
 
 OUTSIDE = "is outside the repository"

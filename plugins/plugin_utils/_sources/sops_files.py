@@ -94,7 +94,7 @@ def _yaml_scalars(text: str) -> Iterator[Scalar]:
                 raise ValueError
             else:
                 # A key that is not spelt out could be any, even that of the metadata.
-                key = child.value if is_literal(child) else "sops"
+                key = child.value if isinstance(child, yaml.ScalarEvent) and not child.tag else "sops"
                 inner = Scalar(place.document, (*place.keys, key), "", place.is_literal and is_literal(child))
                 yield from node(next(events), inner, depth + 1)
 
