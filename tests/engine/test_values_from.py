@@ -5,7 +5,7 @@ import json
 
 from support import klusterlet
 from support.proxy import Answer, FaultProxy
-from support.site import failure, ok, path_of
+from support.site import facts_of, failure, ok, path_of
 from support.sources import SECRET
 
 
@@ -83,9 +83,9 @@ def test_status_compares_with_the_spokes_values_or_says_that_it_cannot(controlle
     source, work = site.config_map("vars", size="1"), substituted(site, named("ConfigMap", "vars"))
     site.make(source)
     ok(controller.deploy(work))
-    assert ok(controller.status(work))["works"]["app"]["synced"] is True
+    assert facts_of(ok(controller.status(work)), "synced") == {"app": True}
     site.spoke.patch(path_of(source), {"data": {"size": "2"}})
-    assert ok(controller.status(work))["works"]["app"]["synced"] is False
+    assert facts_of(ok(controller.status(work)), "synced") == {"app": False}
     with FaultProxy(site.spoke, tmp_path, lambda one: Answer(403) if one.path.endswith("/vars") else None) as proxy:
         assert "sources of work app is unknown" in json.dumps(controller.status(work, spoke=proxy.options)["warnings"])
 
