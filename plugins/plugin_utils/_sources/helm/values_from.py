@@ -67,10 +67,10 @@ def _steps(path: str) -> list[str | int]:
 
 def _put(holder: Any, steps: list[str | int], value: object) -> None:
     step, *rest = steps
-    if not isinstance(holder, list if isinstance(step, int) else dict):
+    if type(holder) is not (list if isinstance(step, int) else dict):
         raise InputError("`target_path` leads through a value of another type. Correct it.")
     if isinstance(step, int):
-        holder += [None] * (step + 1 - len(holder))
+        holder.extend([None] * (step + 1 - len(holder)))
     if not rest:
         holder[step] = value
         return
