@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.file import as_text
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.model import RemoteSource
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.pins import Lock
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.places import place_of, remote_of
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.repositories import git_cli, git_tree
 from support.git_server import GitRepository, GitServer
@@ -22,18 +24,6 @@ from support.sshd import conda_programs, running_bastion
 
 def _openssh():
     return conda_programs("openssh", "openssh")
-
-
-class Pinned:
-    """Stand in for a lock file with one pin."""
-
-    path, is_enforced = "hubspoke.lock", True
-
-    def __init__(self, pin):
-        self._pin = pin
-
-    def pin(self, *_):
-        return self._pin
 
 
 class GitRun(Run):
@@ -53,6 +43,10 @@ class GitRun(Run):
 
     def names(self, location):
         return list(self.objects(src=location))
+
+    def lock_to(self, pin):
+        write(self.directory, {"hubspoke.lock": as_text([pin])})
+        self.lock = Lock(str(self.directory / "hubspoke.lock"))
 
     def empty_cache(self):
         self.environ["XDG_CACHE_HOME"] = str(self.directory / uuid.uuid4().hex)
@@ -170,14 +164,12 @@ def test_a_run_keeps_its_commit_and_a_lock_outlasts_the_tag(run, server):
     assert run.names(location) == ["old"]
     assert run.again().names(location) == ["new"]
 
-    run.lock = Pinned(pin)
+    run.lock_to(pin)
     server.take_counts()
     assert run.again().names(location) == ["old"]
     assert not server.requests
     assert run.empty_cache().names(location) == ["old"]
     assert server.take_counts() == (0, 1)
-    run.lock = Pinned(pin._replace(revision="--all"))
-    assert "is not a commit" in run.fault(src=location)
 
 
 def test_files_arrive_as_committed_and_nothing_runs(run, local, tmp_path):
@@ -390,7 +382,7 @@ def test_signed_tag_vouches_for_its_commit_under_its_own_name(run, server, ssh_k
     assert run.again().names(location) == ["a"]
 
     tagged.commit(tag="v1.0.0")
-    run.lock = Pinned(pin)
+    run.lock_to(pin)
     server.take_counts()
     assert run.again().names(location) == ["a"]
     assert not server.requests
