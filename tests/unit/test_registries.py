@@ -276,6 +276,11 @@ def test_a_chart_and_a_dependency_need_their_signature(run, server, tmp_path):
     assert list(run.again().objects(helm=own_login)) == ["a"]
 
 
+def test_a_checkout_is_not_passed_over_for_a_chart(run, server):
+    run.repositories = [{"url": server.url("charts/web"), "checkout": "."}]
+    assert "stands for a location" in run.fault(helm=server.url("charts/web"))
+
+
 def test_a_chart_in_a_repository_is_pinned_by_checksum(run, server, tmp_path, tmp_path_factory):
     with FileServer(tmp_path_factory.mktemp("tls"), BASIC, "Basic") as files:
         run.lock, run.repositories = FirstPins(), [server.entry(url=files.url, ca_cert=files.ca_cert)]

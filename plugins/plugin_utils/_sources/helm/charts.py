@@ -141,7 +141,8 @@ class Chart:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.origin}: {str(error).removeprefix(f'{self.origin}: ')}") from None
+            cause = re.sub(rf"^(chart )?{re.escape(self.origin.removeprefix('chart '))}: ", "", str(error))
+            raise InputError(f"{self.origin}: {cause}") from None
 
 
 def _revision_template(contents: Contents, revision: int) -> Files:
