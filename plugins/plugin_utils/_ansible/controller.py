@@ -17,6 +17,7 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ...module_utils._kube.errors import HubspokeError
+from ...module_utils._kube.resources import Object
 from .. import _run_store
 from .._input.validation import plain
 from .._jobs import rpc
@@ -24,7 +25,7 @@ from .._jobs.model import Controller, FleetRequest
 from .._sources.entries import WorkList
 from . import console
 from .task import Task
-from .works import list_works, work_names
+from .works import list_works, source_settings, work_names
 
 _RUNNER = f"{__package__.rpartition('.')[0]}._fleet.main"
 _COLLECTIONS = Path(__file__).parents[__name__.count(".")]
@@ -58,6 +59,9 @@ class TaskController(Controller):
 
     def works_of(self, host: str, variable: str, only: Collection[str] | None, skipped: Collection[str]) -> WorkList:
         return list_works(self._task.for_host(host), variable, only, skipped)
+
+    def source_settings_of(self, host: str) -> Object:
+        return source_settings(self._task.for_host(host))
 
     def inventory(self) -> list[str]:
         return [host for host in plain(self._task.variables["groups"]["all"]) if host not in constants.LOCALHOST]

@@ -7,14 +7,13 @@ from functools import partial
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
-from ...module_utils._options import REPOSITORIES, names_in
-from .._input.validation import validated
+from ...module_utils._options import names_in
 from .._input.variable_names import require_no_near_miss
 from .._jobs.lock import LockedHost, update_locks
 from .action import Action
 from .controller import TaskController, run_forked
 from .task import Task
-from .works import list_works
+from .works import list_works, source_settings
 
 
 def lock_sources(action: Action, params: Object) -> Object:
@@ -45,9 +44,7 @@ def _hosts(task: Task) -> Iterator[LockedHost]:
         try:
             if name in in_play:
                 require_no_near_miss(own.variables)
-            given = validated(
-                REPOSITORIES, {option: own.value(f"hubspoke_{option}") or None for option in REPOSITORIES}
-            )
+            given = source_settings(own)
             if given["lock"]:
                 path, works = task.paths.find(given["lock"]), list_works(own, "hubspoke_works")
                 yield LockedHost(name, path, works, given["repositories"] or (), name in in_play)

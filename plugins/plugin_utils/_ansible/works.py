@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
-from ...module_utils._options import WORK, Spec
+from ...module_utils._options import REPOSITORIES, WORK, Spec
 from .._input.validation import validated
 from .._sources.entries import (
     RenderedTemplate,
@@ -66,6 +66,11 @@ def list_works(
             name = given.get("name") if isinstance(given, Mapping) else None
             entry.fault = f"{variable}, entry {number}{f' ({name})' if name else ''}: {error}"
     return works
+
+
+def source_settings(task: Task) -> Object:
+    """Return the host's `hubspoke_repositories` and `hubspoke_lock`, as validated options."""
+    return validated(REPOSITORIES, {option: task.value(f"hubspoke_{option}") or None for option in REPOSITORIES})
 
 
 def work_entry(task: Task, options: Object) -> WorkEntry:

@@ -12,7 +12,9 @@ from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._memo import cached_property
 from .._jobs.desired_state import sources_of
+from .._sources.context import Context
 from .._sources.entries import WorkList
+from .._sources.lock.pins import Lock
 from .._sources.work_specs import WorkSpecs
 from .clusters import Clusters
 
@@ -23,7 +25,7 @@ class OtherHosts:
     def __init__(self, clusters: Clusters, through: list[str]) -> None:
         """Query the hub with the connections of the hosts in `through`."""
         self._clusters, self._through, self._job = clusters, through, clusters.jobs[through[0]]
-        self._works: dict[str, WorkList | None] = {}
+        self._works: dict[str, tuple[Context, WorkList] | None] = {}
 
     @cached_property
     def _inventory(self) -> set[str]:
@@ -40,9 +42,19 @@ class OtherHosts:
             self._works[host] = None
             with suppress(InputError):
                 if host in self._inventory:
-                    self._works[host] = self._clusters.controller.works_of(host, job.variable, job.only, ())
-        works = self._works[host]
-        return WorkSpecs(job.context, works, job.only, is_lenient=True) if works else None
+                    works = self._clusters.controller.works_of(host, job.variable, job.only, ())
+                    self._works[host] = self._context_of(host), works
+        found = self._works[host]
+        return WorkSpecs(*found, job.only, is_lenient=True) if found else None
+
+    def _context_of(self, host: str) -> Context:
+        """Take the host's own lock file and credentials, which may differ from stage to stage."""
+        context = self._job.context
+        if not (context.repositories or context.lock.is_enforced):  # then asking is not worth its time
+            return context
+        given = self._clusters.controller.source_settings_of(host)
+        lock = Lock(context.paths.find(given["lock"]) if given["lock"] else "")
+        return replace(context, repositories=given["repositories"] or (), lock=lock)
 
     def sources(self, host: str) -> Object | None:
         """Return what the sources say for a host, or None if that is unknown."""

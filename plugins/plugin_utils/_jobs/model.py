@@ -34,6 +34,9 @@ class Controller(Protocol):
     def works_of(self, host: str, variable: str, only: Collection[str] | None, skipped: Collection[str]) -> WorkList:
         """Template the works of any host in the inventory."""
 
+    def source_settings_of(self, host: str) -> Object:
+        """Template the options `repositories` and `lock` for any host in the inventory."""
+
     def inventory(self) -> list[str]: ...
 
     def unlisted_works(self, names: Collection[str], variable: str) -> list[str]:
