@@ -29,8 +29,8 @@ from support.reference import MODULES, ansible_doc, module_docs
 PREFIX = "hubspoke.k8s."
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
-# A role's argument spec would template each of its entries for every host.
-UNSPECIFIED = "hubspoke_works"
+# A role's argument spec would template each work for every host, and quote the passwords beside a wrong template.
+UNSPECIFIED = {"hubspoke_works", "hubspoke_repositories"}
 
 
 def load(path):
@@ -267,16 +267,18 @@ def inputs_of(tasks):
 def test_a_role_specifies_the_variables_that_it_reads(role):
     for name, spec in entry_points(role).items():
         read = inputs_of(tasks_from(ROOT / f"roles/{role}/tasks/{name}.yml"))
-        assert spec["options"].keys() == read
+        assert spec["options"].keys() == read - UNSPECIFIED
         assert contract(spec["options"]).items() <= contract(role_options(role)).items()
 
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_has_the_defaults_that_it_specifies(role):
     specified = {name: one["default"] for name, one in role_options(role).items() if "default" in one}
-    defaults = {name: value for name, value in role_defaults(role).items() if value is not None and name != UNSPECIFIED}
+    defaults = {
+        name: value for name, value in role_defaults(role).items() if value is not None and name not in UNSPECIFIED
+    }
     assert defaults == specified
-    assert role_defaults(role).keys() - {UNSPECIFIED} <= role_options(role).keys()
+    assert role_defaults(role).keys() - UNSPECIFIED <= role_options(role).keys()
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -286,7 +288,7 @@ def test_a_roles_example_is_valid(role):
     ]
     assert uses
     entries = {
-        UNSPECIFIED: work_entry(),
+        "hubspoke_works": work_entry(),
         "hubspoke_hub": accepted("hub")["hub"]["options"],
         "hubspoke_spoke": accepted("work_apply")["spoke"]["options"],
         "hubspoke_promote": accepted("promote"),

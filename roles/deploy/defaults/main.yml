@@ -18,7 +18,6 @@ hubspoke_report: ""
 hubspoke_field_managers: null
 hubspoke_health_scripts: ""
 hubspoke_only: null
-hubspoke_repositories: []
 hubspoke_lock: ""
 hubspoke_plan: ""
 hubspoke_max_deletions: null
@@ -28,3 +27,5 @@ hubspoke_parallel: 50
 hubspoke_skip_stages: false
 hubspoke_match_stage: false
 hubspoke_rollback_scope: cluster
+# Not in the argument spec, whose errors would quote its passwords.
+hubspoke_repositories: []

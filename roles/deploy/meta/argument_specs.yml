@@ -8,6 +8,8 @@ argument_specs:
         host, publishes and applies its works in one task, and reports on the fleet, also after a failure.
       - C(hubspoke_works) is a list, empty by default, as for P(hubspoke.k8s.hub_validate#role).
       - In a play with batches, it ends the play at the first batch that starts after a host has failed.
+      - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
+        It is not listed below, because Ansible would quote its passwords if it could not be templated.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_deploy) returned for the host.
     author: The hubspoke.k8s maintainers
     seealso:
@@ -148,13 +150,6 @@ argument_specs:
         type: str
         default: auto
         choices: [auto, inline]
-      hubspoke_repositories:
-        description:
-          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
-          - Its entries are checked later, because an error here would quote their passwords.
-        type: raw
-        version_added: 0.3.0
-        default: []
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str

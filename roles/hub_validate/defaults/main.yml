@@ -10,10 +10,11 @@ hubspoke_redeploy: false
 hubspoke_wait: auto
 hubspoke_rollback: false
 hubspoke_only: null
-hubspoke_repositories: []
 hubspoke_lock: ""
 hubspoke_max_deletions: null
 hubspoke_release_info: {}
 hubspoke_secrets: auto
 # Not in the argument spec, which would template every entry for every host.
 hubspoke_works: []
+# Not in the argument spec, whose errors would quote its passwords.
+hubspoke_repositories: []

@@ -11,6 +11,8 @@ argument_specs:
         options of M(hubspoke.k8s.manifestwork). It is not listed below, because Ansible would then template every
         entry for every host.
       - The host must be registered, as by P(hubspoke.k8s.hub_setup#role).
+      - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
+        It is not listed below, because Ansible would quote its passwords if it could not be templated.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_publish) returned for the host.
     author: The hubspoke.k8s maintainers
     seealso:
@@ -97,13 +99,6 @@ argument_specs:
         version_added: 0.2.0
         default: auto
         choices: [auto, inline]
-      hubspoke_repositories:
-        description:
-          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
-          - Its entries are checked later, because an error here would quote their passwords.
-        type: raw
-        version_added: 0.3.0
-        default: []
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str
@@ -128,6 +123,8 @@ argument_specs:
     description:
       - Reads the entries of C(hubspoke_works) that select the host, and reports all their faults at once. It needs no
         connection and no credentials, and writes nothing.
+      - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
+        It is not listed below, because Ansible would quote its passwords if it could not be templated.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_validate) returned for the host.
     author: The hubspoke.k8s maintainers
     seealso:
@@ -140,13 +137,6 @@ argument_specs:
       hubspoke_only:
         description: The names of the only works to touch, as a list or with commas. All if unset.
         type: raw
-      hubspoke_repositories:
-        description:
-          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
-          - Its entries are checked later, because an error here would quote their passwords.
-        type: raw
-        version_added: 0.3.0
-        default: []
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str

@@ -5,7 +5,8 @@ hubspoke_report: ""
 hubspoke_field_managers: null
 hubspoke_health_scripts: ""
 hubspoke_only: null
-hubspoke_repositories: []
 hubspoke_lock: ""
 hubspoke_plan: ""
 hubspoke_project: default
+# Not in the argument spec, whose errors would quote its passwords.
+hubspoke_repositories: []

@@ -6,6 +6,8 @@ argument_specs:
     description:
       - Updates the status of the host's works from its cluster, and prints a table of the fleet. It changes no
         workload and waits for nothing.
+      - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
+        It is not listed below, because Ansible would quote its passwords if it could not be templated.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_status) returned for the host.
     author: The hubspoke.k8s maintainers
     seealso:
@@ -53,13 +55,6 @@ argument_specs:
         type: str
         version_added: 0.2.0
         default: default
-      hubspoke_repositories:
-        description:
-          - How to reach and trust repositories, as in O(hubspoke.k8s.work_publish#module:repositories).
-          - Its entries are checked later, because an error here would quote their passwords.
-        type: raw
-        version_added: 0.3.0
-        default: []
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str
