@@ -24,6 +24,8 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.placement im
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.windows import windows_of
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.file import as_text, pins_in
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.places import is_location
 from support.ansible import COLLECTIONS, ROOT, clean_environment, run_playbook
 from support.file_server import FileServer
 from support.manual import PAGES, Block, blocks
@@ -195,6 +197,8 @@ class Examples:
                 self._group(group)
         elif value.keys() <= _options.WORK.keys():
             self._work(value if value.keys() & (_options.SOURCES.keys() - {"patches"}) else {"src": "web", **value})
+        elif value.keys() == {"format", "sources"}:
+            assert as_text(pins_in(block.text, block.place)).endswith(block.text.strip() + "\n")
         elif value.keys() == {"fleet"}:
             gather = {"fail_msg": block.place, "that": "fleet == [{'name': 'a'}]"}
             artifacts = {"hubspoke_fleet_a": {"name": "a"}}
@@ -227,7 +231,9 @@ class Examples:
                 windows_of(value, "cluster1")
             elif name == "hubspoke_urls":
                 for entry in value:
-                    validated(urls._URL, entry)
+                    validated(urls._LOCATION if is_location(entry) else urls._URL, entry)
+            elif name == "hubspoke_repositories":
+                validated(_options.REPOSITORIES, {"repositories": value})
             elif name in ("hubspoke_interval", "hubspoke_resync"):
                 validated(urls._SPEC, {"urls": [], name.removeprefix("hubspoke_"): value})
             elif not name.startswith("ansible_"):
