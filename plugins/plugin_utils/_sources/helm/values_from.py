@@ -67,7 +67,8 @@ def _steps(path: str) -> list[str | int]:
 
 def _put(holder: Any, steps: list[str | int], value: object) -> None:
     step, *rest = steps
-    if type(holder) is not (list if isinstance(step, int) else dict):
+    is_fitting = isinstance(holder, list if isinstance(step, int) else dict)
+    if not is_fitting:
         raise InputError("`target_path` leads through a value of another type. Correct it.")
     if isinstance(step, int):
         holder.extend([None] * (step + 1 - len(holder)))
