@@ -92,6 +92,21 @@ fleet:
       type: list
       elements: str
       version_added: 0.2.0
+    rollbacks:
+      description: As in RV(hubspoke.k8s.work_status#module:rollbacks).
+      type: list
+      elements: dict
+      version_added: 0.3.0
+    held:
+      description: The works that a rollback or a later commit keeps from getting what the sources say.
+      type: list
+      elements: str
+      version_added: 0.3.0
+    stopped_rollouts:
+      description: As in RV(hubspoke.k8s.work_status#module:stopped_rollouts).
+      type: dict
+      version_added: 0.3.0
+    compared_project: {description: The project of the unpublished works., type: str, version_added: 0.3.0}
     works:
       description:
         - As in RV(hubspoke.k8s.work_status#module:works).

@@ -326,7 +326,8 @@ def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, 
     awx.verbosity = 0
     assert by_hand("Fleet pause", hubspoke_reason="{{ 6 * 7 }}").says("until it is resumed: {{ 6 * 7 }}")
     by_hand("Fleet metrics")
-    assert 'hubspoke_work_paused{cluster="cluster1",work="shop"} 1' in (tmp_path / "reports/fleet.prom").read_text()
+    metrics = (tmp_path / "reports/fleet.prom").read_text()
+    assert 'hubspoke_work_paused{cluster="cluster1",work="shop",project="default"} 1' in metrics
     assert by_hand("Fleet resume").says("cluster1: resumed")
     assert by_hand("Fleet history", hubspoke_only="preview, shop").says("b2b2b2b b2b2b2b2b2b2 rolled-back")
     by_hand("Fleet render")

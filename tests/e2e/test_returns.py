@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._commands.rollout import TakeStep
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import HUB_IS_DOWN
-from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import StepRequest
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import RolloutStatus, StepRequest
+from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.queries import AmendStatuses
 from support.ansible import run_playbook
 from support.reference import MODULES, module_docs
 from support.site import call, failure, ok
@@ -92,6 +93,8 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     ok(deploy("work_deploy", release("2"), wait="auto"))
     refused = release("3", **{"no spaces in a key": ""})
     assert "rolled back" in failure(deploy("work_deploy", refused, rollback=True))
+    for module in ("manifestwork", "work_publish", "work_deploy"):
+        failure(deploy(module, refused))
     ok(site.publish(refused, redeploy=True))
     assert "rolled back" in failure(site.apply(rollback=True))
     ok(site.call("work_rollback", works=["shop"], revision=1))
@@ -126,6 +129,10 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     # The fleet runner adds the same to a deploy's result.
     rollout = ok(site.call("work_status", compare_project="default"))["rollout"]
     ledger.add("work_deploy", ok(deploy("work_deploy", release("9"))) | {"rollout": rollout})
+    stop = AmendStatuses({site.cluster: (RolloutStatus(), RolloutStatus(stop="It is held."))})
+    ok(call("work_deploy", **site.connections, query=stop))
+    for module in ("work_apply", "work_rollback", "work_status"):
+        ok(site.call(module, check=True))
     assert ok(site.publish({}))["removed"]
 
     site.make(site.config_map("argocd-cm"))

@@ -47,7 +47,7 @@ class Place(Site):
 
     def evaluate(self, *, writes=True, **options):
         client, self.report = connect(self.spoke, **options), Report()
-        found = evaluate_watchers(client, Discovery(client), self.report, lambda: writes)
+        found = evaluate_watchers(client, Discovery(client), self.report, lambda: writes, lambda _: True)
         client.close()
         return {one["metadata"]["name"]: watcher_state(one) for one in found}
 
