@@ -18,10 +18,10 @@ groups:
         annotations:
           summary: The last release of project {{ $labels.project }} was rolled back on {{ $labels.cluster }}.
       - alert: HubspokeRolloutStopped
-        expr: max by (project) (hubspoke_rollout_stopped) == 1
+        expr: hubspoke_rollout_stopped == 1
         for: 1h
         annotations:
-          summary: The rollout of project {{ $labels.project }} has stopped.
+          summary: The rollout of project {{ $labels.project }} has stopped at {{ $labels.cluster }}.
       - alert: HubspokeClusterSilent
         # This also fires when the job has stopped running.
         expr: >-

@@ -55,7 +55,7 @@ def test_the_last_applied_revision_is_enforced_while_preflight_refuses_the_next(
         result = site.deploy(refused, history=1)
         assert [one["object"] for one in result["failures"]] == [f"ConfigMap {site.namespace}/invalid"]
     assert (result["works"][0]["revision"], result["works"][0]["running"]) == (4, 1)
-    assert site.status("app", "EarlierRevision")["message"].startswith("Revision 1 runs")
+    assert site.status("app", "EarlierRevision")["reason"] == "Revision1"
 
     site.edit(changed, {"data": {"version": "by hand"}})
     site.edit(steady, {"data": {"version": "by hand"}})

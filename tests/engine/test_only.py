@@ -102,7 +102,7 @@ def test_an_automatic_rollback_stays_within_the_named_works(site, controller):
         )
     )
     refused = work("app", site.config_map("a", **{"no spaces": ""}))
-    assert failure(controller.deploy(refused, BROKEN, only=["app"], rollback=True)).endswith("app to revision 1")
+    assert failure(controller.deploy(refused, BROKEN, only=["app"], rollback=True)).endswith("app to release 1")
     assert site.work("other")["spec"]["workload"]["manifests"][0]["data"] == {"key": "2"}
 
 

@@ -147,7 +147,7 @@ def test_a_later_run_rolls_back_what_an_earlier_one_left_unfinished(s, left, tmp
             failure(s.deploy(bad, spoke=spoke.options))
     else:
         ok(s.deploy(bad, wait="none") if left == "unawaited" else s.publish(bad))
-    assert "rolled back a to revision 1" in failure(s.deploy(bad, wait="auto", rollback=True))
+    assert "rolled back a to release 1" in failure(s.deploy(bad, wait="auto", rollback=True))
     assert (running(s, "a"), s.live(crashing(s))) == ((1,), None)
 
 
@@ -191,7 +191,7 @@ def test_an_automatic_rollback_skips_releases_that_never_became_healthy(s):
     eventually(lambda: "NewReplicaSetAvailable" in str(s.live(s.deployment("web"))["status"]))
     ok(s.deploy({"a": [s.deployment("web", "never")]}))
     result = s.deploy({"a": [s.deployment("web", "never"), crashing(s)]}, wait="auto", rollback=True)
-    assert (failure(result).splitlines()[-1], result["works"][0]["healthy"]) == ("- rolled back a to revision 1", True)
+    assert (failure(result).splitlines()[-1], result["works"][0]["healthy"]) == ("- rolled back a to release 1", True)
 
 
 def test_a_release_is_not_rolled_back_for_what_is_not_its_fault(s):

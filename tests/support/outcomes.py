@@ -5,7 +5,8 @@ HOSTILE = '</li></td><script>alert(1)</script><img src=x onerror="alert(1)"> {{ 
 
 def work(name="web", health="healthy", **facts):
     flags = {"applied": True, "available": True, "healthy": health == "healthy", "deleting": False}
-    return {"name": name, "parts": [name], "health": health, "revision": 3, "problems": [], **flags, **facts}
+    numbers = {"revision": 3, "release": 3}
+    return {"name": name, "parts": [name], "health": health, "problems": [], **numbers, **flags, **facts}
 
 
 def outcome(*works, checked="available", **facts):

@@ -46,8 +46,9 @@ def test_the_readme_links_every_page():
 
 @pytest.mark.parametrize("case", ["10 spokes, first deploy", "30 spokes, unchanged"])
 def test_the_readmes_times_are_the_benchmarks(case):
-    def times(page, label):
-        (row,) = re.findall(rf"(?m)^\| {label} \|.*", page.read_text())
-        return re.findall(r"[\d.]+ s\b", row)
+    def cells(page, label):
+        rows = re.findall(rf"(?m)^\| {label} \|(.*)", page.read_text())
+        return [[cell.partition("(")[0].strip() for cell in row.split("|")] for row in rows]
 
-    assert times(README, case) == times(ROOT / "docs/performance.md", f"Small, {case}")
+    measured = [[ours, *peers[:2]] for ours, _, *peers in cells(ROOT / "docs/performance.md", f"Small, {case}")]
+    assert cells(README, case)[0][:3] in measured

@@ -48,10 +48,11 @@ def test_the_table_shows_each_state():
     }
     assert table(outcomes, unlisted=[Unlisted("f", ["old"])]) == [
         "Failed: b, c. The causes are printed above.",
-        "CLUSTER WORK APPLIED AVAILABLE HEALTHY DRIFTED REVISION VERSION SYNCED NOTE",
+        "CLUSTER WORK APPLIED AVAILABLE HEALTHY DRIFTED RELEASE VERSION SYNCED NOTE",
         "a web yes yes yes 1 3 v2 NO",
         "a new - - - - - - NO not published",
-        "b web yes yes yes - 3 - - (failed) rolled back to 2",
+        "b web yes yes yes - 3 - - rolled back to release 3",
+        "b - - - - - - - - (failed)",
         "c - - - - - - - - (unreachable)",
         "d - - - - - - - - (skipped)",
         "e web yes yes yes - 3 - yes paused",
@@ -62,12 +63,12 @@ def test_the_table_shows_each_state():
 
 
 def test_a_large_fleet_has_equal_rows_folded_and_the_odd_ones_named():
-    outcomes = {f"c{n}": outcome(work(revision=n % 10 + 1, version="v2"), work("db")) for n in range(200)}
+    outcomes = {f"c{n}": outcome(work(release=n % 10 + 1, version="v2"), work("db")) for n in range(200)}
     outcomes["c7"] = outcome(work(version="v1"), work("db"))
     outcomes |= {f"c{n}": outcome(work(health="failed"), work("db"), **failing(f"c{n} broke")) for n in range(10, 18)}
     assert table(outcomes)[:-1] == [
         "c10, c11, c12 and 5 more: CLUSTER broke",
-        "CLUSTER WORK APPLIED AVAILABLE HEALTHY DRIFTED REVISION VERSION SYNCED NOTE",
+        "CLUSTER WORK APPLIED AVAILABLE HEALTHY DRIFTED RELEASE VERSION SYNCED NOTE",
         "200 clusters db yes yes yes - 3 - -",
         "191 clusters web yes yes yes - 1..10 v2 -",
         "8 clusters web yes yes FAILED - 3 - - (failed): c10, c11, c12, c13, c14, c15 and 2 more",
@@ -119,14 +120,23 @@ def test_the_page_blames_the_work_that_failed_and_not_one_that_is_named(tmp_path
 
 def test_notes_tell_what_runs(tmp_path):
     works = (work("refused", running=2), work("current", running=3), work("new", running=0))
-    outcomes = {"a": outcome(*works, **failing("no"))}
+    outcomes = {"a": outcome(*works, **failing("no", work="refused"))}
     assert table(outcomes)[2:5] == [
-        "a refused yes yes yes - 3 - - (failed) revision 2 runs",
-        "a current yes yes yes - 3 - - (failed)",
-        "a new yes yes yes - 3 - - (failed)",
+        "a refused yes yes yes - 3 - - (failed) the earlier release runs",
+        "a current yes yes yes - 3 - -",
+        "a new yes yes yes - 3 - -",
     ]
     notes = [text for text in Page(tmp_path / "f.html", outcomes).texts if text.startswith("work ")]
-    assert notes == ["work refused: revision 2 runs"]
+    assert notes == ["work refused: the earlier release runs"]
+
+
+def test_the_table_names_projects_only_where_there_are_several():
+    assert table({"a": outcome(work(project="shop"), work("db"))})[:3] == [
+        "CLUSTER PROJECT WORK APPLIED AVAILABLE HEALTHY DRIFTED RELEASE VERSION SYNCED NOTE",
+        "a shop web yes yes yes - 3 - -",
+        "a default db yes yes yes - 3 - -",
+    ]
+    assert "PROJECT" not in table({"a": outcome(work(project="shop"))})[0]
 
 
 def test_lines_go_by_codes_and_tell_a_failed_object_once():

@@ -12,6 +12,7 @@ from support.ansible import ROOT
 from support.outcomes import failing, outcome, pause, work
 
 LAST = "hubspoke_work_last_success_timestamp_seconds"
+ROLLBACK = {"project": "default", "release": 4, "works": ["web"], "held": ["web"]}
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool, from Prometheus")
 
 
@@ -33,12 +34,12 @@ def test_the_last_success_outlasts_a_failure_a_pause_and_an_outage():
     failed = outcome(work(), work("db"), work("new", applied=False), work("held", paused=True), **failing("no"))
     second = samples(metrics(200, {"a": failed, "b": outcome(msg="silent", reachable=False)}, first))
     assert {series.removeprefix(LAST): value for series, value in second.items() if series.startswith(LAST)} == {
-        '{cluster="a",work="web"}': "100",
-        '{cluster="a",work="db"}': "200",
-        '{cluster="a",work="new"}': "0",
-        '{cluster="a",work="held"}': "0",
-        '{cluster="b",work="web"}': "100",
-        '{cluster="b",work="db"}': "100",
+        '{cluster="a",work="web",project="default"}': "100",
+        '{cluster="a",work="db",project="default"}': "200",
+        '{cluster="a",work="new",project="default"}': "0",
+        '{cluster="a",work="held",project="default"}': "0",
+        '{cluster="b",work="web",project="default"}': "100",
+        '{cluster="b",work="db",project="default"}': "100",
     }
     assert second['hubspoke_cluster_reachable{cluster="b"}'] == "0"
 
@@ -49,6 +50,7 @@ def test_promtool_accepts_the_metrics_and_each_alert_fires_on_them(tmp_path):
         "a": outcome(work(health="failed", drifted=["x", "y"], synced=False, paused=False), unpublished=["new"]),
         "b": outcome(work(health="failed", drifted=["x"], paused=True), pauses=[pause()]),
         "c": outcome(msg="silent", reachable=False),
+        "e": outcome(work(), rollbacks=[ROLLBACK], stopped_rollouts={"shop": "It has failed."}),
     }
     promtool("check", "metrics", stdin=metrics(1, outcomes | {'x"} 1\n\\': outcome(work('"'))}))
     series = samples(metrics(10**9, outcomes, unlisted=[Unlisted("d", [])]))
@@ -58,7 +60,10 @@ def test_promtool_accepts_the_metrics_and_each_alert_fires_on_them(tmp_path):
         "ClusterSilent": "c",
         "PauseForgotten": "b",
         "ClusterUnlisted": "d",
+        "ReleaseRolledBack": "e",
+        "RolloutStopped": "e",
     }
+    assert series['hubspoke_work_held{cluster="e",work="web",project="default"}'] == "1"
     firing = [
         {"labels": f'{{alertname="Hubspoke{alert}",cluster="{cluster}"}}', "value": 1}
         for alert, cluster in expected.items()

@@ -160,7 +160,7 @@ class Deploy:
             for name, one in found
         }
 
-    def roll_back(self, clusters):
+    def roll_back(self, clusters, reason):
         for cluster in (self.clusters[name] for name in clusters):
             if cluster.status.rollback_target is not None and not cluster.is_paused:
                 self.world.write()

@@ -92,7 +92,7 @@ def test_pauses():
     stored = {"type": "hubspoke.k8s/Paused", "status": "True", "reason": "Paused", "message": text}
 
     assert pauses_of({"status": {"conditions": [stored]}}) == pauses
-    assert conditions_with({}, pauses)[0].items() >= stored.items()
+    assert conditions_with({}, "", pauses)[0].items() >= (stored | {"message": text[:-1] + ', "ended": []}'}).items()
 
 
 def test_the_state_of_a_watcher():
