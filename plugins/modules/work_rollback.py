@@ -27,6 +27,7 @@ options:
     description:
       - A version, or a commit or at least its first seven characters. The cluster goes back to its latest release of
         that name. If that changed nothing here, it goes back to what it ran at the time.
+      - If the project has no release of that name, it may be the tag, commit or digest of a remote source.
     type: raw
     version_added: 0.2.0
   reason:

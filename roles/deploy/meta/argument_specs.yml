@@ -32,7 +32,7 @@ argument_specs:
         type: str
         default: default
       hubspoke_store_namespace:
-        description: The hub's namespace for the project's Secret values and history. If empty, they stay where they are.
+        description: The hub namespace for the project's Secret values and history. If empty, they stay where they are.
         type: str
         version_added: 0.3.0
         default: ""
