@@ -2,16 +2,22 @@
 
 import base64
 import json
+import os
 import random
 import string
 
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
+from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.redaction import may_quote_secret
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes import Change, Outcome
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.decrypted import is_marked
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.diff import diff_of
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.document import Document
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.plaintext import DECRYPT, marked
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.sops import without_sops
+from support.charts import write_chart
 from support.file_server import FileServer
 from support.sops import AgeKey, sops_programs
 from support.sources import SECRET, Run, config_map, write
@@ -59,7 +65,7 @@ def test_other_formats_come_back_as_they_were(run, key, file_format, content):
 def test_several_documents_are_decrypted_once_for_the_run(run, key, tmp_path):
     wrapper = f'#!/bin/sh\necho >> {tmp_path}/calls\nexec {sops_programs()}/sops "$@"'
     text = key.encrypted(f"{json.dumps(LOGIN)}\n{config_map('plain')}", only="^stringData$")
-    write(tmp_path, {"bin/sops": wrapper, "deploy/a.yaml": text})
+    write(tmp_path, {"bin/sops": wrapper, "deploy/a.yaml": text, "deploy/.sops.yaml": "creation_rules: []"})
     (tmp_path / "bin/sops").chmod(0o755)
     run.environ["PATH"] = str(tmp_path / "bin")
     assert [list(run.objects(src="deploy")) for _ in range(2)] == [["login", "plain"]] * 2
@@ -98,6 +104,39 @@ def test_a_file_that_cannot_be_decrypted_is_named_with_the_remedy(run, login, tm
     fault = run.fault(src="login.yaml")
     assert "login.yaml: " in fault
     assert remedy in fault
+
+
+def test_an_object_from_another_source_is_not_delivered_as_ciphertext(run, login):
+    with FileServer() as server:
+        server.pages["/a.yaml"] = login.encode()
+        assert "a.yaml, document 1: it is still encrypted" in run.fault(url=f"{server.url}/a.yaml")
+    assert "still encrypted" in run.fault(manifests=login)
+
+
+def test_a_decrypted_value_outside_a_secret_is_in_no_diff_and_no_error(run, key, tmp_path):
+    text = config_map("settings", f"{{word: {SECRET}, same: other}}") + "---\napiVersion: v1\nkind: Namespace\n"
+    write(tmp_path, {"a.yaml": key.encrypted(text + "metadata: {name: store}", only=DATA)})
+    settings, namespace = run.objects(src="a.yaml").values()
+    assert (settings["data"]["word"], is_marked(namespace)) == (SECRET, False)
+    unmarked = {**settings, "metadata": {"name": "settings"}, "data": {"word": f"{SECRET}-old", "same": "other"}}
+    for wrap in (dict, lambda one: {"kind": "ManifestWork", "spec": {"workload": {"manifests": [one]}}}):
+        for sides in ((unmarked, settings), (settings, unmarked)):
+            diff = diff_of(Change("v1", "", "", "", Outcome.CONFIGURED, "").showing(*map(wrap, sides)), "")
+            assert SECRET not in json.dumps(diff)
+            assert "word: (hidden, changed)" in diff["after"]
+            assert "same: (hidden)" in diff["after"]
+        assert may_quote_secret("PATCH", "/", wrap(settings))
+
+
+def test_a_chart_gets_decrypted_values_and_what_holds_them_is_marked(run, key, tmp_path):
+    helm = binaries.provide(os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION), binaries.TOOLS)["helm"]
+    run.environ["KUBEBUILDER_ASSETS"] = str(helm.parent)
+    maps = (config_map(name, f"{{a: '{{{{ .Values.{name} | b64enc }}}}'}}") for name in ("word", "size"))
+    write_chart(tmp_path / "chart", json.dumps(LOGIN).replace(SECRET, "{{ .Values.word }}"), *maps)
+    write(tmp_path, {"values.yaml": key.encrypted(f"word: {SECRET}\nsize: large", only="^word$")})
+    objects = run.objects(helm={"chart": "chart", "values_files": ["values.yaml"]})
+    assert objects["login"]["stringData"] == {"password": SECRET}
+    assert [name for name, one in objects.items() if is_marked(one)] == ["word"]
 
 
 def with_vault(text, file_format, address, field="vault_address"):

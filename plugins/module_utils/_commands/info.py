@@ -10,6 +10,7 @@ from .._hub.install import list_if_served
 from .._kube.poll import poll
 from .._kube.resources import Object
 from .._manifest.changes import Failure, Report
+from .._manifest.decrypted import hide_decrypted
 from .._manifest.secrets import hide_secrets
 from .._model.annotations import DECLARED_AS, PUBLISHED
 from .._model.release import ReadinessLevel
@@ -46,5 +47,5 @@ def _printable(work: Work) -> Object:
     metadata = {key: value for key, value in work.body["metadata"].items() if key not in ("managedFields", "uid")}
     metadata["annotations"] = {key: text for key, text in metadata.get("annotations", {}).items() if key != PUBLISHED}
     status = {**work.status, "resourceStatus": {"manifests": work.printable_statuses}} if work.status else {}
-    printable: Object = hide_secrets({**work.body, "metadata": metadata, "status": status})
+    printable: Object = hide_secrets(hide_decrypted({**work.body, "metadata": metadata, "status": status}))
     return printable

@@ -13,6 +13,7 @@ from .._call import Call
 from .._kube.errors import InputError
 from .._kube.resources import Object
 from .._manifest.changes import Report
+from .._manifest.decrypted import hide_decrypted
 from .._manifest.dump import as_text
 from .._manifest.hooks import without_alias
 from .._manifest.identity import identify
@@ -32,7 +33,7 @@ def export_works(call: Call, report: Report) -> None:
     for work in works:
         for manifest in work.manifests:
             path = next(one for one in directory.paths_for(work.name, manifest) if one not in desired)
-            text = as_text([hide_secrets(without_alias(manifest))], is_json=False)
+            text = as_text([hide_secrets(hide_decrypted(without_alias(manifest)))], is_json=False)
             desired[path] = directory.header(path) + text.encode()
     report.warnings += prepared["warnings"]
     try:

@@ -10,6 +10,7 @@ from .errors import ApiError, Cause
 from .resources import Object
 
 MASK = "********"
+DECRYPTED = "hubspoke.k8s/decrypted"  # annotates an object that is no Secret, but holds a decrypted value
 _WITHHELD = "(the server's full text is withheld: it may quote a Secret)"
 _LONGEST_VALUE = 120
 _LONGEST_MESSAGE = 4000
@@ -124,6 +125,8 @@ def _holds_secret(body: Any) -> bool:
                 "stringData",
                 "items",
             }:
+                return True
+            if DECRYPTED in value:
                 return True
             pending += value.values()
         elif isinstance(value, list | tuple):

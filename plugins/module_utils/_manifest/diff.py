@@ -8,6 +8,7 @@ import yaml
 
 from .._kube.resources import Object
 from .changes import Change, Outcome
+from .decrypted import hide_decrypted
 from .secrets import hide_secrets
 from .validation import SERVER_METADATA
 
@@ -58,10 +59,11 @@ def essence(obj: Object) -> Object:
     return {**kept, "metadata": {key: value for key, value in metadata.items() if value}}
 
 
-def _as_text(obj: Object | None, earlier: Object | None = None) -> str:
+def _as_text(obj: Object | None, other: Object | None, *, is_later: bool) -> str:
     if obj is None:
         return ""
-    return yaml.dump(hide_secrets(essence(obj), earlier), Dumper=_TextDumper, allow_unicode=True, width=1000)
+    shown = hide_secrets(hide_decrypted(essence(obj), other, says_changes=is_later), other if is_later else None)
+    return yaml.dump(shown, Dumper=_TextDumper, allow_unicode=True, width=1000)
 
 
 def diff_of(change: Change, place: str) -> Object:
@@ -70,8 +72,8 @@ def diff_of(change: Change, place: str) -> Object:
     return {
         "before_header": header,
         "after_header": f"{header} ({change.outcome})",
-        "before": _as_text(change.before),
-        "after": _as_text(change.after, change.before),
+        "before": _as_text(change.before, change.after, is_later=False),
+        "after": _as_text(change.after, change.before, is_later=True),
     }
 
 

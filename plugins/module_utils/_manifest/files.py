@@ -10,6 +10,7 @@ from .._kube.errors import InputError
 from .limits import MAX_BYTES, check_size
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
+_SETTINGS_OF_SOPS = (".sops.yaml", ".sops.yml")
 _OPTION_FOR_MARKER = {
     "kustomization.yaml": "kustomize",
     "kustomization.yml": "kustomize",
@@ -54,7 +55,8 @@ def _walk(root: str, check_link: Callable[[str, bool], object]) -> list[str]:
     while pending:
         entry = pending.pop()
         is_directory = os.path.isdir(entry.path)
-        desired = _is_entered(entry) if is_directory else entry.name.lower().endswith(_EXTENSIONS)
+        is_manifest = entry.name.lower().endswith(_EXTENSIONS) and entry.name not in _SETTINGS_OF_SOPS
+        desired = _is_entered(entry) if is_directory else is_manifest
         if entry.is_symlink():
             check_link(entry.path, desired)
         if not desired or (real := os.path.realpath(entry.path)) in seen:

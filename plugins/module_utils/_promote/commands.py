@@ -17,6 +17,7 @@ from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import Change, Outcome, Report
 from .._manifest.conditions import has_finished
+from .._manifest.decrypted import hide_decrypted
 from .._manifest.dump import as_text
 from .._manifest.identity import dig, identify
 from .._manifest.secrets import hide_secrets
@@ -31,7 +32,7 @@ def promote(call: Call, report: Report) -> None:
     try:
         _promote(call, report)
     finally:
-        report.values["artifacts"] = hide_secrets(report.values.get("artifacts", []))
+        report.values["artifacts"] = hide_secrets(hide_decrypted(report.values.get("artifacts", [])))
 
 
 def _promote(call: Call, report: Report) -> None:

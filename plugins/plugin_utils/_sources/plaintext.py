@@ -8,14 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.decrypted import with_mark
+from ...module_utils._manifest.decrypted import IDENTITY, with_mark
 from ...module_utils._manifest.document import Document
 from ...module_utils._manifest.identity import SECRET, dig, group_kind
 from .sops_files import CIPHERTEXT, ENCRYPTED_VALUE
 
 DECRYPT = "kustomize.toolkit.fluxcd.io/decrypt"  # `disabled` exempts an object, as it does in Flux
 OPERATORS_KIND = "SopsSecret"  # which an operator on the spoke decrypts
-IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 
 _WORD = re.compile(r"[^\W_]+")
 _LONG = 6  # from this many letters and digits on, a value is found within a longer word too

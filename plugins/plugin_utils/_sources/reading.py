@@ -23,6 +23,7 @@ from .kustomize.build import read_kustomization
 from .lock.model import Pin
 from .parsing import parse_once
 from .places import Place, content_of, manifests_in, place_of
+from .plaintext import ciphertext_faults, decrypted_values, marked
 from .references import references_in
 from .urls import URL, url_content
 
@@ -74,6 +75,7 @@ class Sources:
             for number, source in enumerate(as_list(options[option]), start=1):
                 name = source if option in ("src", "template") and is_path(source) else f"entry {number}"
                 documents += self._required(f"`{option}` of {work} ({name})", partial(reader, source))
+        self.faults += ciphertext_faults(documents)
         chart_requests = [
             one for source in as_list(options["helm"]) for one in self._collecting(partial(self._helm, options, source))
         ]
@@ -111,7 +113,8 @@ class Sources:
 
     def _file(self, place: Place, path: str) -> list[Document]:
         def parse() -> list[Document]:
-            return parse_once(content_of(self._context, place, path), place.shown(path))
+            content = content_of(self._context, place, path)
+            return marked(parse_once(content, place.shown(path)), decrypted_values([content], are_manifests=True))
 
         return list(self._once(("documents", path), parse))
 

@@ -11,9 +11,10 @@ from contextlib import suppress
 from functools import partial
 
 from ...module_utils._kube.errors import InputError
+from ...module_utils._manifest.decrypted import IDENTITY
 from .. import _run_store
 from .context import Context
-from .plaintext import DECRYPT, IDENTITY, OPERATORS_KIND, Plaintext
+from .plaintext import DECRYPT, OPERATORS_KIND, Plaintext
 from .programs import find_program, run_program
 from .scratch import scratch_file
 from .sops_files import CIPHERTEXT, ENCRYPTED_VALUE, Format, Scalar, format_of, scalars

@@ -14,6 +14,7 @@ from ....module_utils._manifest.parse import read_documents
 from ....module_utils._manifest.scope import with_namespace
 from ....module_utils._manifest.third_party import without_repeats
 from ....module_utils._memo import cached_property
+from ..plaintext import decrypted_values, marked
 from ..references import Reference
 from .charts import Chart
 from .values import Values
@@ -51,6 +52,7 @@ class ChartRequest:
         return without_repeats(self.placed(read_documents(text, f"{self.chart.origin} (rendered)")))
 
     def placed(self, documents: Iterable[Document]) -> list[Document]:
-        """Give the documents the release's namespace, and drop those that only `helm test` would run."""
+        """Give the documents the release's namespace, mark decrypted values, and drop what only `helm test` runs."""
         delivered = (one for one in documents if not is_helm_test(one.body))
-        return [Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered]
+        placed = (Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered)
+        return marked(placed, decrypted_values(self.values.files))
