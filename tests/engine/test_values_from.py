@@ -121,4 +121,12 @@ def test_no_digest_on_the_hub_confirms_a_guess_at_a_secret(controller, site):
     site.make(site.secret("vault", token=SECRET))
     chart = controller.chart(site.config_map("app", size="{{ if .Values.token }}set{{ end }}"))
     work = {"helm": {"chart": chart, "values_from": [named("Secret", "vault", key="token", target_path="token")]}}
-    assert "would confirm a guess" in failure(controller.deploy(work))
+    ok(controller.deploy(work))
+    assert "input" not in site.work("app")["metadata"]["annotations"]["hubspoke.k8s/charts"]
+    assert (ok(controller.deploy(work))["changed"], controller.renders) == (False, 0)
+    site.spoke.patch(path_of(site.secret("vault")), {"stringData": {"token": ""}})
+    ok(controller.deploy(work))
+    assert size(site) == ""
+    ok(site.roll_back())
+    assert size(site) == "set"
+    assert "input" not in site.work("app")["metadata"]["annotations"]["hubspoke.k8s/charts"]

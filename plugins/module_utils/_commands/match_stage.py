@@ -85,6 +85,8 @@ class MatchStage(Query[StepResult]):
         release_history = ReleaseHistories(cluster).readable.get(project)
         top = release_history.top if release_history else None
         sources = {one.name: fingerprint(one) for one in compared(prepared, name, Report()).works.present}
+        # A work that cannot be read, such as for values that only its spoke has, is declared and must not be copied.
+        sources |= {work: "unknown" for work, _ in prepared["faulty"] if work}
         return _Peer(name, top.run if top else NO_RUN, {key: as_desired(own) for key, own in bundles.items()}, sources)
 
 

@@ -12,7 +12,7 @@ from .._kube.discovery import Discovery
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.parallel import parallel_map
 from .._kube.resources import Object, Resource
-from .._manifest.identity import Identity, identify, text_at
+from .._manifest.identity import Identity, ObjectKey, identify, text_at
 from .._model.annotations import PROMOTED
 from .._model.applied_work import applied_work_owners
 from .._model.bundle import missing_parts, revision_of, staying
@@ -26,6 +26,7 @@ from .._publish.compile import cluster_kinds_of
 from .._publish.placement import Registered
 from .._publish.read import list_works, unknown_works
 from .._spoke.applied_works import list_applied_works
+from .._spoke.executor import ExecutorRights
 from .._spoke.helm_releases import HelmRelease, marked_release, search_release
 
 
@@ -209,6 +210,21 @@ class LookUp(Query[tuple[Any, str]]):
             return spoke.get(path) if self.name else spoke.list(path), ""
         except ApiError as error:
             return None, "" if error.code == 404 else str(error)
+
+
+@dataclass(frozen=True)
+class ReviewExecutor(Query[str]):
+    """Return why an executor may not get an object, or nothing if it may."""
+
+    executor: Object
+    key: ObjectKey
+
+    def run(self, call: Call) -> str:
+        work = Work({"metadata": {"name": "", "uid": "", "generation": 0}, "spec": {"executor": self.executor}})
+        try:
+            return "" if ExecutorRights(call.cluster.spoke).allows(work, "get", self.key) else "the spoke denies it"
+        except ApiError as error:
+            return f"its rights cannot be checked: {error}"
 
 
 def _described(parts: list[Work]) -> Stored:

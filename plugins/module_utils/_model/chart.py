@@ -33,6 +33,7 @@ class Render:
     revision: int = 0  # what the chart saw as .Release.Revision; 0 in an older record, whose chart saw 1
     work_revision: int = 0  # the work's own revision when the chart was rendered
     is_new_release: bool = False  # it is an install, although the work has objects, such as another release's
+    reads_secrets: bool = False  # its digests cover a Secret's values, although the work may deliver no Secret
 
     @classmethod
     def from_stored(cls, stored: Object) -> Render:
@@ -52,6 +53,7 @@ class Render:
             revision=stored["revision"],
             work_revision=stored["work_revision"],
             is_new_release=stored["is_new_release"],
+            reads_secrets=stored["reads_secrets"],
         )
 
     def as_stored(self) -> Object:
@@ -71,6 +73,7 @@ class Render:
             "revision": self.revision,
             "work_revision": self.work_revision,
             "is_new_release": self.is_new_release,
+            "reads_secrets": self.reads_secrets,
         }
 
     @property

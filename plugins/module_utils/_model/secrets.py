@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from .._hub.api import CURRENT_FORMAT, EXTERNALIZED_FORMAT, FORMAT, OWN_STORE_FORMAT, VALUES, annotation
@@ -33,6 +34,16 @@ def is_placeholder(manifest: Object) -> bool:
 
 def holds_values(manifest: Object) -> bool:
     return is_secret(manifest) and not is_placeholder(manifest) and any(_private_part(manifest).values())
+
+
+def has_secret_digests(annotations: Mapping[str, str]) -> bool:
+    """Tell whether one of a work's charts was rendered from a Secret's values."""
+    return any(one.reads_secrets for one in renders_in(annotations.get(CHARTS, "")) or ())
+
+
+def is_confidential(manifests: Iterable[Object], annotations: Mapping[str, str]) -> bool:
+    """Tell whether a work has anything to externalize."""
+    return any(map(holds_values, manifests)) or has_secret_digests(annotations)
 
 
 def secret_values(manifest: Object) -> set[str]:

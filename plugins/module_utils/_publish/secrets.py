@@ -16,7 +16,7 @@ from .._kube.resources import SECRETS, Object
 from .._manifest.identity import dig
 from .._model.annotations import PUBLISHED, VALUES_MOVED
 from .._model.desired import DesiredWork
-from .._model.secrets import SecretValues, holds_values, is_placeholder, secret_values
+from .._model.secrets import SecretValues, has_secret_digests, is_confidential, is_placeholder, secret_values
 from .._model.work import Work
 
 _KEY = "values.json"
@@ -56,6 +56,10 @@ def unnamed_values(cluster: Cluster, works: Iterable[Work]) -> list[tuple[Store,
     return [(store, name) for store, name, one in known if one["type"] == VALUES_TYPE and (store, name) not in named]
 
 
+def _is_confidential(work: Work) -> bool:
+    return is_confidential(work.manifests, work.body["metadata"].get("annotations") or {})
+
+
 class SecretStore:
     """Decide whether a cluster's Secret values are externalized or inline, and store them accordingly."""
 
@@ -81,17 +85,16 @@ class SecretStore:
 
     def require_consent(self, outdated: Iterable[DesiredWork], works: Mapping[str, Work], *, is_rollback: bool) -> None:
         """Refuse to put a Secret's value into a work, unless the user asked for that or a work shows it already."""
-        holders = [desired for desired in outdated if any(map(holds_values, desired.manifests))]
+        holders = [desired for desired in outdated if is_confidential(desired.manifests, desired.annotations)]
         if not holders or self._inlines or self._externalizes(holders[0].labels[PROJECT]):
             return
-        inline = [
-            work for work in works.values() if not work.is_externalized and any(map(holds_values, work.manifests))
-        ]
+        inline = [work for work in works.values() if not work.is_externalized and _is_confidential(work)]
         shown = {value for work in inline for manifest in work.manifests for value in secret_values(manifest)}
         for desired in holders:
             if is_rollback and any(work.bundle == desired.bundle for work in inline):
                 continue
-            if any(not secret_values(manifest) <= shown for manifest in desired.manifests):
+            has_new_values = any(not secret_values(manifest) <= shown for manifest in desired.manifests)
+            if has_new_values or has_secret_digests(desired.annotations):
                 raise self._refusal(desired.bundle, desired.labels[PROJECT])
 
     def _refusal(self, work: str, project: str) -> InputError:
@@ -111,7 +114,7 @@ class SecretStore:
             if not self._inlines:  # a klusterlet cannot deliver its Secrets as it is
                 raise self._refusal(work.bundle, work.project)
             return True
-        if self._inlines or not any(map(holds_values, work.manifests)):
+        if self._inlines or not _is_confidential(work):
             return False
         if not self._externalizes(work.project) and any(map(secret_values, work.manifests)):
             self._warn(
@@ -129,13 +132,13 @@ class SecretStore:
         was_externalized, project = bool(annotation(body, VALUES)), label(body, PROJECT)
         if (
             was_externalized
-            and any(map(secret_values, manifests))
+            and (any(map(secret_values, manifests)) or has_secret_digests(body["metadata"]["annotations"]))
             and not (self._inlines or self._externalizes(project))
         ):
             raise self._refusal(body["metadata"]["name"], project)  # such as a renamed copy, which is no new release
         annotations = {key: text for key, text in body["metadata"]["annotations"].items() if key != VALUES}
         body = {**body, "metadata": {**body["metadata"], "annotations": annotations}}
-        will_externalize = any(map(holds_values, manifests)) and self._externalizes(project)
+        will_externalize = is_confidential(manifests, annotations) and self._externalizes(project)
         digest, _, generation = annotations.get(PUBLISHED, "").partition(":")
         if current and current.is_externalized != will_externalize and generation == str(current.generation):
             annotations[PUBLISHED] = f"{digest}:{current.generation + 1}"

@@ -12,7 +12,7 @@ from .._manifest.changes import Change, Outcome
 from .._model.annotations import PUBLISHED
 from .._model.desired import DesiredState, Unlisted
 from .._model.result import Published
-from .._model.secrets import holds_values
+from .._model.secrets import is_confidential
 from .._model.work import Work
 from .._projects.stores import StoreMove, finish_move, is_moving
 from .._publish.read import list_works
@@ -72,7 +72,8 @@ def misplaced(
         return is_staying and is_meant and scope.covers(work) and bool(annotation(work.body, PUBLISHED))
 
     def is_unknown(work: Work) -> bool:
-        may_hold_values = work.bundle not in declared or any(map(holds_values, declared[work.bundle].manifests))
+        desired = declared.get(work.bundle)
+        may_hold_values = desired is None or is_confidential(desired.manifests, desired.annotations)
         return not (work.manifests or work.is_externalized) and may_hold_values
 
     ours = list(filter(is_ours, works.values()))

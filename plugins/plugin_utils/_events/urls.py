@@ -21,7 +21,8 @@ from .. import _run_store
 from .._input.paths import UserPaths
 from .._input.validation import validated
 from .._sources.context import Context
-from .._sources.places import is_location, remote_of
+from .._sources.entries import is_location
+from .._sources.places import remote_of
 from .._sources.repositories.locations import LOCATION, Location, location_of
 from .._sources.repositories.settings import repository_for
 from .batches import SPOKES, TIMING, batches, event, require_seconds

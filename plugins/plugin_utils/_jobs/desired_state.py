@@ -31,7 +31,7 @@ def desired_state_of(
     runs_a_sync: bool,
 ) -> Object:
     """Render the charts, and return the works as JSON. `others` reads the works that `only` leaves out."""
-    if work_specs.has_charts and ask(IsPaused()):
+    if work_specs.needs_cluster and ask(IsPaused()):
         return {"project": params["project"], "is_for_a_pause": True}
     requires_spoke = runs_a_sync or params["spoke"] is not None or bool(params.get("verify_spoke"))
     view = ClusterView(params["cluster"], ask, requires_spoke=requires_spoke)

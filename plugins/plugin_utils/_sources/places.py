@@ -12,7 +12,7 @@ from functools import partial
 from ...module_utils._kube.errors import InputError
 from ...module_utils._manifest.files import manifest_files, read_file
 from .context import Context
-from .entries import require_path, shown_path
+from .entries import is_location, require_path, shown_path
 from .lock.model import Pin, RemoteSource
 from .repositories.model import LFS_FILE, SUBMODULE, Remote
 from .sops import without_sops
@@ -70,10 +70,6 @@ def _real(path: str) -> str:
         return os.path.realpath(path, strict=os.path.exists(path))
     except (OSError, ValueError):
         return os.devnull
-
-
-def is_location(source: object) -> bool:
-    return isinstance(source, dict) and bool(source.keys() & {"git", "oci"})
 
 
 def place_of(context: Context, source: object, option: str) -> Place:

@@ -39,7 +39,7 @@ class SourceContent(NamedTuple):
     edits: Edits
 
     @property
-    def chart_requests(self) -> bool:
+    def needs_cluster(self) -> bool:
         """Tell whether the work is incomplete until the cluster is asked."""
         return bool(self.charts or self.edits.references)
 

@@ -47,12 +47,12 @@ class WorkSpecs:
         return self._sources.faults
 
     @property
-    def has_charts(self) -> bool:
-        return any(source_content.chart_requests for _, source_content in self._declared)
+    def needs_cluster(self) -> bool:
+        return any(source_content.needs_cluster for _, source_content in self._declared)
 
     def render_charts(self, view: ClusterView | None, *, rerenders: bool = False) -> None:
-        """Add the charts' manifests to their works. It comes before `prepared`."""
-        if self.has_charts:
+        """Add the charts' manifests to their works, and read `substitute_from`. It comes before `prepared`."""
+        if self.needs_cluster:
             from .helm.manifests import ChartExpander  # most runs need none
 
             completion = ChartExpander(self._declared, view, rerenders=rerenders)

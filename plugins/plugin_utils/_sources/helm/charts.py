@@ -15,8 +15,9 @@ from ....module_utils._memo import cached_property
 from ... import _run_store
 from ..._input.paths import UserPaths
 from ..context import Context
+from ..entries import is_location
 from ..lock.model import Pin
-from ..places import Place, is_location, place_of
+from ..places import Place, place_of
 from .cli import Helm
 from .contents import MAX_NESTING, Contents
 from .dependencies import assembled, summarized

@@ -13,10 +13,10 @@ from ....module_utils._commands.queries import (
     LookUp,
     ReadSpoke,
     ReadWorks,
+    ReviewExecutor,
     Spoke,
     Stored,
 )
-from ....module_utils._commands.rights import ReviewExecutor
 from ....module_utils._kube.errors import InputError
 from ....module_utils._kube.resources import SECRETS, Object, Resource
 from ....module_utils._manifest.hooks import hook_of

@@ -16,7 +16,6 @@ from ....module_utils._manifest.identity import identify
 from ....module_utils._manifest.sameness import is_same
 from ....module_utils._model.chart import Render, member_mark
 from ....module_utils._model.hook import Action
-from ....module_utils._model.secrets import holds_values
 from ....module_utils._spoke.helm_releases import HelmRelease
 from ..edits import Edits
 from ..reading import SourceContent
@@ -51,7 +50,7 @@ class ChartExpander:
             self._complete(work_spec, source_content)
 
     def _complete(self, work_spec: Object, source_content: SourceContent) -> None:
-        if not source_content.chart_requests or id(work_spec) in self._begun:
+        if not source_content.needs_cluster or id(work_spec) in self._begun:
             return
         self._begun.add(id(work_spec))
         if source_content.edits.references or any(one.references for one in source_content.charts):
@@ -96,19 +95,12 @@ class ChartExpander:
                     f"`helm` of work {name} (entry {number}) holds no manifests; to remove a work, set `state: absent`"
                 )
             if rendered_charts.render:
+                render = replace(rendered_charts.render, reads_secrets=source_content.reads_secrets)
                 renders = work_spec.setdefault("renders", [])
-                renders.append(
-                    (asdict(rendered_charts.render), len(documents), len(documents) + len(rendered_charts.documents))
-                )
+                renders.append((asdict(render), len(documents), len(documents) + len(rendered_charts.documents)))
             documents += [(one.origin, one.body) for one in rendered_charts.documents]
         if view and chart_manifests and chart_manifests.has_rendered:
             work_spec["rendered_over"] = view.work(stored_as).digest
-        if not faults and view and source_content.reads_secrets and not any(holds_values(one) for _, one in documents):
-            # The hub hides a render's digests only where it hides a Secret's values.
-            faults.append(
-                f"work {name} renders a chart from a Secret and delivers none, so its digest on the hub would confirm "
-                "a guess. Deliver a Secret in this work, or take the values from a ConfigMap."
-            )
         return faults or source_content.edits.patches.faults()
 
     def _warn(self, text: str) -> None:

@@ -12,9 +12,9 @@ from ....module_utils._manifest.document import Document
 from ....module_utils._options import Spec
 from ... import _run_store
 from ..context import Context
-from ..entries import source_options
+from ..entries import is_location, source_options
 from ..parsing import parse_once
-from ..places import Place, is_location, place_of
+from ..places import Place, place_of
 from ..plaintext import ciphertext_faults, marked
 from ..programs import find_program, run_program
 from ..scratch import scratch_directory
