@@ -1,5 +1,6 @@
 """One cluster's steps in a rollout, and what the hub then shows to other runs."""
 
+import hashlib
 import json
 
 import pytest
@@ -111,3 +112,20 @@ def test_a_status_that_cannot_be_read_stops_a_rollout(site, message, told):
     if "damaged" in told:
         ok(site.deploy(release(site, "1")))
         ok(staged(site, "2"))
+
+
+def test_the_status_confirms_no_guess_at_a_secret_and_an_earlier_versions_is_migrated(site):
+    def deploy(password):
+        step = TakeStep(StepRequest(stage="canary", soaks=True))
+        return ok(site.deploy({"app": [site.secret("login", password=password)]}, query=step))["answer"].status
+
+    def stored():
+        return condition(site.hub.get(f"{CLUSTERS}/cluster1")["status"], "hubspoke.k8s/Rollout")["message"]
+
+    first = deploy("guess")
+    unkeyed = hashlib.sha256(json.dumps({"app": site.releases()[0]["works"]["app"][1]}).encode()).hexdigest()[:16]
+    assert first.digest != unkeyed
+    store(site, stored().replace(first.digest, unkeyed))
+    assert ask(site, Observe({"cluster1": None}))["cluster1"].digest == unkeyed
+    assert (deploy("guess"), unkeyed in stored()) == (first, False)
+    assert deploy("another").digest != first.digest

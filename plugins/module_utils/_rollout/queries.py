@@ -19,8 +19,8 @@ from .._publish.placement import compared
 from .._publish.preview import synced
 from .._publish.read import list_works
 from .._releases.holds import on_hub, registrations
-from .._releases.rules.history import Live
 from . import rules
+from .digests import ContentDigest
 from .model import Observation, RolloutStatus
 from .phase import Phase
 from .steps import roll_back_cluster
@@ -85,7 +85,7 @@ class Observe(Query[dict[str, Observation]]):
             is_paused |= status.phase is Phase.PAUSED
         level = level_reached([one for one in works.values() if scope.covers(one) and not one.deleting])
         return Observation(
-            rules.digest_of(Live.of(works, project).revision_refs),
+            ContentDigest.of(works, project).as_in(status),
             level is ReadinessLevel.HEALTHY,
             is_synced,
             is_paused,

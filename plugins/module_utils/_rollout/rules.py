@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Collection, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from .._kube.terminal import some_of
-from .._model.release import RevisionRefs, Run, digests_of
+from .._model.release import Run
 from .model import ALL_WORKS, Observation, Rollout, RolloutStatus, Stage
 from .phase import Phase
 
 Only = Collection[str] | None  # the works that a run may touch; None is all
 _LONGEST_NAMES = 8000  # characters, so that a status always fits in a condition
-
-
-def digest_of(revision_refs: RevisionRefs) -> str:
-    return hashlib.sha256(json.dumps(digests_of(revision_refs), sort_keys=True).encode()).hexdigest()[:16]
 
 
 def among(works: Collection[str], only: Only) -> set[str]:

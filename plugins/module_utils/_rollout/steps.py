@@ -27,6 +27,7 @@ from .._releases.history import ReleaseHistories
 from .._releases.model import ReleaseHistory, State
 from .._releases.rules.history import Live, before_rollout, differences, with_cause
 from . import rules
+from .digests import ContentDigest
 from .model import ALL_WORKS, RolloutStatus, StepRequest, StepResult
 from .phase import Phase
 from .store import read_status, update_status
@@ -44,14 +45,11 @@ def record_deploy(
     result = StepResult(Phase.PROVED, revision_refs=revision_refs, held=cluster_result.held, is_new=is_new)
     if not step.stage:
         return result
-    only, digest = (
-        _only(scope, revision_refs),
-        rules.digest_of(Live.of(cluster_result.stored, scope.project).revision_refs),
-    )
+    only, digest = _only(scope, revision_refs), ContentDigest.of(cluster_result.stored, scope.project)
     lacks_paused = any(one["paused"] and one.get("synced") is False for one in cluster_result.works or ())
 
     def noted(status: RolloutStatus) -> RolloutStatus:
-        status = replace(status, stage=step.stage, position=step.position)
+        status = replace(digest.migrated(status), stage=step.stage, position=step.position)
         if cluster_result.held and not (cluster_result.is_withheld or rules.among(status.unverified, only)):
             return status  # it still tells of the rollback
         # A cluster that holds some of the release back does not have it.
@@ -60,7 +58,7 @@ def record_deploy(
             return replace(status, phase=Phase.DEFERRED if deferred else Phase.PENDING, until=deferred)
         if lacks_paused or _is_paused(cluster, status, only, revision_refs):
             return replace(status, phase=Phase.PAUSED)
-        return rules.found_healthy(status, digest, precise_timestamp(), only, soaks=step.soaks)
+        return rules.found_healthy(status, digest.keyed, precise_timestamp(), only, soaks=step.soaks)
 
     status = update_status(cluster, scope.project, noted)
     is_past = bool(cluster_result.held) and status.phase in (Phase.ROLLED_BACK, Phase.FAILED, Phase.PENDING)

@@ -102,7 +102,7 @@ class Sources:
             return []
 
     def _noted(self, place: Place) -> Place:
-        self.paths += [] if place.root else [place.path]
+        self.paths += [] if place.pin else [place.path]
         self.pins += [place.pin] if place.pin else []
         return place
 
