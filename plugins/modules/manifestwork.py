@@ -451,7 +451,7 @@ EXAMPLES = r"""
 RETURN = r"""
 # Generated from tools/returns.yml: objects counts generations replaced removed release failures reachable
 # pauses
-# held
+# held pins
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -537,6 +537,16 @@ held:
   type: list
   version_added: 0.3.0
   elements: str
+pins:
+  description:
+    - What each remote source stood for. Each entry has C(work), C(kind) (V(git), V(oci), V(chart) or V(url)), C(url),
+      C(chart), the C(ref) or C(semver) that was asked for, the C(version) that it led to, and the commit or digest as
+      C(revision).
+    - A C(url) source is listed only under a lock.
+  returned: when the works were published, or in check mode would be
+  type: list
+  version_added: 0.3.0
+  elements: dict
 """
 
 from ..module_utils import _options

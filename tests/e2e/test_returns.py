@@ -149,7 +149,7 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     site.hub.create(f"/api/v1/namespaces/{site.namespace}/secrets", site.secret("pull", key="value"))
     assert ok(site.call("push_registration", **copy))["outcome"] == "pushed"
 
-    jobs = sorted(set(MODULES) - {"fleet_prepare", "fleet_report", "fleet_run", "sandbox"})
+    jobs = sorted(set(MODULES) - {"fleet_lock", "fleet_prepare", "fleet_report", "fleet_run", "sandbox"})
     # No server's certificate is trusted without its authority, which ends a call at once.
     lost = {"host": site.spoke.url, "api_key": "not-a-token"}
     needs = {"work_pause": {"reason": "any"}, "watcher": {"name": "any"}, "promote": {"namespace": "any"}}

@@ -143,3 +143,17 @@ def test_an_applied_work_gets_the_project_of_its_work(site):
     site.spoke.patch(path, {"metadata": {"labels": {"hubspoke.k8s/project": "them"}}})
     ok(site.deploy({"app": [site.config_map("app", key="2")]}, project="us"))
     assert site.record("app")["metadata"]["labels"]["hubspoke.k8s/project"] == "us"
+
+
+def test_a_secrets_fingerprint_needs_the_key_that_only_its_store_has(site):
+    def fingerprints():
+        return json.loads(site.record("app")["metadata"]["annotations"]["hubspoke.k8s/memory"])["fingerprints"]
+
+    works = {"app": [site.secret("login", password=PASSWORD), site.config_map("settings")]}
+    ok(site.deploy(works, secrets="inline"))
+    guessable = fingerprints()
+    with site.spoke.recording() as spoke:
+        ok(site.deploy(works))
+    assert [one.uri for one in spoke.writes if site.namespace in one.uri] == []
+    assert (len(fingerprints()), len({*guessable} & {*fingerprints()})) == (2, 1)
+    site.assert_settled(works)

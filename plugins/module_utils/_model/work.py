@@ -107,7 +107,8 @@ def _renumbered(value: Any, generation: int) -> Any:
 class Work:
     """This wraps a ManifestWork from the hub, with typed access to its spec, status and annotations."""
 
-    def __init__(self, body: Object) -> None:
+    def __init__(self, body: Object, values_key: str = "") -> None:
+        self.values_key = values_key  # only those who may read its externalized Secret values know it
         self.body = body
         self.name: str = body["metadata"]["name"]
         self.uid: str = body["metadata"]["uid"]

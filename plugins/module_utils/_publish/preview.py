@@ -44,7 +44,7 @@ def previewed(declared: DesiredState, cluster: str, existing: Mapping[str, Work]
         body = {**work.body, "metadata": metadata}
         if option := new_option(desired_state, work):
             body["spec"] = {**body.get("spec", {}), "deleteOption": option}
-        works[work.name] = Work(body)
+        works[work.name] = Work(body, work.values_key)
     return works
 
 

@@ -183,7 +183,7 @@ def imagined(step: Step, cluster: str, current: Work | None, notes: Mapping[str,
     body = work_body(step, cluster, current, notes)
     body["metadata"].setdefault("uid", str(uuid.uuid4()))
     body["metadata"]["generation"] = int(annotation(body, PUBLISHED).rpartition(":")[2])
-    return Work({**body, "status": current.status if current else {}})
+    return Work({**body, "status": current.status if current else {}}, current.values_key if current else "")
 
 
 # Track objects that move to a work which this run does not publish, because it is paused or was not named.

@@ -43,7 +43,8 @@ def values_of(cluster: Cluster, work: Object) -> SecretValues | None:
 
 def opened(cluster: Cluster, body: Object) -> Work:
     values = values_of(cluster, body)
-    work, (store, name) = Work(values.opened(body) if values else body), place_of_values(cluster, body)
+    work = Work(values.opened(body), values.key) if values else Work(body)
+    store, name = place_of_values(cluster, body)
     work.may_read_values = not (name and store.refusal)
     return work
 

@@ -114,7 +114,7 @@ class WorkWriter:
             version = stored.body["metadata"]["resourceVersion"]
             self._patch_metadata(stored, {"resourceVersion": version, "annotations": {PUBLISHED: actual}})
             stored.body["metadata"]["annotations"][PUBLISHED] = actual  # externalized values keep their digest
-        return Work(values.opened(stored.body)) if values else stored
+        return Work(values.opened(stored.body), values.key) if values else stored
 
     def _call_off_deletion(self, work: Work) -> None:
         """Release a work that is declared again before a sync removed it.

@@ -328,4 +328,4 @@ def _stand_in(part: Work, desired: DesiredWork, manifests: list[Object]) -> Work
     # The hub has admitted the work's executor, and has not looked into the revision.
     executor = {"executor": part.body["spec"]["executor"]} if executor_of(part.body["spec"]) else {}
     spec = {**desired.spec, **executor, "workload": {"manifests": manifests}}
-    return Work({"metadata": {**metadata, "annotations": annotations}, "spec": spec})
+    return Work({"metadata": {**metadata, "annotations": annotations}, "spec": spec}, part.values_key)

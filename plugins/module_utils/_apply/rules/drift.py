@@ -34,8 +34,17 @@ def has_applied(applied_work: AppliedWork, work: Work) -> bool:
     return applied_work.last_applied.applied in (generation_mark(work), generation_mark(work, -work.has_moved_values))
 
 
-def content_mark(resource: ManagedResource, obj: Object) -> str:
-    return resource.work.mark(resource.content, obj["metadata"]["uid"])
+def _contents(resource: ManagedResource) -> list[str]:
+    """Return what stands for a manifest in its fingerprints: first the form to store, then one that 0.2.0 has stored.
+
+    Other teams can read both a work's uid and its fingerprints, so a Secret's also cover the key of its values.
+    """
+    key = resource.work.values_key if resource.identity[:2] == SECRET else ""
+    return [resource.content + key, resource.content] if key else [resource.content]
+
+
+def _content_marks(resource: ManagedResource, obj: Object) -> list[str]:
+    return [resource.work.mark(content, obj["metadata"]["uid"]) for content in _contents(resource)]
 
 
 def _content_fields(resource: ManagedResource, obj: Object) -> Fields:
@@ -50,6 +59,10 @@ def fingerprint(resource: ManagedResource, obj: Object, *, autoscaled: bool) -> 
 
     Whoever changes or removes a field of ours takes it out of our managedFields entry. Status writes do not.
     """
+    return _fingerprints(resource, obj, autoscaled=autoscaled)[0]
+
+
+def _fingerprints(resource: ManagedResource, obj: Object, *, autoscaled: bool) -> list[str]:
     metadata = obj["metadata"]
     fields, generation = _content_fields(resource, obj), metadata.get("generation")
     has_no_count = resource.key.group == "apps" and dig(resource.manifest, "spec", "replicas") is None
@@ -57,10 +70,8 @@ def fingerprint(resource: ManagedResource, obj: Object, *, autoscaled: bool) -> 
         fields["f:spec"] = {key: one for key, one in fields.get("f:spec", {}).items() if key != "f:replicas"}
         generation = None
     applied_at = applied_entry(obj, resource.strategy.manager).get("time")
-    return resource.work.mark(
-        [resource.content, repr(resource.strategy), autoscaled],
-        [metadata["uid"], generation, fields, applied_at],
-    )
+    strategy, live = repr(resource.strategy), [metadata["uid"], generation, fields, applied_at]
+    return [resource.work.mark([content, strategy, autoscaled], live) for content in _contents(resource)]
 
 
 def _pod_edits(resource: ManagedResource, migration: ManagerMigration) -> list[Fields] | None:
@@ -113,11 +124,11 @@ class Drift:
             if migration.edits != (pod_edits or []):
                 return True
         for autoscaled in (False, True):
-            plain = fingerprint(resource, obj, autoscaled=autoscaled)
-            externalized = _with_pod_edits(resource, plain, pod_edits)
-            if not self._remembered.isdisjoint((plain, externalized)):
+            plain = _fingerprints(resource, obj, autoscaled=autoscaled)
+            extended = _with_pod_edits(resource, plain[0], pod_edits)
+            if not self._remembered.isdisjoint((*plain, extended)):
                 if not autoscaled:
-                    self._matched[resource] = obj, externalized
+                    self._matched[resource] = obj, extended
                 return autoscaled and not self.is_autoscaled(resource, obj)
         return True
 
@@ -130,7 +141,7 @@ class Drift:
 
     def was_applied(self, resource: ManagedResource, obj: Object) -> bool:
         """Tell whether this exact content has been applied to this object. That is stored only with ignoreFields."""
-        return content_mark(resource, obj) in self._remembered
+        return not self._remembered.isdisjoint(_content_marks(resource, obj))
 
     def marks(self, resource: ManagedResource, settled: Object, latest: Object) -> list[str]:
         """Return the fingerprints to store for an object that matched its manifest when it was `settled`."""
@@ -144,7 +155,7 @@ class Drift:
             plain = _with_pod_edits(resource, fingerprint(resource, obj, autoscaled=False), pod_edits)
             if plain not in self._remembered and self.is_autoscaled(resource, obj):
                 plain = _with_pod_edits(resource, fingerprint(resource, obj, autoscaled=True), pod_edits)
-        return [plain, content_mark(resource, obj)] if resource.strategy.ignore_fields else [plain]
+        return [plain, _content_marks(resource, obj)[0]] if resource.strategy.ignore_fields else [plain]
 
 
 # Handle keys that a Secret or ConfigMap leaves blank for an operator to fill.
