@@ -343,6 +343,7 @@ def readers_sources(site, directory, server, helm):
         "web/all.yaml": yaml.safe_dump(web) + "---\n" + config_map("settings"),
         "works/given.yaml": yaml.safe_dump({**work, "spec": {"workload": {"manifests": manifests}}}),
         "overlays/prod/kustomization.yaml": "resources: [map.yaml]\nnamePrefix: prod-\n",
+        **{f"checkout-{name}/deploy/map.yaml": config_map(f"from-{name}") for name in ("git", "oci")},
         "overlays/prod/map.yaml": config_map("base"),
         "chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.2.3}",
         "chart/templates/map.yaml": config_map("chart-{{ .Values.replicas }}"),
@@ -366,17 +367,26 @@ def test_the_examples_of_works_are_deployed(examples, fleet, cluster, tmp_path):
         works.append(work | own)
     with FileServer() as server:
         readers_sources(site, tmp_path, server, fleet.bin / "helm")
-        local = re.sub(r"https://\w+\.example\.com", server.url, json.dumps(works))
-        assert "://" not in local.replace(server.url, ""), "give examples a host under example.com"
+        local = re.sub(r"https://(?!git\.)\w+\.example\.com", server.url, json.dumps(works))
+        locations = re.findall(r'"(git|oci)": "(\w+://\w+\.example\.com/[^"]*)"', local)
+        assert local.count("://") == local.count(server.url) + len(locations), "give examples a host under example.com"
+        checkouts = [{"url": url, "checkout": f"checkout-{kind}"} for kind, url in dict.fromkeys(locations)]
         connections = {"hubspoke_hub": cluster.options, "hubspoke_spoke": cluster.options}
-        variables = {**VARIABLES, **connections, "hubspoke_works": json.loads(local)}
+        variables = {
+            **VARIABLES,
+            **connections,
+            "hubspoke_works": json.loads(local),
+            "hubspoke_repositories": checkouts,
+        }
         inventory = {"spokes": {"hosts": {"cluster1": variables}}}
         path = os.pathsep.join((str(fleet.bin), os.environ["PATH"]))
         run = run_playbook("hubspoke.k8s.deploy", inventory=inventory, cwd=tmp_path, env={"PATH": path})
     assert (run.rc, "WARNING" in run.output) == (0, False)
     assert len(cluster.items(works_path("cluster1"))) == len(works)
     maps = cluster.items("/api/v1/configmaps")
-    assert {"url-common", "url-cluster1", "prod-base", "chart-3", "given"} <= {one["metadata"]["name"] for one in maps}
+    assert {"url-common", "url-cluster1", "prod-base", "chart-3", "given", "from-git", "from-oci"} <= {
+        one["metadata"]["name"] for one in maps
+    }
     assert {"a": "b", "region": "eu"} in [one.get("data") for one in maps]
     assert VARIABLES["web_image"] in json.dumps(cluster.items("/apis/apps/v1/deployments"))
 

@@ -98,7 +98,9 @@ def test_moving_the_values_either_way_writes_to_no_workload_and_runs_nothing(sit
         assert ok(site.deploy(declared, secrets=secrets, check=True))["changed"]
         with site.spoke.recording() as spoke:
             result = ok(site.deploy(declared, secrets=secrets, wait="healthy"))
-        assert [one for one in spoke.writes if f"/namespaces/{site.namespace}" in one.uri] == []
+        # Without their key, the fingerprints of Secrets are made anew.
+        writes = (one for one in spoke.writes if not (secrets == "inline" and "/secrets/" in one.uri))
+        assert [one for one in writes if f"/namespaces/{site.namespace}" in one.uri] == []
         assert (len(site.values()), len(site.releases()), set(facts_of(result, "revision").values())) == (count, 1, {1})
         assert not ok(site.deploy(declared, secrets=secrets))["changed"]
         assert site.status("done", "Applied")["observedGeneration"] == site.work("done")["metadata"]["generation"]

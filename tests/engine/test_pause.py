@@ -33,7 +33,7 @@ def test_the_ladder_of_a_pause(site):
     assert ok(site.resume(check=True))["resumed"] == ["app", "*"]
     assert "stays paused as a whole" in ok(site.resume("app"))["warnings"][0]
     assert [ok(site.resume())["changed"] for _ in range(2)] == [True, False]
-    assert condition(site.hub.get(f"{CLUSTERS}/cluster1")["status"], CONDITION) is None
+    assert condition(site.hub.get(f"{CLUSTERS}/cluster1")["status"], CONDITION)["status"] == "False"
 
 
 def test_a_paused_cluster_gets_nothing_and_need_not_answer(site, controller):

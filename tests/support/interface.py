@@ -70,6 +70,8 @@ def breaches(released, later):
     for path, value in released.offers.items():
         if path not in later.offers:
             found.append((*path, "is gone"))
+        elif (value, later.offers[path]) == ("str", "raw") and path[-2].startswith("option "):
+            continue  # it takes text as before, and more
         elif repr(later.offers[path]) != repr(value):  # to ==, 0 is false
             found.append((*path, f"was {value!r}, is {later.offers[path]!r}"))
     return sorted(": ".join(path) for path in found)

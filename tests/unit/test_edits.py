@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._options import WORK
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.edits import Edits
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.edits.pipeline import Edits
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.values_from import with_references
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.references import references_in
 from support import helms

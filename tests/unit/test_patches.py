@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.document import Document
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.patches import Patches
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.edits.patches import Patches
 from support.sources import SECRET
 
 WEB = {"name": "web", "image": "web:1", "args": ["a"], "env": [{"name": "A", "value": "on"}]}

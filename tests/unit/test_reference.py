@@ -18,7 +18,7 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.operations i
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import TEMPLATE
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls, works
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources import patches
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.edits import patches
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.helm.options import HELM
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.kustomize.build import KUSTOMIZE
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.urls import URL

@@ -15,8 +15,8 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.decrypted i
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.diff import diff_of
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.document import Document
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.plaintext import DECRYPT, marked
-from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.sops import without_sops
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.sops.decrypt import without_sops
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.sops.plaintext import DECRYPT, marked
 from support.charts import write_chart
 from support.file_server import FileServer
 from support.sops import AgeKey, sops_programs

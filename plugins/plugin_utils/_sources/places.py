@@ -15,7 +15,7 @@ from .context import Context
 from .entries import is_location, require_path, shown_path
 from .lock.model import Pin, RemoteSource
 from .repositories.model import LFS_FILE, SUBMODULE, Remote
-from .sops import without_sops
+from .sops.decrypt import without_sops
 
 _VAULT = b"$ANSIBLE_VAULT"
 _NOT_FETCHED = {

@@ -13,7 +13,7 @@ from ...module_utils._manifest.document import Document
 from ...module_utils._manifest.download import shown_url
 from ...module_utils._manifest.parse import inline_documents
 from .context import Context
-from .edits import Edits
+from .edits.pipeline import Edits
 from .entries import RenderedTemplate, as_list, is_path, shown_path, source_options
 from .helm.charts import Chart
 from .helm.options import HELM
@@ -23,8 +23,8 @@ from .kustomize.build import read_kustomization
 from .lock.model import Pin
 from .parsing import parse_once
 from .places import Place, content_of, manifests_in, place_of
-from .plaintext import ciphertext_faults, decrypted_values, marked
 from .references import references_in
+from .sops.plaintext import ciphertext_faults, decrypted_values, marked
 from .urls import URL, url_content
 
 _OF_THE_RELEASE = ("release_name", "release_namespace", "release_values", "values_files", "values_from")

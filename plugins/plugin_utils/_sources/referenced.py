@@ -14,7 +14,7 @@ from ...module_utils._manifest.identity import Identity, identify, text_at
 from ...module_utils._manifest.secrets import content_of
 from ...module_utils._model.schema import shape_faults
 from ...module_utils._model.work import Work
-from .edits import Edits
+from .edits.pipeline import Edits
 from .helm.cluster import ClusterView
 from .helm.request import ChartRequest
 from .helm.values import Values

@@ -17,7 +17,7 @@ from ....module_utils._manifest.sameness import is_same
 from ....module_utils._model.chart import Render, member_mark
 from ....module_utils._model.hook import Action
 from ....module_utils._spoke.helm_releases import HelmRelease
-from ..edits import Edits
+from ..edits.pipeline import Edits
 from ..reading import SourceContent
 from ..referenced import Referenced
 from .cluster import ClusterView

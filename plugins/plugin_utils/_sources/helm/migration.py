@@ -11,7 +11,7 @@ from ....module_utils._manifest.hooks import HELM_HOOK, helm_weight
 from ....module_utils._manifest.identity import identify, text_at
 from ....module_utils._manifest.sameness import is_same
 from ... import _run_store
-from ..edits import Edits
+from ..edits.pipeline import Edits
 from .generated import Generated, counterpart
 from .request import ChartRequest
 

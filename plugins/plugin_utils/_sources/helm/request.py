@@ -14,8 +14,8 @@ from ....module_utils._manifest.parse import read_documents
 from ....module_utils._manifest.scope import with_namespace
 from ....module_utils._manifest.third_party import without_repeats
 from ....module_utils._memo import cached_property
-from ..plaintext import decrypted_values, marked
 from ..references import Reference
+from ..sops.plaintext import decrypted_values, marked
 from .charts import Chart
 from .values import Values
 

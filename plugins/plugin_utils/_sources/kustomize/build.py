@@ -15,10 +15,10 @@ from ..context import Context
 from ..entries import is_location, source_options
 from ..parsing import parse_once
 from ..places import Place, place_of
-from ..plaintext import ciphertext_faults, marked
 from ..programs import find_program, run_program
 from ..scratch import scratch_directory
-from ..sops import key_settings
+from ..sops.decrypt import key_settings
+from ..sops.plaintext import ciphertext_faults, marked
 from .errors import redacted, withheld
 from .tree import Tree
 

@@ -15,8 +15,8 @@ from ....module_utils._manifest.parse import read_documents
 from ....module_utils._manifest.yaml_values import yaml_value
 from ..context import Context
 from ..places import Place
-from ..plaintext import Plaintext, decrypted_values
-from ..sops import without_sops
+from ..sops.decrypt import without_sops
+from ..sops.plaintext import Plaintext, decrypted_values
 from .references import Reference, Role, charts_of, copies_values, fields_of, references_of, text_of, values_of
 from .remotes import check_base, check_chart, check_pull, is_remote, shown_reference
 

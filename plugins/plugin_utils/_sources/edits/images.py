@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.document import Document
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
 
 _TAG_AND_DIGEST = r"(:[a-zA-Z0-9_.{}-]*)?(@[a-zA-Z0-9]+([.+_-][a-zA-Z0-9]+)*:[a-zA-Z0-9_.{}-]*)?\Z"
 _PARTS = re.compile(r"((?:[^/]+/)?[^:@]*)(?::([^@]*))?(?:@(.*))?", re.DOTALL)  # a registry may have a port

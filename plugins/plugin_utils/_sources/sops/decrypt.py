@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._manifest.decrypted import IDENTITY
-from .. import _run_store
-from .context import Context
+from ....module_utils._kube.errors import InputError
+from ....module_utils._manifest.decrypted import IDENTITY
+from ... import _run_store
+from ..context import Context
+from ..programs import find_program, run_program
+from ..scratch import scratch_file
+from .files import CIPHERTEXT, ENCRYPTED_VALUE, Format, Scalar, format_of, scalars
 from .plaintext import DECRYPT, OPERATORS_KIND, Plaintext
-from .programs import find_program, run_program
-from .scratch import scratch_file
-from .sops_files import CIPHERTEXT, ENCRYPTED_VALUE, Format, Scalar, format_of, scalars
 
 _SECONDS = 120
 _KEY_SETTINGS = ("SOPS_", "VAULT_", "AWS_", "AZURE_", "GOOGLE_", "HUAWEICLOUD_", "GNUPGHOME", "XDG_CONFIG_HOME", "HOME")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from ...module_utils._manifest.limits import MAX_DEPTH
+from ....module_utils._manifest.limits import MAX_DEPTH
 
 Format = Literal["yaml", "json", "binary", "dotenv", "ini"]
 

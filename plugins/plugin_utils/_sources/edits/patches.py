@@ -10,17 +10,17 @@ from copy import deepcopy
 from itertools import compress
 from typing import Any
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.document import Document
-from ...module_utils._manifest.identity import dig, identify, text_at
-from ...module_utils._manifest.json_values import plain_copy
-from ...module_utils._manifest.limits import Budget
-from ...module_utils._manifest.scope import with_namespace
-from ...module_utils._manifest.yaml_values import yaml_value
-from ...module_utils._options import Spec
-from .._input.label_selector import requirements
-from .._input.validation import validated
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
+from ....module_utils._manifest.identity import dig, identify, text_at
+from ....module_utils._manifest.json_values import plain_copy
+from ....module_utils._manifest.limits import Budget
+from ....module_utils._manifest.scope import with_namespace
+from ....module_utils._manifest.yaml_values import yaml_value
+from ....module_utils._options import Spec
+from ..._input.label_selector import requirements
+from ..._input.validation import validated
 from .strategic_merge import find_kustomize, strategically_merged
 
 _TARGET: Spec = {

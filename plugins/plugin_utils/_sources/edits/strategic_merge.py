@@ -10,13 +10,13 @@ from pathlib import Path
 
 import yaml
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.identity import dig, identify
-from ...module_utils._manifest.parse import read_documents
-from .. import _run_store
-from .programs import find_program, run_program
-from .scratch import scratch_directory
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.identity import dig, identify
+from ....module_utils._manifest.parse import read_documents
+from ... import _run_store
+from ..programs import find_program, run_program
+from ..scratch import scratch_directory
 
 _SECONDS = 120
 _KUSTOMIZATION = "resources: [objects.yaml]\npatches: [{path: patches.yaml}]\n"

@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._manifest.limits import MAX_BYTES
+from ....module_utils._kube.errors import InputError
+from ....module_utils._manifest.limits import MAX_BYTES
 
 Lookup = Callable[[str], str | None]
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import yaml
 
-from ...module_utils._kube.errors import InputError
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.document import Document
-from ...module_utils._manifest.identity import dig, identify
-from ...module_utils._manifest.limits import Budget, ContentError
-from ...module_utils._manifest.scalars import plain_scalar
-from ...module_utils._manifest.yaml_values import yaml_value
-from ...module_utils._model.secrets import is_secret
+from ....module_utils._kube.errors import InputError
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
+from ....module_utils._manifest.identity import dig, identify
+from ....module_utils._manifest.limits import Budget, ContentError
+from ....module_utils._manifest.scalars import plain_scalar
+from ....module_utils._manifest.yaml_values import yaml_value
+from ....module_utils._model.secrets import is_secret
+from ..references import Reference
 from .envsubst import expanded
-from .references import Reference
 
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -7,11 +7,11 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.document import Document
-from .entries import as_list
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.document import Document
+from ..entries import as_list
+from ..references import references_in
 from .patches import Patches
-from .references import references_in
 
 if TYPE_CHECKING:
     from .images import Image

@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from ...module_utils._kube.resources import Object
-from ...module_utils._manifest.decrypted import IDENTITY, with_mark
-from ...module_utils._manifest.document import Document
-from ...module_utils._manifest.identity import SECRET, dig, group_kind
-from .sops_files import CIPHERTEXT, ENCRYPTED_VALUE
+from ....module_utils._kube.resources import Object
+from ....module_utils._manifest.decrypted import IDENTITY, with_mark
+from ....module_utils._manifest.document import Document
+from ....module_utils._manifest.identity import SECRET, dig, group_kind
+from .files import CIPHERTEXT, ENCRYPTED_VALUE
 
 DECRYPT = "kustomize.toolkit.fluxcd.io/decrypt"  # `disabled` exempts an object, as it does in Flux
 OPERATORS_KIND = "SopsSecret"  # which an operator on the spoke decrypts

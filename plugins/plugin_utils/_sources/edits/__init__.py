@@ -1,0 +1,1 @@
+"""Edit what the sources hold: patches, images and substitution."""

@@ -1,0 +1,1 @@
+"""Decrypt files that SOPS has encrypted, and keep their plaintext hidden."""
