@@ -364,6 +364,24 @@ options:
     version_added: 0.3.0
 """
 
+    APPROVED = r"""
+options:
+  approved:
+    description: The C(.json) file of a plan, or its C(id). The run is refused if it would do more than that shows.
+    type: str
+    version_added: 0.3.0
+"""
+
+    CHECKS = r"""
+options:
+  checks:
+    description:
+      - A list of checks that must pass once a new release is healthy, and throughout its soak.
+      - Each has a C(name) and one of C(prometheus), C(http), C(command) and C(helm_test).
+    type: raw
+    version_added: 0.3.0
+"""
+
     RENDERING = r"""
 options:
   rerender:

@@ -54,6 +54,8 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.release_info
   - hubspoke.k8s.common.secrets
   - hubspoke.k8s.common.repositories
+  - hubspoke.k8s.common.approved
+  - hubspoke.k8s.common.checks
 attributes:
   check_mode:
     support: full
@@ -325,6 +327,8 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.ONLY,
     **_options.PLAN,
     **_options.BUDGET,
+    **_options.CHECKS,
+    **_options.APPROVED,
     **_options.WINDOWS,
     **_options.ORPHAN,
     **_options.RELEASE_INFO,

@@ -50,6 +50,7 @@ extends_documentation_fragment:
   - hubspoke.k8s.common.budget
   - hubspoke.k8s.common.release_info
   - hubspoke.k8s.common.secrets
+  - hubspoke.k8s.common.approved
 attributes:
   check_mode:
     support: full
@@ -246,6 +247,7 @@ ARGUMENT_SPEC: _options.Spec = {
     **_options.ONLY,
     **_options.PLAN,
     **_options.BUDGET,
+    **_options.APPROVED,
     **_options.RELEASE_INFO,
     "to": {"type": "raw"},
     "reason": {"type": "str"},

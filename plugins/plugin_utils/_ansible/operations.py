@@ -25,7 +25,7 @@ _VARIABLES = {  # where the variable is not hubspoke_OPTION
 _UNSET_IF_BLANK = ("hub", "spoke", "works", "revision", "repositories", "lock")
 _SYNC = ("hub", "spoke", "only", "field_managers", "health_scripts")
 _APPLY = (*_SYNC, "wait", "wait_timeout", "plan")
-_RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info")
+_RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info", "approved")
 _SOURCES = ("repositories", "lock")
 _POLICY = ("rollback", "evict_after", "watcher_crd", "secrets")
 
@@ -44,12 +44,25 @@ class Operation:
 OPERATIONS = {
     "deploy": Operation(
         "work_deploy",
-        (*_RELEASE, *_POLICY, "reclaim", "prune", "rerender", "redeploy", "windows", "store_namespace", *_SOURCES),
+        (
+            *_RELEASE,
+            *_POLICY,
+            "reclaim",
+            "prune",
+            "rerender",
+            "redeploy",
+            "windows",
+            "store_namespace",
+            "checks",
+            *_SOURCES,
+        ),
         reads_works=True,
     ),
     "undeploy": Operation("work_deploy", (*_RELEASE, "orphan"), {"wait": "auto", "state": "absent"}),
     "retire": Operation(
-        "work_deploy", (*_APPLY, "release_info", "orphan"), {"wait": "auto", "state": "absent", "all_projects": True}
+        "work_deploy",
+        (*_APPLY, "release_info", "orphan", "approved"),
+        {"wait": "auto", "state": "absent", "all_projects": True},
     ),
     "reconcile": Operation("work_apply", (*_APPLY, *_POLICY)),
     "rollback": Operation("work_rollback", (*_RELEASE, "works", "revision", "to", "reason", "secrets")),
