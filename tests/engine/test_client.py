@@ -237,7 +237,7 @@ def test_threads_share_a_client(proxy):
 
 def test_the_fault_proxy_streams_a_watch(fleet, proxy, space):
     with urllib3.PoolManager(ca_certs=proxy.ca_file, timeout=10) as http:
-        url = f"{proxy.url}{CONFIG_MAPS.path(space)}?watch=1&fieldSelector=metadata.name=a"
+        url = f"{proxy.url}{CONFIG_MAPS.path(space)}?watch=1&resourceVersion=0&fieldSelector=metadata.name=a"
         watch = http.request("GET", url, headers={"Authorization": f"Bearer {fleet.hub.token}"}, preload_content=False)
         fleet.hub.create(CONFIG_MAPS.path(space), manifest("ConfigMap", "a"))
         assert b"ADDED" in next(watch.stream())

@@ -133,7 +133,9 @@ def test_a_forbidden_kind_is_not_gone_and_blocks_nothing_else(site, tmp_path):
         result = site.deploy(works, spoke=proxy.options)
     assert failure(result)
     assert sorted(outcomes(result).values()) == ["created", "deleted", "failed", "failed"]
-    assert (site.recorded("app"), site.status("app", "Available", 0)["status"]) == (["a", "b", "new"], "Unknown")
+    assert site.recorded("app") == ["a", "b", "new"]
+    # This account gives no verdict, so the hub does not have the new content as applied.
+    assert (site.status("app", "Applied")["observedGeneration"], site.work("app")["metadata"]["generation"]) == (1, 2)
 
 
 def test_two_works_that_fight_both_fail_and_name_each_other(site):
