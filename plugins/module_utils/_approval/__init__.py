@@ -1,0 +1,1 @@
+"""Identify a plan, and keep a run to the one that was approved."""
