@@ -100,6 +100,11 @@ class Call:
         return Cluster(name, self.hub, connect, check=self.check, diff=diff, project=project)
 
     @property
+    def has_agent(self) -> bool:
+        """Tell whether the cluster was found to have a klusterlet, without making a request."""
+        return "cluster" in self.__dict__ and self.cluster.known_registration is not None and self.cluster.has_agent
+
+    @property
     def verifies_spoke(self) -> bool:
         return self["spoke"] is not None if self["verify_spoke"] is None else bool(self["verify_spoke"])
 
@@ -202,7 +207,7 @@ def perform(job: Job, call: Call) -> Object:
         shown = (change for change in report.changes if change.is_write and (change.before or change.after))
         result["diff"] = [diff_of(change, call["cluster"] or "hub") for change in shown]
     if call.check and call["plan"]:
-        result["plan"] = [planned(change) for change in report.changes if change.is_write]
+        result["plan"] = [planned(change, has_agent=call.has_agent) for change in report.changes if change.is_write]
     if warnings := report.warnings + told_warnings(call.server_warnings, report.changes):
         result["warnings"] = list(map(call.masked, warnings))
     if report.failures:

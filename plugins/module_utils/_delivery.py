@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
+from ._apply.aggregation import Aggregation
 from ._apply.apply import Applier, Predictor
 from ._apply.live import SpokeView
 from ._apply.rules.errors import is_retryable, may_obstruct, obstructs, without_allocations
@@ -57,6 +58,7 @@ class Delivery:
         guards, self._uses = PruneGuards(live_state, self.ownership), Uses(live_state, self._live)
         self.pruner = Pruner(self._live, guards, self._uses, self.ownership, writes, shows_content)
         self._blockers = Blockers(live_state, plan, self.pruner)
+        self._aggregation = Aggregation(self._live.spoke) if shows_content and not writes.happen else None
         self.cleared: list[Change] = []  # pruned early, to make way
         self.unchecked: dict[ManagedResource, str] = {}  # why a dry run could not judge it
         self.changes: dict[ManagedResource, Change] = {}
@@ -163,7 +165,9 @@ class Delivery:
             else:
                 change = self._attempt(resource, self._writes.applier, is_patient=is_patient)
             if change:
-                self.changes[resource] = self._in_context(resource, change)
+                self.changes[resource] = change = self._in_context(resource, change)
+                if self._aggregation:
+                    change.aggregated_into = self._aggregation.joined(change.before, change.after)
                 if resource.strategy.updates:
                     done[resource.strategy.manager] = resource
                     self._results[resource.key, resource.strategy.manager] = self._live.get(resource.key)
@@ -172,7 +176,8 @@ class Delivery:
         """Restate a change against the object as first found, so that the order of sharing works does not show."""
         found = self._plan.found.get(resource.key)
         if found is None:
-            return resource.change(Outcome.CREATED, "was missing").showing(None, resource.body)
+            created = resource.change(Outcome.CREATED, "was missing").showing(None, resource.body)
+            return replace(created, is_unverified=change.is_unverified)
         uid, name = found["metadata"]["uid"], resource.work.name
         changes_owner = self.ownership.changes(resource, found)
         if changes_owner and self._live_state.applied_works[name].uid in owner_uids(applied_work_owners(found)):
@@ -227,19 +232,18 @@ class Delivery:
                 return self._unverified(resource)
             if not (self._is_too_early(resource, error) or (resource in self._plan.gated and error.code == 404)):
                 raise
-            if error.code == 404 and resource.key.namespace:
-                self._validate_elsewhere(resource)
-            return self._unverified(resource)
+            is_valid = error.code == 404 and bool(resource.key.namespace) and self._validate_elsewhere(resource)
+            change = self._unverified(resource)
+            return replace(change, is_unverified=bool(change.before) or not is_valid)
 
     def _unverified(self, resource: ManagedResource) -> Change:
         before = self._live.whole(resource.key)
         outcome = Outcome.CONFIGURED if before else Outcome.CREATED
-        return resource.change(outcome, "differed from its manifest" if before else "was missing").showing(
-            before, resource.body
-        )
+        change = resource.change(outcome, "differed from its manifest" if before else "was missing")
+        return replace(change, is_unverified=True).showing(before, resource.body)
 
-    def _validate_elsewhere(self, resource: ManagedResource) -> None:
-        """Validate an object whose namespace does not exist yet by a dry run in the namespace `default`."""
+    def _validate_elsewhere(self, resource: ManagedResource) -> bool:
+        """Dry-run in the namespace `default` an object whose own does not exist yet. Return whether that passed."""
         body = {**resource.body, "metadata": {**resource.body["metadata"], "namespace": "default"}}
         try:
             self._live.spoke.create(resource.served.path("default"), body, dry_run=True)
@@ -247,6 +251,8 @@ class Delivery:
             is_invalid = error.code == 422 and any(cause.field for cause in error.causes)
             if is_invalid and not self._is_on_its_way(_definition_of(resource)):
                 raise
+            return error.reason == "AlreadyExists"  # a server validates first
+        return True
 
     def _is_on_its_way(self, key: ObjectKey) -> bool:
         return key in self._provided or any(one.key == key and not self._is_stopped(one) for one in self._plan.outdated)

@@ -14,7 +14,8 @@ from support.outcomes import HOSTILE, failing, outcome, pause
 
 def change(name, result="configured", diff="@@ -1 +1 @@\n-a\n+b", **more):
     identity = {"work": "web", "api_version": "v1", "kind": "ConfigMap", "namespace": "x", "name": name}
-    return {**identity, "outcome": result, "reason": "why", "diff": "" if result == "deleted" else diff, **more}
+    shown = {"diff": "", "risks": [{"risk": "deletions", "adopted": False}]} if result == "deleted" else {"diff": diff}
+    return {**identity, "outcome": result, "reason": "why", "risks": [], **shown, **more}
 
 
 def planned(*changes, **facts):
@@ -81,3 +82,52 @@ def test_text_stays_text(written):
     page.handle_starttag = lambda tag, attrs: tags.add(tag)
     page.feed(written(".html", outcomes))
     assert (tags & {"script", "img", "a"}, "ins" in tags) == (set(), True)
+
+
+NO_RISK = dict.fromkeys(("unknown", "deletions", "adoptions", "recreations", "restarts", "images", "rbac", "hooks"), 0)
+
+
+def image(to, name="web"):
+    return change(name, risks=[{"risk": "restarts"}, {"risk": "images", "container": "main", "from": "a:1", "to": to}])
+
+
+def test_risks_are_folded_counted_and_come_first(written):
+    outcomes = {"c1": planned(image("a:2")), "c2": planned(image("a:2")), "c3": planned(image("a:3"), warnings=["hm"])}
+    plan = json.loads(written(".json", outcomes))
+    assert plan["risk_counts"] == NO_RISK | {"restarts": 3, "images": 3}
+    assert [(one["to"], one["clusters"]) for one in plan["risks"]["images"]] == [("a:2", ["c1", "c2"]), ("a:3", ["c3"])]
+    assert (plan["risks"].keys(), len(plan["risks"]["restarts"])) == (NO_RISK.keys(), 1)
+    for extension in (".md", ".html"):
+        text = written(extension, outcomes)
+        places = [text.index(one) for one in ("Risks: Restarts 3, Images 3.", "main: a:1 -", "Warnings", "Changes")]
+        assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    ("found", "cause"),
+    [(None, "not-planned"), (planned(**failing("no answer")), "not-planned"), (outcome(changed=True), "not-shown")],
+)
+def test_what_cannot_be_known_is_a_risk(written, found, cause):
+    outcomes = {"c1": planned(change("a"))}
+    assert json.loads(written(".json", outcomes))["risk_counts"] == NO_RISK
+    assert "No risk was found." in written(".md", outcomes)
+    plan = json.loads(written(".json", outcomes | {"c2": found}))
+    assert plan["risk_counts"] == NO_RISK | {"unknown": 1}
+    assert [(one["cause"], one["clusters"]) for one in plan["risks"]["unknown"]] == [(cause, ["c2"])]
+    assert all("Risks: Unknown 1." in written(extension, outcomes | {"c2": found}) for extension in (".md", ".html"))
+
+
+def test_a_long_list_of_one_risk_hides_no_other(written):
+    grant = change("role", risks=[{"risk": "rbac", "grants": [f"{n} on {'ü' * 900}" for n in range(50)]}])
+    text = written(".md", {"c1": planned(*(change(f"c{n}", "deleted") for n in range(5000)), grant)})
+    assert len(text.encode()) < 65_536
+    assert f"- {5000 - text.count('x/c')} more are cut" in text
+    assert all(one in text for one in ("Deletions 5000, RBAC grants 1", "7 on ü", "42 more are cut"))
+
+
+def test_text_in_a_risk_stays_text(written):
+    risks = [{"risk": "rbac", "grants": [HOSTILE, f"\n# {HOSTILE}"]}, *image(HOSTILE)["risks"]]
+    outcomes = {HOSTILE: planned(change(HOSTILE, work=HOSTILE, risks=risks))}
+    spans = [span for token in MarkdownIt().parse(written(".md", outcomes)) for span in token.children or ()]
+    assert {span.type for span in spans if "alert" in span.content} == {"code_inline"}
+    assert not [tag for tag in ("<script", "<img") if tag in written(".html", outcomes)]

@@ -39,6 +39,7 @@ from .rules.ownership import Ownership
 from .rules.recreate import adopts_pods, holds_data
 
 _ATTEMPTS = 8
+_TEMPLATE = ("spec", "template")
 
 
 class Applier:
@@ -345,10 +346,21 @@ class Applier:
             self._warn("its new selector does not match its pods, so `recreate` replaces them all at once")
         if keeps_dependents:
             self._warn("`recreate` leaves the objects that it owned, for its operator to adopt")
+        change = resource.change(Outcome.CONFIGURED, "recreated, for an immutable field")
+        change.is_recreated, change.replaces_pods = True, self._kind in ADOPTING_KINDS and not keeps_pods
+        change.showing(live, self._as_recreated(live))
         self._make_anew(live, orphans=keeps_pods or keeps_dependents)
-        return resource.change(Outcome.CONFIGURED, "recreated, for an immutable field").showing(
-            live, overlaid(essence(live), resource.body)
-        )
+        return change
+
+    def _as_recreated(self, live: Object) -> Object:
+        """Approximate the new object, which no dry run returns while the old one exists."""
+        after = overlaid(essence(live), self._resource.body)
+        if self._kind not in ADOPTING_KINDS:
+            return dict(after)
+        # A field that leaves the pod template restarts the pods, and an overlay alone would keep it.
+        rest, set_fields = copy.deepcopy(live), union([self._our_fields(live), self._migration(live).other_fields])
+        remove_fields(rest, set_fields, {}, self._desired)
+        return with_value(after, _TEMPLATE, dig(overlaid(rest, self._desired), *_TEMPLATE))
 
     def _inherit(self, predecessor: Object) -> None:
         """Carry over a recreated workload's replicas and last restart, or it would scale down or restart its pods."""

@@ -178,6 +178,7 @@ class HookRunner:
         earlier = self.changes.get(resource)  # a plan goes through all events at once
         reason = f"{earlier.reason}, " * (earlier.code is Code.HOOK) if earlier else ""
         change = resource.change(Outcome.CREATED, f"{reason}{hook_run.event} hook", Code.HOOK)
+        change.events = (*(earlier.events if earlier else ()), hook_run.event.value)
         self.changes[resource] = change.showing(None, resource.body)
         return True
 
@@ -192,9 +193,9 @@ class HookRunner:
             ):
                 self._writes.begin()
                 self._writes.delete(hook_run.resource.key, obj)
-                self.changes[hook_run.resource] = hook_run.resource.change(
-                    Outcome.DELETED, f"its {hook_run.event} hook has ended"
-                )
+                change = hook_run.resource.change(Outcome.DELETED, f"its {hook_run.event} hook has ended")
+                change.events = self.changes.get(hook_run.resource, change).events
+                self.changes[hook_run.resource] = change
 
 
 class NoHookError(HubspokeError):

@@ -80,6 +80,12 @@ class Change:
     code: Code = Code.NONE
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
+    # What a plan needs to tell the risks, and the two objects do not show.
+    is_recreated: bool = False
+    replaces_pods: bool = False  # by a recreation
+    is_unverified: bool = False  # no dry run was possible, so `after` is only the manifest
+    events: tuple[str, ...] = ()  # at which it runs as a hook
+    aggregated_into: tuple[str, ...] | None = ()  # the ClusterRoles that newly get its rules; None is unknown
 
     @classmethod
     def of(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import difflib
+from dataclasses import replace
 
 import yaml
 
 from .._kube.resources import Object
 from .changes import Change, Outcome
 from .decrypted import hide_decrypted
+from .identity import dig, group_kind, identify, maps_at
 from .secrets import hide_secrets
 from .validation import SERVER_METADATA
 
@@ -34,6 +36,14 @@ _BOOKKEEPING = (
     "hubspoke.k8s/parts",
     "hubspoke.k8s/watch",
 )
+_PER_CLUSTER = (
+    "hubspoke.k8s/restores-release",
+    "hubspoke.k8s/claim-order",
+    "hubspoke.k8s/hook-run",
+    "deprecated.daemonset.template.generation",
+)
+_RESTART_DIGEST = ("spec", "template", "metadata", "annotations", "hubspoke.k8s/configuration")
+_MANIFESTS = ("spec", "workload", "manifests")
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -77,12 +87,43 @@ def diff_of(change: Change, place: str) -> Object:
     }
 
 
-def planned(change: Change) -> Object:
+def planned(change: Change, *, has_agent: bool = False) -> Object:
     """Describe a change as a plan's file shows it. A deletion needs no content."""
-    shown = diff_of(change, "") if change.outcome is not Outcome.DELETED else {"before": "", "after": ""}
+    from .risks import risks_of  # only a plan needs it
+
+    alike = replace(change).showing(_alike(change.before, None), _alike(change.after, change.before))
+    shown = diff_of(alike, "") if change.outcome is not Outcome.DELETED else {"before": "", "after": ""}
     lines = difflib.unified_diff(shown["before"].split("\n")[:-1], shown["after"].split("\n")[:-1], lineterm="")
     return {
         **{name: getattr(change, name) for name in ("work", "api_version", "kind", "namespace", "name", "reason")},
         "outcome": change.outcome.value,
         "diff": "\n".join(list(lines)[2:]),
+        "risks": risks_of(change, has_agent=has_agent),
     }
+
+
+def _alike(obj: Object | None, earlier: Object | None) -> Object | None:
+    """Return an object without what differs between clusters that get the same change."""
+    if obj is None:
+        return None
+    metadata = dict(obj.get("metadata") or {})
+    metadata["annotations"] = {
+        key: text for key, text in (metadata.get("annotations") or {}).items() if key not in _PER_CLUSTER
+    }
+    if group_kind(obj) == ("work.open-cluster-management.io", "ManifestWork"):
+        metadata.pop("namespace", None)
+        if manifests := maps_at(obj, *_MANIFESTS):
+            known = {identify(one): one for one in maps_at(earlier, *_MANIFESTS)}
+            obj = _with(obj, _MANIFESTS, [_without_digest(one, known.get(identify(one))) for one in manifests])
+    return _without_digest({**obj, "metadata": metadata}, earlier)
+
+
+def _without_digest(obj: Object, earlier: Object | None) -> Object:
+    if not (digest := dig(obj, *_RESTART_DIGEST)):
+        return obj
+    is_same = dig(earlier, *_RESTART_DIGEST) in (None, digest)
+    return _with(obj, _RESTART_DIGEST, "(digest)" if is_same else "(digest, changed)")
+
+
+def _with(obj: Object, path: tuple[str, ...], value: object) -> Object:
+    return {**obj, path[0]: _with(obj[path[0]], path[1:], value) if path[1:] else value}

@@ -71,6 +71,11 @@ def text_at(value: Any, *path: str) -> str:
     return found if isinstance(found, str) else ""
 
 
+def maps_at(value: Any, *path: str) -> list[Object]:
+    found = dig(value, *path)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
 def is_terminating(obj: Object | None) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 

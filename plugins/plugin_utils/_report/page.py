@@ -15,6 +15,7 @@ from ...module_utils._manifest.identity import describe
 from .causes import drift_text, shared_causes, shared_deferrals, shared_pauses, shared_rollbacks
 from .fleet import Cluster, Unlisted, rollback_note, running_note, waited_for
 from .plan import headline, source_notes
+from .plan_risks import sections, summary
 from .rows import CLUSTERS_IN_SIGHT
 from .stages import by_stage, phase_note, stops
 
@@ -55,7 +56,15 @@ def status_page(generated: str, fleet: list[Cluster], unlisted: Sequence[Unliste
 
 
 def plan_page(plan: Object) -> str:
-    return _rendered("plan", plan=plan, headline=headline(plan), sources=source_notes(plan), describe=describe)
+    return _rendered(
+        "plan",
+        plan=plan,
+        headline=headline(plan),
+        summary=summary(plan),
+        risks=sections(plan),
+        sources=source_notes(plan),
+        describe=describe,
+    )
 
 
 def _rendered(name: str, **values: object) -> str:

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from ...module_utils._hub.api import WORKS
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.terminal import some_of
+from ...module_utils._manifest.risks import Doubt
 from ...module_utils._model.release import WorkPin
+from . import plan_risks
 from .causes import Shared, shared, shared_causes, shared_deferrals, shared_pauses
-from .fleet import fleet_of
+from .fleet import Cluster, fleet_of
 from .stages import by_stage
 
 FORMAT_VERSION = 1
@@ -23,6 +25,7 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
     totals = Counter[str]()
     for change in changes:
         totals[change["outcome"]] += len(change["clusters"]) if change["work"] else 0
+    risks = plan_risks.folded((one.name, risk) for one in fleet for risk in _risks(one, found[one.name]))
     warnings = shared((name, Shared(text)) for name, one in found.items() for text in one.get("warnings") or ())
     return {
         "format_version": FORMAT_VERSION,
@@ -30,6 +33,8 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         "changed": any(one.get("changed") for one in found.values()),
         "complete": all(cluster.state == "ok" for cluster in fleet),
         "totals": {outcome: totals[outcome] for outcome in OUTCOMES},
+        "risk_counts": plan_risks.counted(risks),
+        "risks": risks,
         "clusters": [
             {"name": one.name, "state": one.state, "changed": bool(found[one.name].get("changed"))} for one in fleet
         ],
@@ -43,6 +48,16 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         "warnings": _as_data(warnings),
         "changes": changes,
     }
+
+
+def _risks(cluster: Cluster, outcome: Object) -> Iterator[Object]:
+    changes = list(_reviewed(outcome.get("plan") or []))
+    for change in changes:
+        yield from plan_risks.of_change(change)
+    if cluster.state != "ok":
+        yield plan_risks.of_cluster(Doubt.NOT_PLANNED)
+    elif outcome.get("changed") and not changes:
+        yield plan_risks.of_cluster(Doubt.NOT_SHOWN)
 
 
 def _sources(outcomes: Mapping[str, Object]) -> list[Object]:
@@ -84,8 +99,9 @@ def _folded(outcomes: Mapping[str, Object]) -> list[Object]:
     for cluster, outcome in outcomes.items():
         for change in _reviewed(outcome.get("plan") or []):
             edits = tuple(line for line in change["diff"].split("\n") if line.startswith(("+", "-")))
-            key = (*(change[name] for name in ("work", "api_version", "kind", "namespace", "name", "outcome")), edits)
-            groups.setdefault(key, {**change, "clusters": []})["clusters"].append(cluster)
+            key = (*(change[name] for name in (*plan_risks.IDENTITY, "outcome")), edits, repr(change["risks"]))
+            shown = {name: value for name, value in change.items() if name != "risks"}
+            groups.setdefault(key, {**shown, "clusters": []})["clusters"].append(cluster)
     return sorted(
         groups.values(), key=lambda one: (OUTCOMES.index(one["outcome"]), one["work"], one["kind"], one["name"])
     )

@@ -12,11 +12,14 @@ from ...module_utils._manifest.identity import describe
 from .causes import Shared
 from .markdown import bullet, fenced, inline
 from .plan import headline, source_notes
+from .plan_risks import Section, sections, summary
 
 _MOST_BYTES = 65_000  # of 65,536 characters, which leaves room to say what was cut
 _MOST_DIFF_LINES = 200
 _LONGEST_LINE = 400
 _MOST_NOTES = 20
+_RISK_BYTES = 48_000
+_MOST_DETAILS = 8
 _NAMES = 8
 _VERBS = {"created": "Create", "configured": "Change"}
 
@@ -32,7 +35,7 @@ class Block(NamedTuple):
 def markdown_plan(plan: Object) -> str:
     """Render a plan as Markdown that fits a comment. Every change is named before any diff gets room."""
     blocks, cut = list(_blocks(plan)), Counter[str]()
-    head = f"## Plan\n\n{headline(plan)}"
+    head = f"## Plan\n\n{headline(plan)}\n\n**{summary(plan)}**"
     room, kept = _MOST_BYTES - len(head), []
     for block in blocks:
         if (size := len(block.text.encode()) + 2) <= room:
@@ -58,18 +61,34 @@ def markdown_plan(plan: Object) -> str:
 
 
 def _blocks(plan: Object) -> Iterator[Block]:
+    risks = sections(plan)
+    for section in risks:
+        yield from _risks(section, _RISK_BYTES // len(risks))
     yield from _notes(plan, "failures")
-    changes = plan["changes"]
-    yield from (Block("Deletions", f"- {_subject(one)}") for one in changes if one["outcome"] == "deleted")
     for number, stage in enumerate(plan["stages"], start=1):
         yield Block("Stages", f"{number}. {inline(stage['name'])}: {inline(some_of(stage['clusters'], _NAMES))}")
     yield from _notes(plan, "pauses")
     yield from _notes(plan, "deferrals")
     yield from _notes(plan, "warnings")
     yield from (Block("Sources", bullet(Shared(**one))) for one in source_notes(plan))
-    for one in (one for one in changes if one["outcome"] != "deleted"):
+    for one in (one for one in plan["changes"] if one["outcome"] != "deleted"):
         reason = "" if one["diff"] else f": {inline(one['reason'])}"
         yield Block("Changes", f"- **{_VERBS[one['outcome']]}** {_subject(one)}{reason}", _shortened(one["diff"]))
+
+
+def _risks(section: Section, room: int) -> Iterator[Block]:
+    """Yield as many risks of one kind as fit their share, so that a long list crowds out no other."""
+    for number, line in enumerate(section.lines):
+        work = f" of work {inline(line.work)}" if line.work else ""
+        text = f"- {f'{inline(line.subject)}{work} on ' * bool(line.subject)}{inline(some_of(line.clusters, _NAMES))}"
+        details = list(map(inline, line.details[:_MOST_DETAILS]))
+        details += [f"{len(line.details) - _MOST_DETAILS} more are cut"] * (len(line.details) > _MOST_DETAILS)
+        text += f": {details[0]}" if len(details) == 1 else "".join(f"\n  - {one}" for one in details)
+        room -= len(text.encode()) + 2
+        if room < 0:
+            yield Block(section.title, f"- {len(section.lines) - number} more are cut")
+            return
+        yield Block(section.title, text)
 
 
 def _notes(plan: Object, kind: str) -> Iterator[Block]:
