@@ -14,7 +14,7 @@ from ...module_utils._kube.terminal import printable
 from ...module_utils._manifest.identity import describe
 from .causes import drift_text, shared_causes, shared_deferrals, shared_pauses, shared_rollbacks
 from .fleet import Cluster, Unlisted, rollback_note, running_note, waited_for
-from .plan import headline, source_notes
+from .plan import headline, identity_notes, source_notes
 from .plan_risks import sections, summary
 from .rows import CLUSTERS_IN_SIGHT
 from .stages import by_stage, phase_note, stops
@@ -60,6 +60,7 @@ def plan_page(plan: Object) -> str:
         "plan",
         plan=plan,
         headline=headline(plan),
+        identity=identity_notes(plan),
         summary=summary(plan),
         risks=sections(plan),
         sources=source_notes(plan),

@@ -13,6 +13,7 @@ from ...module_utils._model.release import WorkPin
 from . import plan_risks
 from .causes import Shared, shared, shared_causes, shared_deferrals, shared_pauses
 from .fleet import Cluster, fleet_of
+from .identity import identity_of
 from .stages import by_stage
 
 FORMAT_VERSION = 1
@@ -27,9 +28,12 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         totals[change["outcome"]] += len(change["clusters"]) if change["work"] else 0
     risks = plan_risks.folded((one.name, risk) for one in fleet for risk in _risks(one, found[one.name]))
     warnings = shared((name, Shared(text)) for name, one in found.items() for text in one.get("warnings") or ())
+    identity = identity_of(outcomes).as_data()
+    approval = identity.pop("approval")  # last, since it is long and not for people
     return {
         "format_version": FORMAT_VERSION,
         "generated": generated,
+        **identity,
         "changed": any(one.get("changed") for one in found.values()),
         "complete": all(cluster.state == "ok" for cluster in fleet),
         "totals": {outcome: totals[outcome] for outcome in OUTCOMES},
@@ -47,6 +51,7 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         "sources": _sources(found),
         "warnings": _as_data(warnings),
         "changes": changes,
+        "approval": approval,
     }
 
 
@@ -73,6 +78,12 @@ def _sources(outcomes: Mapping[str, Object]) -> list[Object]:
         | {"works": sorted(works - {""}), "clusters": list(clusters)}
         for pin, (works, clusters) in sorted(users.items())
     ]
+
+
+def identity_notes(plan: Object) -> list[tuple[str, str]]:
+    """Name what tells this plan from another, as far as it has that."""
+    names = ("id", "operation", "project", "commit", "version")
+    return [(name, plan[name]) for name in names if plan[name]]
 
 
 def source_notes(plan: Object) -> list[Object]:

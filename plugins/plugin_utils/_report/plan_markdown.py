@@ -11,10 +11,10 @@ from ...module_utils._kube.terminal import some_of
 from ...module_utils._manifest.identity import describe
 from .causes import Shared
 from .markdown import bullet, fenced, inline
-from .plan import headline, source_notes
+from .plan import headline, identity_notes, source_notes
 from .plan_risks import Section, sections, summary
 
-_MOST_BYTES = 65_000  # of 65,536 characters, which leaves room to say what was cut
+_MOST_BYTES = 64_500  # of 65,536 characters, which leaves room for headings and to say what was cut
 _MOST_DIFF_LINES = 200
 _LONGEST_LINE = 400
 _MOST_NOTES = 20
@@ -36,7 +36,9 @@ def markdown_plan(plan: Object) -> str:
     """Render a plan as Markdown that fits a comment. Every change is named before any diff gets room."""
     blocks, cut = list(_blocks(plan)), Counter[str]()
     head = f"## Plan\n\n{headline(plan)}\n\n**{summary(plan)}**"
-    room, kept = _MOST_BYTES - len(head), []
+    if notes := identity_notes(plan):
+        head += "\n\n" + ", ".join(f"{name} {inline(text)}" for name, text in notes)
+    room, kept = _MOST_BYTES - len(head.encode()), []
     for block in blocks:
         if (size := len(block.text.encode()) + 2) <= room:
             kept.append(block)
@@ -74,6 +76,8 @@ def _blocks(plan: Object) -> Iterator[Block]:
     for one in (one for one in plan["changes"] if one["outcome"] != "deleted"):
         reason = "" if one["diff"] else f": {inline(one['reason'])}"
         yield Block("Changes", f"- **{_VERBS[one['outcome']]}** {_subject(one)}{reason}", _shortened(one["diff"]))
+    digests = [f"- {inline(name)}: {inline(digest)}" for name, digest in plan["digests"].items()]
+    yield from _first_few("Digests", digests)
 
 
 def _risks(section: Section, room: int) -> Iterator[Block]:
@@ -92,9 +96,13 @@ def _risks(section: Section, room: int) -> Iterator[Block]:
 
 
 def _notes(plan: Object, kind: str) -> Iterator[Block]:
-    yield from (Block(kind.title(), bullet(Shared(**one))) for one in plan[kind][:_MOST_NOTES])
-    if len(plan[kind]) > _MOST_NOTES:
-        yield Block(kind.title(), f"- {len(plan[kind]) - _MOST_NOTES} more are cut")
+    return _first_few(kind.title(), [bullet(Shared(**one)) for one in plan[kind]])
+
+
+def _first_few(section: str, texts: list[str]) -> Iterator[Block]:
+    yield from (Block(section, text) for text in texts[:_MOST_NOTES])
+    if len(texts) > _MOST_NOTES:
+        yield Block(section, f"- {len(texts) - _MOST_NOTES} more are cut")
 
 
 def _subject(change: Object) -> str:
