@@ -93,7 +93,7 @@ spec:
         && variables.before.all(one, one.type in variables.own || one in variables.after)
         && [object, oldObject].all(cluster, cluster.?status.orValue({}).all(key,
         key == 'conditions' || object.?status[?key] == oldObject.?status[?key]))
-      message: this account may change only the records of project shop; set hubspoke_project and hubspoke_store_namespace
+      message: this account may change only the records of project shop; set hubspoke_store_namespace
       reason: Forbidden
     - expression: >-
         variables.after.all(one, one.type != 'hubspoke.k8s/Store.shop' || one in variables.before
