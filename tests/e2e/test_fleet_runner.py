@@ -31,8 +31,9 @@ def inventory_of(fleet, maker, manifests, **variables):
 
 
 def test_a_cluster_that_waits_takes_no_slot_and_each_host_has_its_own_recap(new_fleet, maker):
-    web = maker.deployment("web", replicas="{{ (inventory_hostname != 'cluster4') | int }}")
-    inventory = inventory_of(new_fleet, maker, [web], hubspoke_wait="healthy", hubspoke_wait_timeout=11)
+    web = maker.deployment("web", replicas="{{ replicas }}")
+    inventory = inventory_of(new_fleet, maker, [web], hubspoke_wait="healthy", hubspoke_wait_timeout=11, replicas=1)
+    inventory["spokes"]["hosts"]["cluster4"]["replicas"] = 0
     started = time.monotonic()
     run = run_playbook("hubspoke.k8s.deploy", "--forks=1", "-e", "hubspoke_parallel=1", inventory=inventory)
     assert time.monotonic() - started < 2 * 11
