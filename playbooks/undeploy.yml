@@ -18,11 +18,11 @@
             operation: undeploy
           when: not hubspoke_forget | default(false) | bool
       always:
-        - name: Write the plan
+        - name: Report the plan
           hubspoke.k8s.fleet_report:
-            plan: "{{ hubspoke_plan }}"
+            plan: "{{ hubspoke_plan | default(omit, true) }}"
           run_once: true # noqa: run-once[task]
-          when: ansible_check_mode and hubspoke_plan | default('') is truthy
+          when: ansible_check_mode
 
     - name: Unregister the spoke
       hubspoke.k8s.managed_cluster:

@@ -29,7 +29,8 @@ def run_as_module(spec: Spec, job: Job) -> None:
     if request.directory and os.access(request.directory, os.X_OK):
         os.chdir(request.directory)
     params = module.params | request.private_options
-    call = Call(params, module.check_mode, request.diff, os.environ, lambda _: None, request.prepared)
+    check = module.check_mode or request.prepared.is_dry_run
+    call = Call(params, check, request.diff, os.environ, lambda _: None, request.prepared)
 
     def answer(call: Call, *_: object) -> None:
         call.report.values["answer"] = encode(decode(Query.by_name[request.query_kind], request.query).run(call))

@@ -261,7 +261,7 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
-    from ..module_utils._commands import fleet_queries, queries  # noqa: F401
+    from ..module_utils._commands import approval, fleet_queries, queries  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)
 

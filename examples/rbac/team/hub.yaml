@@ -179,10 +179,10 @@ rules:
     resources: [managedclusters/status]
     resourceNames: [cluster1]
     verbs: [patch]
-  # The hub's identity and its set-up, which every deploy checks.
+  # The hub's identity and its set-up, which every deploy checks. The store's uid keys the digests of a first plan.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [kube-system, cluster1]
+    resourceNames: [kube-system, cluster1, hubspoke-shop]
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]

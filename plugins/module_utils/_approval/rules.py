@@ -14,6 +14,7 @@ INCOMPLETE = "incomplete"  # in place of the id of a plan that lacks a cluster
 
 _ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}-[0-9a-f]{8}")
 _CHECK_DIGITS = 4
+_AGAIN = "Plan again, and approve that. With the plan's .json file in place of its id, this names cluster and object"
 # The id's segments: the length of each, and what it covers.
 _SEGMENTS: dict[str, tuple[int, Callable[[ClusterPlan], object]]] = {
     "scope": (8, lambda one: [one.operation, one.project, one.hub, one.spoke]),
@@ -29,9 +30,9 @@ _MISMATCHES = {
         "all of its clusters, so give a run with --limit or in slices the plan's .json file, or first run once with "
         "all of them; hubspoke_hold can keep that run from delivering"
     ),
-    "running": "a cluster no longer runs what it did then: someone has released, rolled back or changed a work",
-    "content": "the clusters would get other content: the sources, a variable or a pause have changed",
-    "risks": "other objects would be adopted, deleted or recreated",
+    "running": f"someone has released, rolled back or changed a work meanwhile. {_AGAIN}",
+    "content": f"the clusters would get other content, as the sources, a variable or a pause have changed. {_AGAIN}",
+    "risks": f"other objects would be adopted, deleted or recreated. {_AGAIN}",
 }
 
 

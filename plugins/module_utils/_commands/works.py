@@ -5,12 +5,14 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import replace
 
+from .._approval.formats import as_stored
 from .._call import Call
 from .._hub.binding import identity_of
 from .._hub.membership import unregister
 from .._kube.errors import HubspokeError, InputError
 from .._kube.resources import Object
 from .._manifest.changes import UNLISTED, Failure, Report
+from .._model.approval import PLANNED, Drafting
 from .._model.desired import Compiled, DesiredState, DesiredWork, Unlisted
 from .._model.prepared import HUB_ID, DryRunResult
 from .._model.release import ReadinessLevel, Run, verbatim
@@ -91,14 +93,34 @@ def deploy_request(call: Call, report: Report) -> ClusterRequest:
             raise InputError("A cluster is retired with all its works. Leave hubspoke_only unset.")
         desired_state = replace(desired_state, is_retiring=bool(call["all_projects"]))
         request = with_sync(call, Scope() if desired_state.is_retiring else scope)
+        request = _for_a_plan(call, request, "retire" if desired_state.is_retiring else "undeploy")
         return replace(request, desired_state=desired_state, rolls_back_failure=False, store_namespace="")
     if call["all_projects"]:
         raise InputError("`all_projects` needs `state: absent`.")
-    request, registration = with_sync(call, scope), Registration(reclaims=call["reclaim"])
+    request, registration = _for_a_plan(call, with_sync(call, scope), "deploy"), Registration(reclaims=call["reclaim"])
     return replace(request, desired_state=desired_state, registration=registration, sources=desired_state)
 
 
+def _for_a_plan(call: Call, request: ClusterRequest, operation: str) -> ClusterRequest:
+    """Have check mode draft the cluster's part of the plan. Refuse a real run with an approval that is not verified."""
+    if call.check:
+        hub_id = call.report.values.get(HUB_ID)
+        return replace(request, drafting=Drafting(operation, hub_id)) if hub_id else request
+    if call["approved"] is not None and request.approval is None:
+        raise InputError(
+            "`approved` is verified for all clusters before the first write, which a module cannot do alone. "
+            f"Use the playbook {operation} with hubspoke_approved."
+        )
+    return request
+
+
 def roll_back_works(call: Call, report: Report) -> None:
+    cluster_result = _reconcile(call, rollback_request(call))
+    if cluster_result.published:
+        report.values["release"] = cluster_result.published.release
+
+
+def rollback_request(call: Call) -> ClusterRequest:
     names = named_works(call.params) or ()
     target = verbatim(call["to"], "`hubspoke_rollback_to` (`to`)")
     if target and call["revision"] is not None:
@@ -106,9 +128,7 @@ def roll_back_works(call: Call, report: Report) -> None:
     request = with_sync(call, Scope(names or None, call["project"], only_of(call)))
     reason = (call["reason"] or "").strip()[:500]
     rollback = Rollback(call["project"], names, call["revision"], target, None, call.prepared.selection, reason)
-    cluster_result = _reconcile(call, replace(request, rollback=rollback, dry_run_state=DryRunState()))
-    if cluster_result.published:
-        report.values["release"] = cluster_result.published.release
+    return _for_a_plan(call, replace(request, rollback=rollback, dry_run_state=DryRunState()), "rollback")
 
 
 def level_of(call: Call) -> ReadinessLevel:
@@ -127,6 +147,7 @@ def _request(call: Call) -> ClusterRequest:
         is_barred=not call.check and bool(call.prepared.deferred),
         redeploys=bool(call["redeploy"]),
         holds=call.prepared.holds,
+        approval=call.prepared.approval,
         observer=StatusRecorder(call.cluster, call.prepared.run),
         store_namespace=(call["store_namespace"] or "").strip(),
         inlines_secrets=call["secrets"] == "inline",
@@ -166,6 +187,9 @@ def _reconcile(call: Call, request: ClusterRequest) -> ClusterResult:
     call.use_shared_listings(registers=request.registration is not None)
     cluster_result = reconcile_cluster(call.cluster, request)
     report_cluster_result(cluster_result, call.report)
+    if draft := cluster_result.draft:
+        run = request.run
+        call.report.values[PLANNED] = {"plan": as_stored(draft.plan), "commit": run.commit, "version": run.version}
     if request.sources:
         call.report.values["compared_project"] = request.sources.project
     if request.sync_mode and not request.desired_state:

@@ -80,6 +80,7 @@ class Client:
         self.server = connection.server
         self.label = label
         self.before_write: Callable[[], None] | None = None
+        self.before_delete: Callable[[str], None] | None = None  # gets the path
         self.warnings: dict[tuple[str, str, str], ServerWarning] = {}  # by text, path and name, so each is kept once
         self._connection = connection
         self._transport, self._owns_transport = transport or Transport(connection.endpoint), transport is None
@@ -251,6 +252,8 @@ class Client:
         self, path: str, *, uid: str = "", resource_version: str = "", dry_run: bool = False, orphans: bool = False
     ) -> Object | None:
         """Delete an object. Return it if it is still terminating, or None if it is gone."""
+        if self.before_delete and not dry_run:
+            self.before_delete(path)
         policy = "Orphan" if orphans else "Background"
         options: Object = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": policy}
         preconditions = {"uid": uid, "resourceVersion": resource_version}

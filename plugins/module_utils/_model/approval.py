@@ -46,3 +46,12 @@ class Draft:
     plan: ClusterPlan
     key: str
     noted: Approval | None = None  # if an earlier run has verified the approval that this one was given
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """Ask a dry run for the cluster's part of the plan."""
+
+    operation: str
+    hub_id: str
+    approved: str = ""  # the id of the plan that it is to be compared with

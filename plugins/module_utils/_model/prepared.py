@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._kube.resources import Object
+from .approval import Approval
 from .release import NO_RUN, Run
 from .request import FleetHolds, Selection
 
@@ -35,3 +36,5 @@ class Prepared:
     inventory: list[str] = field(default_factory=list)  # its hosts, to find the clusters that only the hub has
     holds: FleetHolds | None = None
     selection: Selection | None = None
+    approval: Approval | None = None
+    is_dry_run: bool = False  # to verify an approval, although the task is not in check mode

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from .._kube.errors import InputError
+from .approval import Approval, Drafting
 from .desired import DesiredState
 from .release import NO_RUN, Hold, ReadinessLevel, RollbackRecord, Run
 from .scope import ALL_WORKS, Scope
@@ -112,6 +113,8 @@ class ClusterRequest:
     field_managers: tuple[str, ...] | None = None  # those of people and earlier deployers; None is the known tools
     health_scripts: Mapping[str, str] = field(default_factory=dict)  # Lua, by GROUP/KIND with wildcards
     dry_run_state: DryRunState = DryRunState()
+    drafting: Drafting | None = None  # in check mode
+    approval: Approval | None = None  # outside it
     observer: ReleaseObserver = field(default_factory=ReleaseObserver)
     progress: Callable[[str], None] = lambda _: None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .._hub.pauses import Pause
 from .._kube.resources import Object
 from .._manifest.changes import Change, Failure
+from .approval import Draft
 from .work import Work
 
 
@@ -40,3 +41,4 @@ class ClusterResult:
     stored: Mapping[str, Work] = field(default_factory=dict)  # the works on the hub, as the sync last saw them
     held: Mapping[str, str] = field(default_factory=dict)  # why each of these works did not get its new content
     rollbacks: tuple[Object, ...] = ()  # those that still keep a release out
+    draft: Draft | None = None  # the cluster's part of the plan, if the request asked for it

@@ -35,6 +35,7 @@ from .._publish.preview import previewed
 from .._spoke.helm_releases import UnreadableRecordError, helm_records
 from .._status.conditions import Observer
 from .._status.summary import summaries
+from .approval import Gate
 from .iteration import SyncIteration, read_earlier_state
 from .releases import ReleaseRecorder
 from .rules import plan_iteration
@@ -49,11 +50,13 @@ _T = TypeVar("_T")
 class Sync:
     """Apply or observe one cluster's works, and wait until they reach the requested level."""
 
-    def __init__(self, session: Session, published: Published | None, planned: Sequence[DesiredState]) -> None:
+    def __init__(
+        self, session: Session, published: Published | None, planned: Sequence[DesiredState], gate: Gate
+    ) -> None:
         """Set up a sync. `planned` holds the desired states that check mode has not published."""
         self._session = session
         self._cluster, self._request, self._report = session.cluster, session.request, session.report
-        self._planned = planned
+        self._planned, self._gate = planned, gate
         self._recorder = ReleaseRecorder(session)
         self._published = published
         self._outcomes = Outcomes()
@@ -195,9 +198,10 @@ class Sync:
         try:
             stored, spoke_view = self._live_state(awaited, self._request.sync_mode or SyncMode.APPLY)
             one = SyncIteration(self._session, spoke_view, self._session.scope, report, retries=self._retries)
-            if one.plan.changes_something:
-                self._recorder.before_changes(spoke_view)
-            one.run(stored)
+            with self._gate.iterating(spoke_view, one.plan, stored, report.changes):
+                if one.plan.changes_something:
+                    self._recorder.before_changes(spoke_view)
+                one.run(stored)
             self._retries = False
         finally:
             self._outcomes.absorb(report.changes)

@@ -14,6 +14,8 @@ from .._input.variable_names import require_no_near_miss
 from .._report.formats import PLAN, REPORT, Kind
 from .task import Task
 
+APPROVED = "hubspoke_approved"
+
 
 def refuse_slips(task: Task, *, writes: bool) -> None:
     """Raise an InputError for the first mistake. `writes` says whether the task's module can change a cluster."""
@@ -21,6 +23,14 @@ def refuse_slips(task: Task, *, writes: bool) -> None:
     if writes and not task.check_mode and (plan := task.extra_variables.get("hubspoke_plan")):
         require_check_mode_for_plan(task.templated(plan, "hubspoke_plan"))
     _require_writable_files(task)
+
+
+def refuse_approval(task: Task, cause: str) -> None:
+    """Refuse `hubspoke_approved` where a task would write without heeding it."""
+    if APPROVED in task.variables and not task.check_mode:
+        raise InputError(
+            f"{cause}, so it cannot keep to {APPROVED}. Set that only for deploy, rollback, undeploy and retire."
+        )
 
 
 def file_of(task: Task) -> tuple[Kind, Path] | None:

@@ -10,6 +10,7 @@ from ansible import constants
 from ...module_utils._kube.errors import HubspokeError, InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import HUB_IS_DOWN, UNLISTED
+from ...module_utils._model.approval import PLANNED
 from ...module_utils._options import names_in
 from .._input.validation import validated
 from .._inventory.connections import resolved
@@ -21,7 +22,7 @@ from .._sources.entries import WorkList
 from . import console
 from .action import Action
 from .controller import run_forked
-from .guards import refuse_slips
+from .guards import refuse_approval, refuse_slips
 from .works import list_works
 
 
@@ -41,6 +42,8 @@ class ModuleAction(Action):
                 return {"changed": False, "skipped": True, "skip_reason": "The entry is for another cluster"}
             if self.task.is_ours:
                 refuse_slips(self.task, writes=self.writes)
+                if self._would_evade_approval(params):
+                    refuse_approval(self.task, f"The module {self._name} compares nothing with a plan")
             result = self.execute(params)
         except HubspokeError as error:
             result = failure_result(str(error))
@@ -52,7 +55,13 @@ class ModuleAction(Action):
         if self.task.is_ours:
             result = self._presented(params.get("cluster") or (self.task.host if self.needs_cluster else "hub"), result)
         result.pop(HUB_IS_DOWN, None)
+        result.pop(PLANNED, None)
         return result
+
+    def _would_evade_approval(self, params: Object) -> bool:
+        """Tell whether the task writes what no plan shows. A pause must always work, and `retire` unregisters."""
+        unregisters = self._name == "managed_cluster" and params["state"] == "absent" and not params["forget"]
+        return self.writes and not (unregisters or self._name == "work_pause")
 
     def works(self, params: Object) -> WorkList | None:
         """Template the works that the job is to read, if it reads any."""

@@ -14,6 +14,7 @@ from ...module_utils._options import Spec, names_in
 from .._input.serial import batch_sizes
 from .._input.validation import validated
 from .._inventory.connections import resolved
+from .guards import APPROVED, refuse_approval
 from .task import Task
 
 _VARIABLES = {  # where the variable is not hubspoke_OPTION
@@ -23,6 +24,7 @@ _VARIABLES = {  # where the variable is not hubspoke_OPTION
     "compare_project": "hubspoke_project",
 }
 _UNSET_IF_BLANK = ("hub", "spoke", "works", "revision", "repositories", "lock")
+_BEYOND_THE_PLAN = ("hubspoke_remove_spokes", "hubspoke_remove_hub")
 _SYNC = ("hub", "spoke", "only", "field_managers", "health_scripts")
 _APPLY = (*_SYNC, "wait", "wait_timeout", "plan")
 _RELEASE = (*_APPLY, "project", "history", "max_deletions", "release_info", "approved")
@@ -90,6 +92,12 @@ def options_of(task: Task, name: str) -> Object:
     given = {option: one for option, one in found.items() if one or (one is not None and option not in _UNSET_IF_BLANK)}
     if name == "retire" and not task.check_mode:
         _require_named(task)
+    if "approved" not in operation.options and operation.writes:
+        refuse_approval(task, f"`{name}` applies whatever the hub holds")
+    elif operation.writes and APPROVED in task.variables:
+        given.setdefault("approved", "")  # null is an approval that has not arrived, and no leave to go without
+        if name == "undeploy" and any(boolean(task.value(one), strict=False) for one in _BEYOND_THE_PLAN):
+            refuse_approval(task, "No plan shows the removal of spokes or of the hub")
     if "plan" in given:
         given["plan"] = bool(given["plan"])
     if name in ("deploy", "reconcile", "rollback"):

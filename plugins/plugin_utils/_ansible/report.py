@@ -24,11 +24,13 @@ def report_fleet(task: Task, params: Object) -> Object:
         fleet = fleet_of(outcomes, is_status=is_status)
         is_plan = task.check_mode and not is_status
         finished = _finished(task, fleet)
+        plan_id = _plan_id(outcomes) if is_plan and finished else ""
         key = [task.id, params, [one.as_data() for one in finished or fleet]]
         if not _run_store.read("reported", key):
             if finished:
                 unlisted = unlisted_of({one.name: outcomes[one.name] for one in finished})
                 console.show(task, plan_lines(finished) if is_plan else table_lines(finished, unlisted))
+                console.show(task, [f"Plan id: {plan_id}"] * bool(plan_id))
             # Also before the end, so that a run that is cut short leaves no earlier run's report.
             if params["path"] or params["plan"]:
                 try:
@@ -40,7 +42,15 @@ def report_fleet(task: Task, params: Object) -> Object:
     if not finished:
         return {"changed": False}
     stats = {} if is_plan else {"ansible_stats": stats_of(finished)}
+    if plan_id:
+        stats = {"ansible_stats": {"data": {"hubspoke_plan_id": plan_id}, "per_host": False, "aggregate": False}}
     return {"changed": False, "fleet": [one.as_data() for one in fleet], **stats}
+
+
+def _plan_id(outcomes: dict[str, Object | None]) -> str:
+    from .._report.identity import identity_of  # only check mode needs it
+
+    return identity_of(outcomes).id
 
 
 def _write(task: Task, params: Object, outcomes: dict[str, Object | None], *, is_status: bool) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from ...module_utils._kube.errors import InputError
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import HUB_IS_DOWN, UNLISTED
+from ...module_utils._model.approval import PLANNED
 from .. import _run_store
 from .._jobs.model import Controller, FleetRequest
 from .._report import outcomes
@@ -92,5 +93,7 @@ class Results:
         served = (host for host in reversed(hosts) if self.by_host[host] and not self.by_host[host].get("failed"))
         reporter = next(served, hosts[-1])
         for host in hosts:
-            result = {name: value for name, value in self._of(host).items() if name not in (HUB_IS_DOWN, UNLISTED)}
+            result = {
+                name: value for name, value in self._of(host).items() if name not in (HUB_IS_DOWN, UNLISTED, PLANNED)
+            }
             _run_store.write("result", host, {"result": result, "reports": reports and host == reporter})

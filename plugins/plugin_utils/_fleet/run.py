@@ -62,16 +62,23 @@ class FleetRun:
             if not clusters.ask_hub(clusters.jobs, IsRegistered(term)):
                 raise InputError(fault)
         first.require_known_works(lambda query: clusters.ask_hub(clusters.jobs, query))
+        if rollout:
+            for job in clusters.jobs.values():
+                job.params |= {"staged": True, **({"wait": "healthy"} if rollout.is_named else {})}
+        if is_approved := any(map(_has_approval, clusters.jobs.values())):
+            from . import approval  # most runs have none
+
+            approval.verify(request, clusters, self._across_the_fleet)
         set_up = self._set_up_hub(clusters)
         if set_up.get("failed"):
             self._results.fail_all("hub", set_up)
             return
         self._results.shown("hub", set_up)
+        if is_approved and not first.job.check_mode:
+            approval.note(clusters)
         if rollout:
             from .rollout import annotate_plan, match_stages, roll_out  # most runs have none
 
-            for job in clusters.jobs.values():
-                job.params |= {"staged": True, **({"wait": "healthy"} if rollout.is_named else {})}
             run = clusters.run_of(clusters.jobs)
             rollout = replace(rollout, run=run, only=first.only, timeout=first.params["wait_timeout"])
         if rollout and rollout.matches_stage:
@@ -79,7 +86,7 @@ class FleetRun:
         elif rollout and not first.job.check_mode:
             roll_out(rollout, clusters)
         else:
-            clusters.run_all(self._across_the_fleet(clusters, first))
+            clusters.run_all(self._across_the_fleet(clusters))
             if rollout and rollout.is_named:
                 annotate_plan(rollout, clusters)
         if set_up.get("changed") or set_up.get("warnings"):
@@ -98,8 +105,9 @@ class FleetRun:
                 return result
         return {}
 
-    def _across_the_fleet(self, clusters: Clusters, first: WorksJob) -> dict[str, dict[str, object]]:
+    def _across_the_fleet(self, clusters: Clusters) -> dict[str, dict[str, object]]:
         """Work out, for each host, what only a look at all clusters can tell."""
+        first = next(iter(clusters.jobs.values()))
         if first.job.module == "work_rollback":
             return {host: {"selection": one} for host, one in select_releases(clusters).items()}
         found: dict[str, dict[str, object]] = {}
@@ -109,3 +117,9 @@ class FleetRun:
                     holds = HoldReader(clusters, hosts, OtherHosts(clusters, hosts)).read()
                     found |= {host: {"holds": holds} for host in hosts}
         return found
+
+
+def _has_approval(job: WorksJob) -> bool:
+    """Tell whether to verify an approval. A blank one stops no plan, which may be the very one that it awaits."""
+    given = job.params.get("approved")
+    return given is not None and bool(given.strip() or not job.job.check_mode)

@@ -7,12 +7,13 @@ from dataclasses import asdict, dataclass
 
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import HUB_IS_DOWN, UNLISTED, Failure, folded
+from ...module_utils._model.approval import PLANNED
 from .. import _run_store
 
 _FACTS = (
     *("changed", "failed", "msg", "failures", "warnings", "reachable"),
     *("works", "checked", "rolled_back", "pauses", "unpublished", "plan", "deferred", "rollout", UNLISTED),
-    *("rollbacks", "held", "stopped_rollouts", "compared_project", "pins"),
+    *("rollbacks", "held", "stopped_rollouts", "compared_project", "pins", PLANNED),
 )
 
 
