@@ -107,7 +107,7 @@ def test_a_failed_release_is_still_rolled_back(single):
     single.preload(version(single, "1"))
     broken = version(single, "2", single.sites[0].deployment("web", "never"))
     outcome = single.run(broken, single.plan(broken)["id"], rollback=True, wait_timeout=1)
-    assert ("rolled back to release 1" in outcome.output, versions(single)) == (True, "1")
+    assert (outcome.results["cluster1"]["rolled_back"], versions(single)) == ({"app": 1}, "1")
 
 
 def test_a_confined_team_s_first_plan_is_keyed_with_its_own_store(site, fleet, name, tmp_path):

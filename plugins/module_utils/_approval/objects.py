@@ -49,5 +49,5 @@ def deletable(spoke_view: SpokeView) -> dict[str, str]:
 def deletions(changes: Iterable[Change]) -> Iterator[str]:
     """Yield the objects that a dry run deletes or recreates, or keeps only until their last pods have gone."""
     for change in changes:
-        if change.outcome is Outcome.DELETED or change.code is Code.IN_USE or "recreated, for" in change.reason:
+        if change.outcome is Outcome.DELETED or change.code is Code.IN_USE or change.is_recreated:
             yield subject_of(change)
