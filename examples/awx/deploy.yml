@@ -4,14 +4,14 @@
   connection: local
   gather_facts: false
   tasks:
-    # Someone may sync the project while the approval waits. Outside AWX, neither variable is set.
-    - name: Refuse another revision of the project
+    # The plan's job leaves its id as an artifact, and AWX hands that to every later node of the workflow.
+    - name: Refuse to deploy without a plan
       ansible.builtin.fail:
-        msg: >-
-          The project is at {{ awx_project_revision | default('no revision') }}, but the plan was for
-          {{ fleet_planned_revision | default('none') }}. Launch the workflow "Fleet release" for a new plan.
-      when: fleet_planned_revision | default('') != awx_project_revision | default('')
+        msg: There is no plan to keep to. Launch the workflow "Fleet release", or pass hubspoke_plan_id.
+      when: hubspoke_plan_id | default('', true) | trim == ''
       run_once: true # noqa: run-once[task]
 
 - name: Deploy
   ansible.builtin.import_playbook: hubspoke.k8s.deploy
+  vars:
+    hubspoke_approved: "{{ hubspoke_plan_id }}"

@@ -1,5 +1,5 @@
 ---
-- name: Note what is planned
+- name: Make sure that this is only a plan
   hosts: spokes
   connection: local
   gather_facts: false
@@ -10,12 +10,6 @@
       when: not ansible_check_mode
       run_once: true # noqa: run-once[task]
 
-    - name: Hand the project's revision to the later nodes of the workflow
-      ansible.builtin.set_stats:
-        data:
-          fleet_planned_revision: "{{ awx_project_revision | default('') }}"
-        aggregate: false
-      run_once: true # noqa: run-once[task]
-
+# Its id becomes the artifact hubspoke_plan_id, which deploy.yml keeps to.
 - name: Plan
   ansible.builtin.import_playbook: hubspoke.k8s.deploy

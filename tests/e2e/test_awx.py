@@ -108,13 +108,13 @@ class Awx:
             run_tool("ansible-inventory", "--list", "--export", "-i", source, home=self.directory)
         )
 
-    def launch(self, name, variables, **prompts):
+    def launch(self, name, variables, first_slice=0, **prompts):
         """One job for each slice."""
         template = self.objects["job_template"][name]
         assert all(template[f"ask_{prompt}_on_launch"] for prompt in prompts)
         template = template | prompts
         count = int(template["job_slice_count"])
-        return [self._job(template, self._slice(number, count), variables) for number in range(count)]
+        return [self._job(template, self._slice(number, count), variables) for number in range(first_slice, count)]
 
     def _slice(self, number, count):
         """Every Nth host by name. All groups stay, with their variables."""
@@ -250,14 +250,15 @@ def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, 
             [job] = awx.launch("Fleet plan", answers)
         assert all(seen.requests for seen in (hub, first, second, third))
         assert [one for seen in (hub, first, second, third) for one in seen.writes if "dryRun" not in one.uri] == []
-        assert (job.status, job.artifacts) == ("successful", {"fleet_planned_revision": awx.revision})
+        assert (job.status, list(job.artifacts)) == ("successful", ["hubspoke_plan_id"])
         return job
 
     awx.edit("inventory/group_vars/all.yml", 'fleet_report_dir: ""', f"fleet_report_dir: {tmp_path}/reports")
     awx.sync_inventory()
     planned = plan()
     assert planned.says("+kind: Deployment")
-    assert "+kind: Deployment" in (tmp_path / f"reports/plan-{planned.id}.html").read_text()
+    page = (tmp_path / f"reports/plan-{planned.id}.html").read_text()
+    assert all(text in page for text in ("+kind: Deployment", planned.artifacts["hubspoke_plan_id"]))
     assert all(planned.says(f"{spoke.name}: Secret {name}/db") for spoke in spokes)
 
     with kubelet(name, *spokes):
@@ -295,17 +296,18 @@ def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, 
     awx.edit("inventory/group_vars/all.yml", "  clusters: canary", "  clusters: '!all'")
     awx.sync_inventory()
     [stale] = awx.launch("Fleet deploy to canaries", planned.artifacts | answers)
-    assert (stale.status, stale.says(f"the plan was for {'a1' * 20}")) == ("failed", True)
+    assert (stale.status, stale.says("other content")) == ("failed", True)
     assert passwords() == [PASSWORDS[0]] * 3
 
     awx.verbosity = 3  # every job is searched for secrets
     planned = plan()
     assert planned.says("(hidden, changed)")
     answers |= {"hubspoke_wait_timeout": 1, "hubspoke_rollback": "false"}
-    slices = awx.launch("Fleet deploy", planned.artifacts | answers)
+    slices = awx.launch("Fleet deploy to canaries", planned.artifacts | answers)
+    slices += awx.launch("Fleet deploy", planned.artifacts | answers, first_slice=1)
     assert [job.status for job in slices] == ["failed", "failed"]
-    # The failed canary stops the other slice too.
-    assert [job.states for job in slices] == [{"cluster1": "failed", "cluster3": "skipped"}, {"cluster2": "failed"}]
+    # The failed canary stops a slice that does not have it.
+    assert (slices[0].states["cluster1"], slices[1].states) == ("failed", {"cluster2": "failed"})
     assert f"Deployment {name}/web" in slices[0].artifacts["hubspoke_fleet_cluster1"]["error"]
     assert "stage canary has failed on cluster1" in slices[1].artifacts["hubspoke_fleet_cluster2"]["error"]
     # The text "false" neither rolled back nor pruned.
@@ -346,10 +348,11 @@ def test_a_hub_credential_without_a_ca_is_still_verified(awx, fleet):
     assert job.says("certificate")
 
 
-def test_the_plan_refuses_to_run_for_real():
-    refused = run_playbook(EXAMPLE / "plan.yml", inventory=EXAMPLE / "inventory" / "hosts.yml")
+@pytest.mark.parametrize(("playbook", "why"), [("plan.yml", "needs check mode"), ("deploy.yml", "There is no plan")])
+def test_a_plan_for_real_and_a_deploy_without_a_plan_are_refused(playbook, why):
+    refused = run_playbook(EXAMPLE / playbook, inventory=EXAMPLE / "inventory" / "hosts.yml")
     assert (refused.rc, refused.output.count("PLAY [")) == (2, 1)
-    assert "plan.yml needs check mode" in refused.output
+    assert why in refused.output
 
 
 def test_the_image_definition_generates_a_context(tmp_path):

@@ -7,8 +7,11 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._approval.formats import as_stored
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.approval import PLANNED, ClusterPlan
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.files import write_file
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.formats import PLAN
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.identity import identity_of
 from support.outcomes import HOSTILE, failing, outcome, pause
 
 
@@ -131,3 +134,11 @@ def test_text_in_a_risk_stays_text(written):
     spans = [span for token in MarkdownIt().parse(written(".md", outcomes)) for span in token.children or ()]
     assert {span.type for span in spans if "alert" in span.content} == {"code_inline"}
     assert not [tag for tag in ("<script", "<img") if tag in written(".html", outcomes)]
+
+
+@pytest.mark.parametrize("extension", [".md", ".html", ".json"])
+def test_every_format_has_the_identity(written, extension):
+    part = as_stored(ClusterPlan("deploy", "shop", "hub", "spoke", content={"app": "1"}))
+    outcomes = {"c1": planned(change("a"), **{PLANNED: {"plan": part, "commit": "c0ffee", "version": "v1.2"}})}
+    identity, text = identity_of(outcomes), written(extension, outcomes)
+    assert [one for one in (identity.id, "shop", "c0ffee", "v1.2", identity.digests["c1"]) if one not in text] == []

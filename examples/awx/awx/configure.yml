@@ -132,6 +132,7 @@
         survey_spec: "{{ item.survey_spec | default(omit) }}"
         forks: 10
         allow_simultaneous: false
+      # The canaries' job has no slices, because the first job that is given a plan's id must see all clusters.
       # No template with slices asks for a limit: a slice in which the limit matches nothing fails.
       loop:
         - {name: Fleet plan, playbook: plan.yml, job_type: check, diff_mode: true}
