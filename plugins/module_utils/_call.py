@@ -24,6 +24,7 @@ from ._kube.transport import SharedTransport, Transport
 from ._manifest.changes import HUB_IS_DOWN, Change, Failure, Report, folded
 from ._manifest.diff import diff_of, planned
 from ._memo import cached_property, shared
+from ._model.approval import PLANNED
 from ._model.prepared import Prepared
 from ._watchdog import claims
 
@@ -206,8 +207,11 @@ def perform(job: Job, call: Call) -> Object:
     if call.diff:
         shown = (change for change in report.changes if change.is_write and (change.before or change.after))
         result["diff"] = [diff_of(change, call["cluster"] or "hub") for change in shown]
-    if call.check and call["plan"]:
-        result["plan"] = [planned(change, has_agent=call.has_agent) for change in report.changes if change.is_write]
+    if call.check and (call["plan"] or PLANNED in result):
+        writes = (change for change in report.changes if change.is_write)
+        plan = [planned(change, has_agent=call.has_agent, with_diff=bool(call["plan"])) for change in writes]
+        # Without a file, the terminal still tells the risks.
+        result |= {"plan": plan} if call["plan"] else {PLANNED: result[PLANNED] | {"changes": plan}}
     if warnings := report.warnings + told_warnings(call.server_warnings, report.changes):
         result["warnings"] = list(map(call.masked, warnings))
     if report.failures:

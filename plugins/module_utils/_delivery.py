@@ -58,7 +58,7 @@ class Delivery:
         guards, self._uses = PruneGuards(live_state, self.ownership), Uses(live_state, self._live)
         self.pruner = Pruner(self._live, guards, self._uses, self.ownership, writes, shows_content)
         self._blockers = Blockers(live_state, plan, self.pruner)
-        self._aggregation = Aggregation(self._live.spoke) if shows_content and not writes.happen else None
+        self._aggregation = Aggregation(self._live.spoke)
         self.cleared: list[Change] = []  # pruned early, to make way
         self.unchecked: dict[ManagedResource, str] = {}  # why a dry run could not judge it
         self.changes: dict[ManagedResource, Change] = {}
@@ -166,7 +166,7 @@ class Delivery:
                 change = self._attempt(resource, self._writes.applier, is_patient=is_patient)
             if change:
                 self.changes[resource] = change = self._in_context(resource, change)
-                if self._aggregation:
+                if not self._writes.happen:
                     change.aggregated_into = self._aggregation.joined(change.before, change.after)
                 if resource.strategy.updates:
                     done[resource.strategy.manager] = resource

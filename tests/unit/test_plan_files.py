@@ -12,6 +12,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._model.approval impor
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.files import write_file
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.formats import PLAN
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.identity import identity_of
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._report.plan import risk_lines
 from support.outcomes import HOSTILE, failing, outcome, pause
 
 
@@ -142,3 +143,13 @@ def test_every_format_has_the_identity(written, extension):
     outcomes = {"c1": planned(change("a"), **{PLANNED: {"plan": part, "commit": "c0ffee", "version": "v1.2"}})}
     identity, text = identity_of(outcomes), written(extension, outcomes)
     assert [one for one in (identity.id, "shop", "c0ffee", "v1.2", identity.digests["c1"]) if one not in text] == []
+
+
+def test_the_terminal_has_the_first_few_risks_and_is_silent_if_none_were_sought():
+    deletions = [change(f"\x1b{n}", "deleted") for n in range(5)]
+    assert risk_lines({"c1": outcome(changed=True, **{PLANNED: {"changes": deletions}})}) == [
+        "Risks: Deletions 5.",
+        *(f"  Deletions: ConfigMap x/ {n} on c1" for n in range(3)),
+        "  Deletions: 2 more; hubspoke_plan lists them all",
+    ]
+    assert (risk_lines({"c1": planned()}), risk_lines({"c1": outcome(changed=True)})) == (["No risk was found."], [])

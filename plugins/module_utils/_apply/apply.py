@@ -360,7 +360,7 @@ class Applier:
         # A field that leaves the pod template restarts the pods, and an overlay alone would keep it.
         rest, set_fields = copy.deepcopy(live), union([self._our_fields(live), self._migration(live).other_fields])
         remove_fields(rest, set_fields, {}, self._desired)
-        return with_value(after, _TEMPLATE, dig(overlaid(rest, self._desired), *_TEMPLATE))
+        return dict(with_value(after, _TEMPLATE, dig(overlaid(rest, self._desired), *_TEMPLATE)))
 
     def _inherit(self, predecessor: Object) -> None:
         """Carry over a recreated workload's replicas and last restart, or it would scale down or restart its pods."""

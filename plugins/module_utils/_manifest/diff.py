@@ -87,12 +87,15 @@ def diff_of(change: Change, place: str) -> Object:
     }
 
 
-def planned(change: Change, *, has_agent: bool = False) -> Object:
-    """Describe a change as a plan's file shows it. A deletion needs no content."""
+def planned(change: Change, *, has_agent: bool = False, with_diff: bool = True) -> Object:
+    """Describe a change as a plan shows it. A deletion needs no content."""
     from .risks import risks_of  # only a plan needs it
 
-    alike = replace(change).showing(_alike(change.before, None), _alike(change.after, change.before))
-    shown = diff_of(alike, "") if change.outcome is not Outcome.DELETED else {"before": "", "after": ""}
+    shown = {"before": "", "after": ""}
+    if with_diff and change.outcome is not Outcome.DELETED:
+        shown = diff_of(
+            replace(change, before=_alike(change.before, None), after=_alike(change.after, change.before)), ""
+        )
     lines = difflib.unified_diff(shown["before"].split("\n")[:-1], shown["after"].split("\n")[:-1], lineterm="")
     return {
         **{name: getattr(change, name) for name in ("work", "api_version", "kind", "namespace", "name", "reason")},

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 from ...module_utils._hub.api import WORKS
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.terminal import some_of
+from ...module_utils._manifest.identity import dig
 from ...module_utils._manifest.risks import Doubt
+from ...module_utils._model.approval import PLANNED
 from ...module_utils._model.release import WorkPin
 from . import plan_risks
 from .causes import Shared, shared, shared_causes, shared_deferrals, shared_pauses
@@ -26,7 +28,6 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
     totals = Counter[str]()
     for change in changes:
         totals[change["outcome"]] += len(change["clusters"]) if change["work"] else 0
-    risks = plan_risks.folded((one.name, risk) for one in fleet for risk in _risks(one, found[one.name]))
     warnings = shared((name, Shared(text)) for name, one in found.items() for text in one.get("warnings") or ())
     identity = identity_of(outcomes).as_data()
     approval = identity.pop("approval")  # last, since it is long and not for people
@@ -37,8 +38,7 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
         "changed": any(one.get("changed") for one in found.values()),
         "complete": all(cluster.state == "ok" for cluster in fleet),
         "totals": {outcome: totals[outcome] for outcome in OUTCOMES},
-        "risk_counts": plan_risks.counted(risks),
-        "risks": risks,
+        **_fleet_risks(fleet, found),
         "clusters": [
             {"name": one.name, "state": one.state, "changed": bool(found[one.name].get("changed"))} for one in fleet
         ],
@@ -55,8 +55,21 @@ def plan_of(generated: str, outcomes: Mapping[str, Object | None]) -> Object:
     }
 
 
+def risk_lines(outcomes: Mapping[str, Object | None]) -> list[str]:
+    """Word the risks briefly for a terminal, or say nothing if the run has not looked for them."""
+    found = {name: one or {} for name, one in outcomes.items()}
+    if all(one.get("plan") is None and not one.get(PLANNED) for one in found.values()):
+        return []
+    return plan_risks.terminal_lines(_fleet_risks(fleet_of(outcomes, is_status=False), found))
+
+
+def _fleet_risks(fleet: list[Cluster], outcomes: Mapping[str, Object]) -> Object:
+    risks = plan_risks.folded((one.name, risk) for one in fleet for risk in _risks(one, outcomes[one.name]))
+    return {"risk_counts": plan_risks.counted(risks), "risks": risks}
+
+
 def _risks(cluster: Cluster, outcome: Object) -> Iterator[Object]:
-    changes = list(_reviewed(outcome.get("plan") or []))
+    changes = list(_reviewed(outcome.get("plan") or dig(outcome, PLANNED, "changes") or []))
     for change in changes:
         yield from plan_risks.of_change(change)
     if cluster.state != "ok":

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...module_utils._kube.resources import Object
+from ...module_utils._kube.terminal import printable, some_of
 from ...module_utils._manifest.identity import describe
 from ...module_utils._manifest.risks import Doubt, Risk
 
 IDENTITY = ("work", "api_version", "kind", "namespace", "name")
+_IN_TERMINAL = 3
+_LONGEST_LINE = 300
 _TITLES = {
     Risk.UNKNOWN: "Unknown",
     Risk.DELETIONS: "Deletions",
@@ -84,6 +87,18 @@ def sections(plan: Object) -> list[Section]:
         for risk in Risk
         if plan["risks"][risk]
     ]
+
+
+def terminal_lines(plan: Object) -> list[str]:
+    lines = [summary(plan)]
+    for section in sections(plan):
+        for one in section.lines[:_IN_TERMINAL]:
+            text = f"{section.title}: " + f"{one.subject} on " * bool(one.subject) + some_of(one.clusters)
+            text += f": {'; '.join(one.details)}" * bool(one.details)
+            lines.append(f"  {printable(text[:_LONGEST_LINE])}" + "..." * (len(text) > _LONGEST_LINE))
+        if len(section.lines) > _IN_TERMINAL:
+            lines.append(f"  {section.title}: {len(section.lines) - _IN_TERMINAL} more; hubspoke_plan lists them all")
+    return lines
 
 
 def _line(risk: Risk, one: Object) -> Line:
