@@ -153,3 +153,9 @@ def test_an_aggregation_rule_grants_more_unless_it_narrows():
         for keys in ("a", "ab")
     )
     assert (new_grants(one, both), new_grants(both, one)) == ([], ["the rules of every ClusterRole with a=y"])
+
+
+def test_what_could_not_be_asked_is_unknown_beside_what_the_manifest_shows():
+    assert risks(rbac(), rbac(), aggregated_into=None) == [{"risk": "unknown", "cause": "aggregation"}]
+    found = risks(workload(), workload(image="a:2"), is_unverified=True)
+    assert [one["risk"] for one in found] == ["unknown", "restarts", "images"]
