@@ -1,12 +1,17 @@
 """An approval through the fleet runner: how long it lasts, and what it stops after the first check."""
 
 import json
+import os
+from itertools import count
 
 import pytest
 
+from ansible_collections.hubspoke.k8s.plugins.module_utils._approval.rules import differences
+from ansible_collections.hubspoke.k8s.plugins.module_utils._commands.approval import DraftPlan, NoteApproval
+from ansible_collections.hubspoke.k8s.plugins.module_utils._model.approval import Approval
 from support.approvals import Pipeline
-from support.proxy import Answer, FaultProxy
-from support.site import failure, ok
+from support.proxy import Answer, AtWrite, FaultProxy
+from support.site import failure, ok, run_of
 from support.teams import Team, executor, release_team
 
 STAGES = [{"name": "canary", "clusters": "cluster1"}, {"name": "rest"}]
@@ -91,16 +96,39 @@ def test_a_deletion_that_the_plan_did_not_show_is_stopped_in_the_sync(single, tm
     assert site.live(old)
 
 
-def test_a_run_that_is_cut_off_between_two_works_is_finished(single, tmp_path):
-    site = single.sites[0]
-    single.preload(version(single, "1") | {"other": [site.config_map("other", version="1")]})
-    two = version(single, "2") | {"other": [site.config_map("other", version="2")]}
-    approved = single.plan(two)["id"]
+@pytest.mark.parametrize("operation", ["deploy", "roll_back", "undeploy"])
+def test_a_run_that_is_cut_off_at_a_write_to_the_hub_is_finished(site, tmp_path, operation):
+    def works(text):
+        return {name: [site.config_map(name, version=text)] for name in ("app", "db")}
+
+    def act(**options):
+        state = {"state": "absent"} if operation == "undeploy" else {}
+        return getattr(site, operation)(*[works("3")] * (operation == "deploy"), **state, **options)
+
+    def draft(approved):
+        query = DraftPlan(approved, operation == "roll_back")
+        return act(check=True, query=query, _dry_run_result={})["answer"]
+
+    def is_counted(request):
+        return "/leases" not in request.path and "/status" not in request.path
+
     with FaultProxy(site.hub, tmp_path) as hub:
-        hub.hook = lambda one: Answer(403) if one.is_write and one.path.endswith("/manifestworks/other") else None
-        assert single.run(two, approved, hub=hub.options).failed
-    assert [site.work(name)["metadata"]["generation"] for name in two] == [2, 1]
-    assert (single.run(two, approved).failed, versions(single)) == ([], "2")
+        for number in count(1, 1 if "HUBSPOKE_TEST_SEEDS" in os.environ else 3):
+            for text in "12":
+                ok(site.deploy(works(text), redeploy=True))
+            first, cut = draft(""), AtWrite(number, Answer(403), Answer(403))
+            approval = Approval(f"id-{number}", first.key, first.plan, first.plan)
+            ok(act(query=NoteApproval(), _approval=approval))
+            hub.hook = lambda request, cut=cut: cut(request) if is_counted(request) else None
+            act(hub=hub.options, _approval=approval, **run_of("first"))
+            if not cut.struck:
+                break
+            again = draft(approval.id)
+            assert differences(again.noted.left, again.plan) == [], (number, cut.struck)
+            ok(act(_approval=again.noted, **run_of("second")))
+            found = [(site.live(one[0]) or {}).get("data") for one in works("").values()]
+            assert found == [{"deploy": {"version": "3"}, "roll_back": {"version": "1"}}.get(operation)] * 2
+    assert number > 4
 
 
 def test_a_failed_release_is_still_rolled_back(single):
@@ -127,6 +155,11 @@ def test_a_confined_team_s_first_plan_is_keyed_with_its_own_store(site, fleet, n
         assert fleet.hub.items("/api/v1/namespaces/cluster1/secrets") == []
     finally:
         release_team(name, fleet.hub, fleet.spokes[:1])
+
+
+def test_a_null_approval_and_one_for_reconcile_are_refused(single):
+    assert "hubspoke_approved is blank" in single.refusal(version(single, "1"), None)
+    assert "cannot keep to hubspoke_approved" in single.refusal({}, "plan.json", "reconcile")
 
 
 def test_a_module_alone_refuses_an_approval(site):

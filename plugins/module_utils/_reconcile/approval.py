@@ -125,8 +125,9 @@ class _Reader(Gate):
         history, left = self._session.histories.readable.get(project), approval.left
         if history is None:
             return left.operation in ("undeploy", "retire")
-        if left.operation == "rollback" and history.latest == left.releases.get(project, (history.latest,))[0]:
-            return True
+        latest, _ = left.releases.get(project, (history.latest, 0))
+        if left.operation == "rollback" and all(one.number <= latest for one in history.releases):
+            return True  # a rollback takes a number, and records no release under it
         return bool(history.top and history.top.number == history.latest and history.top.run.id in approval.runs)
 
 
@@ -241,7 +242,8 @@ class Guard(_Reader):
     ) -> Iterator[None]:
         left, spoke = self._approval.left, self._cluster.spoke
         # A work may expire meanwhile, so one that is gone is left to the guard on deletions.
-        if moved := running_marks(stored, self._cluster.project).items() - left.running.items():
+        synced = {name: work for name, work in stored.items() if self._session.scope.covers(work)}
+        if moved := running_marks(synced, self._cluster.project).items() - left.running.items():
             name = min(moved)[0]
             self._session.is_overtaken = True
             raise HubspokeError(f"The approved plan is overtaken: another run has changed work {name}. {_REMEDY}.")
