@@ -342,7 +342,8 @@ def run(call: Call, report: Report) -> None:
 def main() -> None:
     # Ansible sends along only what is imported, and the controller may make any of these queries.
     from ..module_utils._ansible import run_as_module
-    from ..module_utils._commands import approval, fleet_queries, match_stage, queries, rollout  # noqa: F401
+    from ..module_utils._checks import helm_hooks, service  # noqa: F401
+    from ..module_utils._commands import approval, checks, fleet_queries, match_stage, queries, rollout  # noqa: F401
     from ..module_utils._rollout import queries as rollout_queries  # noqa: F401
 
     run_as_module(ARGUMENT_SPEC, run)

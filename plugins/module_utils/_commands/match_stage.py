@@ -29,6 +29,7 @@ from .._rollout.model import StepRequest, StepResult
 from .._rollout.phase import Phase
 from .._rollout.steps import record_deploy
 from .._rollout.store import read_status
+from .check_results import report_checks
 from .works import deploy_request, report_cluster_result, report_published
 
 
@@ -62,10 +63,12 @@ class MatchStage(Query[StepResult]):
         if not _fingerprints(_project_works(list_works(cluster), call["project"])).items() <= wanted.items():
             raise HubspokeError(f"{cluster.name} has a release of its own. Deploy without hubspoke_match_stage.")
         run = peers[0].run._replace(id=request.run.id, by=request.run.by, url=request.run.url, stage="", continues="")
+        run = run._replace(checks=request.run.checks)
         call.prepared = replace(call.prepared, run=run)  # so that the result names the peers' pins
         result = reconcile_cluster(cluster, replace(request, desired_state=desired_state, run=run))
         report_cluster_result(result, call.report)
         report_published(call, result)
+        report_checks(call, request, result)
         if result.failures:
             return StepResult(Phase.FAILED)
         if call.check:
@@ -84,6 +87,8 @@ class MatchStage(Query[StepResult]):
             return None
         release_history = ReleaseHistories(cluster).readable.get(project)
         top = release_history.top if release_history else None
+        if top and top.is_unchecked:
+            return None
         sources = {one.name: fingerprint(one) for one in compared(prepared, name, Report()).works.present}
         # A work that cannot be read, such as for values that only its spoke has, is declared and must not be copied.
         sources |= {work: "unknown" for work, _ in prepared["faulty"] if work}

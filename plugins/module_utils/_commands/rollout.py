@@ -14,6 +14,7 @@ from .._rollout.model import Action, RolloutStatus, StepRequest, StepResult
 from .._rollout.phase import Phase
 from .._rollout.steps import record_deploy, roll_back_cluster, soak
 from .._rollout.store import read_status
+from .check_results import report_checks
 from .works import deploy_request, only_of, report_cluster_result, report_published, with_sync
 
 
@@ -33,6 +34,7 @@ class TakeStep(Query[StepResult]):
         cluster_result = reconcile_cluster(call.cluster, request)
         report_cluster_result(cluster_result, call.report)
         report_published(call, cluster_result)
+        report_checks(call, request, cluster_result)
         call.report.values["compared_project"] = call["project"]
         if cluster_result.failures:
             phase = Phase.PENDING if cluster_result.is_overtaken else Phase.FAILED
@@ -44,6 +46,9 @@ class TakeStep(Query[StepResult]):
         request = with_sync(call, Scope(only=only_of(call)))
         cluster_result, result = soak(call.cluster, call["project"], request, self.step)
         report_cluster_result(cluster_result, call.report)
+        if self.step.checks:
+            release = max((one["release"] for one in cluster_result.works or ()), default=0)
+            call.report.values["checks"] = [one.as_result(call["project"], release) for one in self.step.checks]
         if result.phase is Phase.FAILED and request.rolls_back_failure:
             _roll_back(call, "it failed")
         return result

@@ -10,7 +10,7 @@ from .._hub.api import annotation
 from .._kube.resources import PODS, Object, Resource
 from .._manifest.builtin import is_built_in
 from .._manifest.hooks import Cleanup, helm_weight, without_alias
-from .._manifest.identity import CRD, JOB, ObjectKey, dig, identify
+from .._manifest.identity import CRD, JOB, Identity, ObjectKey, dig, identify
 from .._manifest.order import wave
 from .._manifest.references import built_in_references
 from .._model.annotations import DELETE_DATA, HOOKS_DONE, RESTORES, REVISION
@@ -105,9 +105,12 @@ def next_wave(hook_runs: Sequence[HookRun]) -> list[HookRun]:
 
 
 def may_delete(resource: ManagedResource) -> bool:
-    holds_data = resource.identity[:2] in DATA_KINDS and not resource.work.asks_for(DELETE_DATA)
-    is_spared_by_helm = resource.identity[:2] == CRD and resource.is_helm_hook
-    return not (holds_data or is_spared_by_helm or resource.has_twin or is_built_in(resource.identity))
+    return not resource.has_twin and may_delete_kind(resource.identity, resource.work, is_helms=resource.is_helm_hook)
+
+
+def may_delete_kind(identity: Identity, work: Work, *, is_helms: bool) -> bool:
+    holds_data = identity[:2] in DATA_KINDS and not work.asks_for(DELETE_DATA)
+    return not (holds_data or (identity[:2] == CRD and is_helms) or is_built_in(identity))
 
 
 def is_made_anew(resource: ManagedResource) -> bool:
@@ -242,18 +245,17 @@ _KINDS = (
 _RANKS = {kind: rank for rank, kind in enumerate(_KINDS.split())}
 
 
-def in_helms_order(hook_runs: Iterable[HookRun]) -> list[HookRun]:
-    def place(hook_run: HookRun) -> tuple[object, ...]:
-        _, kind, _, name = hook_run.resource.identity
-        return (
-            hook_run.event.is_after,
-            helm_weight(hook_run.resource.manifest),
-            name,
-            _RANKS.get(kind, len(_RANKS)),
-            kind,
-        )
+def helm_rank(manifest: Object) -> tuple[int, str, int, str]:
+    """Return the key by which Helm sorts the hooks of one event."""
+    return _rank(manifest, identify(manifest))
 
-    return sorted(hook_runs, key=place)
+
+def _rank(manifest: Object, identity: Identity) -> tuple[int, str, int, str]:
+    return helm_weight(manifest), identity.name, _RANKS.get(identity.kind, len(_RANKS)), identity.kind
+
+
+def in_helms_order(hook_runs: Iterable[HookRun]) -> list[HookRun]:
+    return sorted(hook_runs, key=lambda one: (one.event.is_after, _rank(one.resource.manifest, one.resource.identity)))
 
 
 def blockers(hook_runs: Sequence[HookRun]) -> Iterator[tuple[HookRun, HookRun | None]]:

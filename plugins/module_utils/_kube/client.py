@@ -135,6 +135,13 @@ class Client:
 
         return shared.once(("reply", path, reply.status, hashlib.sha256(reply.data).digest()), interpreted)
 
+    def get_once(self, target: str, seconds: float) -> Reply:
+        """GET what the server only passes on, such as a Service's answer. Raise TransportError if there is no reply."""
+        headers, credential = self._headers("*/*", None), self._connection.credentials.current(seconds)
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        return self._transport.send("GET", target, headers, None, credential, time.monotonic() + seconds)
+
     def get(self, path: str, *, metadata_only: bool = False) -> Object | None:
         """Return the object, or None if Kubernetes itself says that there is none."""
         started = self._gets.pop((path, metadata_only), None)

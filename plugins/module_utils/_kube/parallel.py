@@ -9,8 +9,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -130,9 +130,13 @@ class ConcurrencyLimit:
 
     @classmethod
     def rest(cls, seconds: float) -> None:
-        slots: ConcurrencyLimit | None = getattr(cls._of_thread, "slots", None)
-        with slots.given_up() if slots else nullcontext():
+        with cls.without_slot():
             time.sleep(seconds)
+
+    @classmethod
+    def without_slot(cls) -> AbstractContextManager[None]:
+        slots: ConcurrencyLimit | None = getattr(cls._of_thread, "slots", None)
+        return slots.given_up() if slots else nullcontext()
 
     @contextmanager
     def given_up(self) -> Iterator[None]:
@@ -148,3 +152,12 @@ class ConcurrencyLimit:
 
 
 rest = ConcurrencyLimit.rest
+
+
+def awaited(fn: Callable[[], Result], tell: Callable[[float], None]) -> Result:
+    """Call a function that mostly waits, and give the slot up meanwhile. `tell` gets the seconds so far, every ten."""
+    started, outcome = time.monotonic(), in_background(fn)
+    with ConcurrencyLimit.without_slot():
+        while not wait([outcome], 10).done:
+            tell(time.monotonic() - started)
+    return outcome.result()

@@ -10,8 +10,8 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urljoin
 
@@ -27,6 +27,7 @@ from .._kube.proxies import proxy_from_environment
 from .files import read_file
 from .limits import MAX_BYTES, check_size
 
+MOST_PROBED_BYTES = 8 << 20
 _PAUSES = (0.25, 1.0)
 _MAX_REDIRECTS = 5
 _MAX_TIMEOUT = 3600
@@ -97,6 +98,24 @@ def fetch(source: UrlSource, environ: Mapping[str, str], etag: str = "") -> Down
         raise InputError(f"{shown_url(source.url)}: {error}") from None
 
 
+def require_usable(source: UrlSource) -> None:
+    """Refuse a URL or credentials that no request could be made with."""
+    try:
+        _Fetch(source, {}, "")
+    except _RefusedError as error:
+        raise InputError(f"{shown_url(source.url)}: {error}".removesuffix(" Local files belong in `src`.")) from None
+
+
+def get_once(source: UrlSource, environ: Mapping[str, str]) -> tuple[int, bytes]:
+    """Return the status and the body of one GET, whatever they are. It is not repeated, and follows no redirect."""
+    try:
+        return in_background(lambda: _Fetch(source, environ, "").once()).result(source.timeout)
+    except TimeoutError:
+        raise InputError(f"no answer within {source.timeout:g} s") from None
+    except _RefusedError as error:
+        raise InputError(str(error).partition(". ")[0]) from None
+
+
 def shown_url(url: str) -> str:
     """Return a URL without userinfo, query and fragment. Hide it all if an `@` may end an unescaped password."""
     parts = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([\w.\[\]:-]+)(/[^?#\s]*)?([?#].*)?", url)
@@ -141,6 +160,13 @@ class _Fetch:
                 time.sleep(pause)
         return self._follow_redirects()
 
+    def once(self) -> tuple[int, bytes]:
+        with self._response(self._url, self._credentials) as response:
+            body = response.read(MOST_PROBED_BYTES + 1, decode_content=True)
+        if len(body) > MOST_PROBED_BYTES:
+            raise _RefusedError(f"the answer is larger than {MOST_PROBED_BYTES >> 20} MiB")
+        return response.status, body
+
     def _own_origin_headers(self) -> dict[str, str]:
         """Return the headers that only the URL's own origin gets. Any of them may be a credential."""
         given, authorization, url = _checked(self._source.headers), self._authorization(), self._url
@@ -177,6 +203,11 @@ class _Fetch:
 
     def _get(self, url: Url, credentials: dict[str, str]) -> Download | str | None:
         """Make one GET. Return the download, None if it is unchanged, or the URL that a redirect leads to."""
+        with self._response(url, credentials) as response:
+            return response.get_redirect_location() or self._content(response)
+
+    @contextmanager
+    def _response(self, url: Url, credentials: dict[str, str]) -> Iterator[urllib3.BaseHTTPResponse]:
         origin = f"{url.scheme}://{url.netloc}"
         proxy = proxy_from_environment(origin, self._environ)
         endpoint = Endpoint(origin, self._authority, proxy=proxy, environ=self._environ)
@@ -194,7 +225,7 @@ class _Fetch:
                     timeout=self._seconds_left() + 1,
                 )
                 with closing(response):
-                    return response.get_redirect_location() or self._content(response)
+                    yield response
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = transport.classify(error)
             if type(cause) is transport.TransportError:

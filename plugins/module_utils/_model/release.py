@@ -119,6 +119,7 @@ class Run(NamedTuple):
     committed: int = 0  # when the commit was made, in seconds since the epoch; 0 if unknown
     ancestors: str = ""  # abbreviated hashes of the commit's latest ancestors, with spaces between them
     pins: tuple[WorkPin, ...] = ()  # of the works that it read; in a release, of all the works that it holds
+    checks: tuple[str, ...] = ()  # the names of those that its release must pass. A release keeps them apart
 
     def is_known_as(self, name: str) -> bool:
         """Tell whether the name is this run's version, its commit, or the start of that."""

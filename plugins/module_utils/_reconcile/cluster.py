@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from .._hub.cluster import Cluster
 from .._kube.errors import HubspokeError, InputError, UnreachableError
 from .._manifest.changes import Failure
+from .._model.desired import Unlisted
 from .._model.release import digests_of
 from .._model.request import ClusterRequest, SyncMode
 from .._model.result import ClusterResult
 from .._model.scope import Scope
+from .._releases.checks import mark_checked
+from .._releases.model import Release, ReleaseHistory
+from .._releases.rules.history import awaiting, checked
 from .._releases.rules.rollback import automatic_target
 from .releases import ReleaseRecorder
 from .steps import Steps
@@ -31,7 +35,58 @@ def reconcile_cluster(cluster: Cluster, request: ClusterRequest) -> ClusterResul
     if cluster_result.failures and request.rolls_back_failure and request.sync_mode and not cluster.check:
         for project, expected in _releases_at_stake(steps, cluster_result).items():
             cluster_result = _rolled_back(steps, cluster_result, project, expected)
+    if not (cluster_result.failures or cluster.check or request.run.checks):
+        try:
+            _require_checked(steps, cluster_result)
+        except HubspokeError as error:  # no failure of the release, so it rolls nothing back
+            return _failing(cluster_result, str(error))
     return cluster_result
+
+
+def roll_back_failure(
+    cluster: Cluster, request: ClusterRequest, failures: tuple[Failure, ...], expected: Mapping[str, str]
+) -> ClusterResult:
+    """Roll back the release with these digests, which has failed after its sync."""
+    steps = Steps(cluster, request)
+    return _rolled_back(steps, replace(steps.cluster_result(), failures=failures), request.scope.project, expected)
+
+
+def _top(steps: Steps, project: str) -> Release | None:
+    histories = steps.session.histories.readable if steps.session.request.history else {}
+    return histories.get(project, ReleaseHistory()).top
+
+
+def _amend_top(steps: Steps, project: str, top: Release, change: Callable[[Release], Release]) -> None:
+    steps.session.histories.update(
+        project, lambda stored: stored.having(change(top)) if stored and stored.top == top else None
+    )
+
+
+def _await_checks(steps: Steps, project: str) -> None:
+    """Have a release that a run without checks has left unfinished wait for this run's."""
+    cluster, names = steps.session.cluster, steps.session.request.run.checks
+    top = _top(steps, project) if names and not (cluster.check or steps.is_withheld) else None
+    if top and awaiting(top, names).is_unchecked:
+        mark_checked(cluster, project)
+        _amend_top(steps, project, top, lambda release: awaiting(release, names))
+
+
+def _require_checked(steps: Steps, cluster_result: ClusterResult) -> None:
+    """Keep a deploy without checks from passing off a release that awaits some, unless it was told to or replaces it."""
+    request, published = steps.session.request, cluster_result.published
+    desired_state = request.desired_state
+    if not (desired_state and published and request.sync_mode) or desired_state.unlisted is Unlisted.REMOVE:
+        return
+    top = None if request.scope.only or steps.session.cluster.is_paused else _top(steps, desired_state.project)
+    if not (top and top.is_unchecked):
+        return
+    if not (request.redeploys or published.replaced or published.removed):
+        names = ", ".join(one.name for one in top.checks if not one.has_passed)
+        raise HubspokeError(
+            f"release {top.number} has not passed its checks ({names}), and this run has none. Give hubspoke_checks "
+            "again, roll back, or accept the release with hubspoke_redeploy=true."
+        )
+    _amend_top(steps, desired_state.project, top, lambda release: checked(release, ()))
 
 
 @contextmanager
@@ -68,6 +123,7 @@ def _take(steps: Steps, cluster: Cluster, request: ClusterRequest) -> None:
     if request.desired_state:
         move_store(steps.session, request.desired_state.project)
         steps.publish(request.desired_state)
+        _await_checks(steps, request.desired_state.project)
         steps.move_secret_values(request.desired_state)
         clear_old_store(steps.session, request.desired_state.project)
     if request.rollback:

@@ -12,8 +12,10 @@ from .._kube.errors import ApiError, HubspokeError
 from .._kube.resources import Object
 from .._manifest.changes import Report
 from .._model.bundle import revision_of, staying
+from .._model.check import CheckResult, CheckState
 from .._model.release import ReadinessLevel, ReleaseChange, RevisionRef, RollbackRecord, Run, WorkPin
 from .._model.work import Work
+from .checks import unmark_checked
 from .model import Release, ReleaseHistory, State
 from .revisions import Revision, Revisions
 from .rules.history import Live, Recording, reconstructed, renamed
@@ -25,7 +27,7 @@ class ProjectHistory:
     """Read and change one project's release history together with its stored revisions."""
 
     def __init__(self, cluster: Cluster, histories: ReleaseHistories, project: str) -> None:
-        self._histories = histories
+        self._cluster, self._histories = cluster, histories
         self._project = project
         self.revisions = Revisions(cluster, project)
 
@@ -103,6 +105,7 @@ class ProjectHistory:
         """Delete the revisions and then the release history, so that a rerun after a kill finds what is left."""
         self.revisions.keep_only((), 0, ())
         self._histories.erase(self._project)
+        unmark_checked(self._cluster, self._project)
 
 
 # Store each project's release history as one Secret in its store, so that a change is atomic.
@@ -110,6 +113,7 @@ class ProjectHistory:
 
 RELEASES_TYPE = "hubspoke.k8s/releases"
 _KEY = "releases.json.gz"
+_CHECKS_FORMAT = "1"
 _ATTEMPTS = 5
 
 
@@ -167,6 +171,13 @@ class ReleaseHistories:
         if project in self._faults:
             raise self._faults[project]
         return release_history
+
+    def is_unchecked(self, project: str) -> bool:
+        """Tell whether the project's current release has yet to pass its checks. So it has if that cannot be read."""
+        release_history = self.readable.get(project)
+        if self.refusal(project) or project in self._faults:
+            return True
+        return bool(release_history and release_history.top and release_history.top.is_unchecked)
 
     def update(self, project: str, change: Callable[[ReleaseHistory | None], ReleaseHistory | None]) -> None:
         """Apply a change to a project's history, retrying on conflict.
@@ -244,6 +255,7 @@ def _stored_release(release: Release) -> Object:
         "takes_back": release.rolls_back,
         "fingerprints": release.fingerprints,
         "cause": release.cause,
+        **({"checks": _stored_checks(release.checks)} if release.checks else {}),
     }
 
 
@@ -261,6 +273,20 @@ def _release_from(stored: Object) -> Release:
         rolls_back=stored["takes_back"],
         fingerprints=dict(stored.get("fingerprints", {})),
         cause=str(stored.get("cause", "")),
+        checks=_checks_from(stored["checks"]) if "checks" in stored else (),
+    )
+
+
+def _stored_checks(checks: Iterable[CheckResult]) -> Object:
+    results = [{"name": one.name, "state": one.state.value, "value": one.value, "at": one.at} for one in checks]
+    return {"format": _CHECKS_FORMAT, "results": results}
+
+
+def _checks_from(stored: Object) -> tuple[CheckResult, ...]:
+    if stored["format"] != _CHECKS_FORMAT:
+        raise HubspokeError(f"A release's checks have a later format than {_CHECKS_FORMAT}. Upgrade hubspoke.k8s.")
+    return tuple(
+        CheckResult(one["name"], CheckState(one["state"]), one["value"], one["at"]) for one in stored["results"]
     )
 
 

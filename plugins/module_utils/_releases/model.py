@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from .._model.check import CheckResult
 from .._model.release import NO_RUN, ReadinessLevel, RevisionRefs, RollbackRecord, Run
 
 
 class State(StrEnum):
     """These are the states of a release."""
 
-    OPEN = "open"  # no sync has seen it end; it may be only partly published
+    OPEN = "open"  # no sync has seen it end, or its checks have not; it may be only partly published
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     # A release in one of these two states is no longer in effect.
@@ -37,6 +38,12 @@ class Release:
     # of the changed works whose fingerprint differs from their digest
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     cause: str = ""  # of its failure
+    checks: tuple[CheckResult, ...] = ()
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Tell whether it has checks that have not run, or have failed. No health makes it a success then."""
+        return not all(one.has_passed for one in self.checks)
 
     @property
     def is_in_effect(self) -> bool:

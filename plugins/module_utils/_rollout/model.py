@@ -11,6 +11,7 @@ from itertools import chain, repeat
 from .._kube.resources import Object
 from .._manifest.conditions import seconds_since
 from .._manifest.durations import NEVER
+from .._model.check import CheckResult
 from .._model.release import NO_RUN, RevisionRef, Run
 from .._model.request import FleetHolds
 from .phase import Phase
@@ -57,7 +58,7 @@ class Observation:
     """Describe what the hub holds for a cluster that this run has not reconciled."""
 
     digest: str
-    is_healthy: bool
+    is_healthy: bool  # and its release has passed any checks
     is_synced: bool | None  # with the sources, if those are known for this cluster
     is_paused: bool  # as a whole, or in all that it lacks or has yet to verify
 
@@ -112,6 +113,8 @@ class StepRequest:
     until: str = ""  # the end of the soak
     revision_refs: Mapping[str, RevisionRef] = field(default_factory=dict)  # what it must run for the whole soak
     looks_once: bool = False  # the caller repeats the soak's check, so that no connection is held meanwhile
+    checks: tuple[CheckResult, ...] = ()  # their last results, during a soak
+    may_end: bool = True  # every check has passed after the soak's time was over
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from .._options import names_in
 from .._publish.placement import compared
 from .._publish.preview import synced
 from .._publish.read import list_works
+from .._releases.checks import has_checks
+from .._releases.history import ReleaseHistories
 from .._releases.holds import on_hub, registrations
 from . import rules
 from .digests import ContentDigest
@@ -84,9 +86,10 @@ class Observe(Query[dict[str, Observation]]):
         elif paused:
             is_paused |= status.phase is Phase.PAUSED
         level = level_reached([one for one in works.values() if scope.covers(one) and not one.deleting])
+        is_unchecked = has_checks(cluster.registration, project) and ReleaseHistories(cluster).is_unchecked(project)
         return Observation(
             ContentDigest.of(works, project).as_in(status),
-            level is ReadinessLevel.HEALTHY,
+            level is ReadinessLevel.HEALTHY and not is_unchecked,
             is_synced,
             is_paused,
         )

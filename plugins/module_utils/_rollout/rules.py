@@ -48,6 +48,16 @@ def delivered(status: RolloutStatus, run: Run, only: Only) -> RolloutStatus:
     return replace(status, sources=run.sources or ("", ""), only=() if has_all else _joined(only or ()))
 
 
+def awaiting_checks(status: RolloutStatus, digest: str) -> RolloutStatus:
+    """Note which works are healthy, so that their checks can verify no others."""
+    return replace(status, phase=Phase.DEPLOYING, digest=digest, since="")
+
+
+def passed_checks(status: RolloutStatus, digest: str, moment: str, only: Only, *, soaks: bool) -> RolloutStatus:
+    """Go on as for a healthy cluster, unless the works have changed during the checks."""
+    return found_healthy(status, digest, moment, only, soaks=soaks) if status.digest == digest else status
+
+
 def found_healthy(status: RolloutStatus, digest: str, moment: str, only: Only, *, soaks: bool) -> RolloutStatus:
     """Begin or continue the soak of what is unverified, or else count the cluster as verified."""
     is_same = status.digest == digest

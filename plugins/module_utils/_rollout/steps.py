@@ -16,6 +16,7 @@ from .._kube.parallel import rest
 from .._manifest.changes import Failure
 from .._manifest.conditions import precise_timestamp, seconds_since
 from .._manifest.identity import group_kind, identify
+from .._model.check import CheckResult, failures_in
 from .._model.release import NO_RUN, ReadinessLevel, RevisionRefs, Run
 from .._model.request import ClusterRequest, Rollback
 from .._model.result import ClusterResult
@@ -25,7 +26,7 @@ from .._publish.read import list_works
 from .._reconcile.cluster import reconcile_cluster
 from .._releases.history import ReleaseHistories
 from .._releases.model import ReleaseHistory, State
-from .._releases.rules.history import Live, before_rollout, differences, with_cause
+from .._releases.rules.history import Live, before_rollout, checked, differences, with_cause
 from . import rules
 from .digests import ContentDigest
 from .model import ALL_WORKS, RolloutStatus, StepRequest, StepResult
@@ -47,6 +48,7 @@ def record_deploy(
         return result
     only, digest = _only(scope, revision_refs), ContentDigest.of(cluster_result.stored, scope.project)
     lacks_paused = any(one["paused"] and one.get("synced") is False for one in cluster_result.works or ())
+    is_unchecked = bool(run.checks) and _is_unchecked(cluster, scope.project)
 
     def noted(status: RolloutStatus) -> RolloutStatus:
         status = replace(digest.migrated(status), stage=step.stage, position=step.position)
@@ -58,6 +60,8 @@ def record_deploy(
             return replace(status, phase=Phase.DEFERRED if deferred else Phase.PENDING, until=deferred)
         if lacks_paused or _is_paused(cluster, status, only, revision_refs):
             return replace(status, phase=Phase.PAUSED)
+        if is_unchecked:
+            return rules.awaiting_checks(status, digest.keyed)
         return rules.found_healthy(status, digest.keyed, precise_timestamp(), only, soaks=step.soaks)
 
     status = update_status(cluster, scope.project, noted)
@@ -70,6 +74,25 @@ def record_deploy(
         else status.phase
     )
     return replace(result, phase=status.phase if cluster_result.is_withheld else phase, status=status)
+
+
+def _is_unchecked(cluster: Cluster, project: str) -> bool:
+    histories = ReleaseHistories(cluster)
+    histories.read()
+    return histories.is_unchecked(project)
+
+
+def record_checked(cluster: Cluster, scope: Scope, step: StepRequest, deployed: StepResult) -> StepResult:
+    """Store that the release of a deploy has passed its checks, which begins its soak."""
+    if deployed.phase is not Phase.DEPLOYING:
+        return deployed
+    only, digest = _only(scope, deployed.revision_refs), deployed.status.digest
+    status = update_status(
+        cluster,
+        scope.project,
+        lambda one: rules.passed_checks(one, digest, precise_timestamp(), only, soaks=step.soaks),
+    )
+    return replace(deployed, phase=status.phase if status.digest == digest else Phase.PENDING, status=status)
 
 
 def _revision_refs_in(works: Mapping[str, Work], scope: Scope) -> RevisionRefs:
@@ -105,15 +128,18 @@ def soak(
         if replaced := _replaced_works(cluster, scope, step.revision_refs, status):
             failure = Failure(f"during the soak: another run has {replaced}, so this release is not proved")
             return replace(cluster_result, failures=(failure,)), StepResult(Phase.PENDING, status, is_overtaken=True)
-        if lapses:
+        is_paused = _is_paused(cluster, status, only, step.revision_refs)
+        if lapses := lapses or (() if is_paused else failures_in(step.checks)):
             texts = (replace(one, text=one.text.removeprefix("not healthy after 0 s: ")) for one in lapses)
             failures = tuple(replace(one, text=f"during the soak: {one.text}") for one in texts)
             if request.history and cluster_result.is_reachable:
-                ReleaseHistories(cluster).update(project, partial(_with_failed_top, failures))
+                ReleaseHistories(cluster).update(project, partial(_with_failed_top, failures, step.checks))
             return replace(cluster_result, failures=failures), StepResult(Phase.FAILED, status)
-        if _is_paused(cluster, status, only, step.revision_refs):
+        if is_paused:
             status = update_status(cluster, project, lambda one: replace(one, phase=Phase.PAUSED))
-        elif left <= 0:
+        elif left <= 0 and step.may_end:
+            if step.checks:
+                ReleaseHistories(cluster).update(project, partial(_with_checks, step.checks))
             status = update_status(cluster, project, partial(rules.soaked, digest=status.digest, only=only))
         is_over = status.phase is Phase.PAUSED or (status.phase.has_passed and not rules.among(status.unverified, only))
         if is_over or step.looks_once:
@@ -152,11 +178,21 @@ def _lapsed_watchers(cluster: Cluster, scope: Scope) -> tuple[Failure, ...]:
     )
 
 
-def _with_failed_top(failures: Sequence[Failure], release_history: ReleaseHistory | None) -> ReleaseHistory | None:
+def _with_checks(results: Sequence[CheckResult], release_history: ReleaseHistory | None) -> ReleaseHistory | None:
+    if not (release_history and (top := release_history.top)):
+        return None
+    return release_history.having(checked(top, results, [one.name for one in top.checks]))
+
+
+def _with_failed_top(
+    failures: Sequence[Failure], checks: Sequence[CheckResult], release_history: ReleaseHistory | None
+) -> ReleaseHistory | None:
     """Mark the top release as failed, so that no automatic rollback returns to it."""
+    if failures_in(checks):
+        release_history = _with_checks([one for one in checks if one.at], release_history)
     if not (release_history and release_history.top):
         return None
-    failed = replace(release_history.top, state=State.FAILED, reached=ReadinessLevel.APPLIED)
+    failed = replace(release_history.top, state=State.FAILED, reached=ReadinessLevel.APPLIED, cause="")
     return release_history.having(with_cause(failed, failures))
 
 

@@ -12,6 +12,7 @@ from .._kube.resources import Object
 from .._manifest.identity import text_at
 from .._model.release import Run
 from .._model.request import ReleaseObserver
+from .._releases.checks import mark_checked
 from . import rules
 from .model import ALL_WORKS, RolloutStatus
 from .phase import Phase
@@ -59,6 +60,8 @@ class StatusRecorder(ReleaseObserver):
     run: Run
 
     def releasing(self, project: str, works: Collection[str], latest: int) -> None:
+        if self.run.checks:
+            mark_checked(self.cluster, project)
         if self.run.stage:
             update_status(self.cluster, project, lambda status: rules.opened(status, latest, works, self.run.id))
         else:

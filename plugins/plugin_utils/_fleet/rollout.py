@@ -13,6 +13,7 @@ from ...module_utils._commands.rollout import HasNewRelease, TakeStep
 from ...module_utils._kube.errors import HubspokeError
 from ...module_utils._kube.parallel import rest
 from ...module_utils._kube.resources import Object
+from ...module_utils._manifest.conditions import seconds_since
 from ...module_utils._model.request import FleetHolds
 from ...module_utils._rollout.loop import Fleet, run_rollout
 from ...module_utils._rollout.model import Action, Observation, Rollout, RolloutStatus, Step, StepRequest, StepResult
@@ -107,12 +108,27 @@ class _Fleet(Fleet):
 
 def _take_step(step: StepRequest, job: WorksJob) -> Reply[StepResult]:
     if step.action is Action.DEPLOY:
-        return job.call(TakeStep(step), job.complete)
-    # A soak holds no connection to a bastion between its checks.
-    query = TakeStep(replace(step, looks_once=job.job.relay is not None))
-    while (reply := job.call(query, None)).answers and reply.answers[0].phase is Phase.SOAKING:
-        rest(LOOK_SECONDS)
-    return reply
+        return _checked(step, job, job.call(TakeStep(step), job.complete))
+    runner = job.checks.runner if job.checks and job.prepared.run.checks and step.action is Action.SOAK else None
+    # A soak holds no connection to a bastion between its looks, and the controller makes its checks.
+    step = replace(step, looks_once=bool(job.job.relay or runner))
+    while True:
+        if runner:
+            is_over = seconds_since(step.until) >= 0
+            results = runner.during_soak(is_over=is_over)
+            step = replace(step, checks=results, may_end=is_over and all(one.has_passed for one in results))
+        reply = job.call(TakeStep(step), None)
+        if not (reply.answers and reply.answers[0].phase is Phase.SOAKING):
+            return reply
+        is_ending = runner and not is_over
+        rest(min(LOOK_SECONDS, max(-seconds_since(step.until), 0)) if is_ending else LOOK_SECONDS)
+
+
+def _checked(step: StepRequest, job: WorksJob, reply: Reply[StepResult]) -> Reply[StepResult]:
+    if not (job.checks and reply.answers):
+        return reply
+    result, concluded = job.checks.after_deploy(reply.result, step, reply.answers[0])
+    return Reply(result, (concluded,))
 
 
 def _has_new_release(step: StepRequest, job: WorksJob) -> bool:
@@ -163,7 +179,7 @@ def match_stages(rollout: Rollout, clusters: Clusters) -> None:
 
 
 def _match_stage(query: MatchStage, job: WorksJob) -> Reply[StepResult]:
-    return job.call(query, job.complete)
+    return _checked(query.step, job, job.call(query, job.complete))
 
 
 def annotate_plan(rollout: Rollout, clusters: Clusters) -> None:

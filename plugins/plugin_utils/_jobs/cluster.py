@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from ...module_utils._call import Answer, Ask, Call, Query, perform
 from ...module_utils._kube.errors import HubspokeError
@@ -20,6 +20,9 @@ from .._sources.context import Context, Snapshot
 from .._sources.lock.pins import Lock
 from .model import Controller, Job, Relay, failure_result
 from .remote import Remote
+
+if TYPE_CHECKING:
+    from .checks import JobChecks
 
 Completion = Callable[[Prepared, Ask], None]
 
@@ -68,7 +71,13 @@ class ClusterJob:
             partial(controller.show_progress, "sources"),
         )
         self.prepared = Prepared()
+        checks = self.params.pop("checks", None)  # likewise
         self.prepare()
+        self.checks: JobChecks | None = None
+        if checks not in (None, "", []) and self.params["state"] == "present":
+            from . import checks as job_checks  # most runs have none
+
+            self.checks = job_checks.JobChecks(self, checks)
 
     def prepare(self) -> None:
         """Read whatever the job needs of the controller's files."""
@@ -93,6 +102,15 @@ class ClusterJob:
         complete: Completion | None,
         prepared: Prepared | None = None,
         **options: object,
+    ) -> Reply[Answer]:
+        """Run a query, or else the module's own job, followed by any checks."""
+        if query or not self.checks:
+            return self._call(query, complete, prepared, options)
+        self.checks.select()
+        return Reply(self.checks.after_deploy(self._call(query, complete, prepared, options).result)[0])
+
+    def _call(
+        self, query: Query[Answer] | None, complete: Completion | None, prepared: Prepared | None, options: Object
     ) -> Reply[Answer]:
         job, params = self.job, self.params | options
         progress = partial(self.controller.show_progress, str(params.get("cluster") or "hub"))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ...module_utils._hub.pauses import Pause
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.terminal import some_of
+from ...module_utils._model.check import CheckState
 from .fleet import Cluster
 
 _MOST_FIELDS = 8
@@ -53,6 +54,14 @@ def shared_deferrals(fleet: list[Cluster]) -> list[Shared]:
     return shared((one.name, Shared(f"the release is deferred until {one.deferred}")) for one in fleet if one.deferred)
 
 
+def shared_checks(fleet: list[Cluster]) -> list[Shared]:
+    """Group each check's last values, those that have not passed first."""
+    found = ((cluster.name, one) for cluster in fleet for one in cluster.checks)
+    ordered = sorted(found, key=lambda item: (item[1]["state"] == CheckState.PASSED, item[1]["name"]))
+    texts = ((name, one["name"], f"{one['state']}: {one['value']}".removesuffix(": ")) for name, one in ordered)
+    return shared((cluster, Shared(f"check {check} {text}", check)) for cluster, check, text in texts)
+
+
 def shared_rollbacks(fleet: list[Cluster]) -> list[Shared]:
     """Group the rollbacks of earlier runs. This run's own failure has told of its rollback."""
     found = ((one, each) for one in fleet for each in one.rollbacks if one.rolled_back.keys().isdisjoint(each["works"]))
@@ -76,18 +85,19 @@ def drift_text(work: Object, drift: Object) -> str:
 
 
 def shared_notes(fleet: list[Cluster]) -> list[Shared]:
-    """Return what a reader of the table should know beside the failures: rollbacks, pauses, windows and drift."""
+    """Return what a reader of the table should know beside the failures: checks, rollbacks, pauses, windows and drift."""
     drifted = ((one.name, work, drift) for one in fleet for work in one.works for drift in work.get("drift", ()))
     drift = shared((cluster, Shared(drift_text(work, one), work["name"])) for cluster, work, one in drifted)
     groups = (shared_rollbacks(fleet), [*shared_pauses(fleet), *shared_deferrals(fleet)], drift)
-    return [one for group in groups for one in bounded(group, of_a_work=10)]
+    checks = bounded(shared_checks(fleet), of_a_work=10, noun="check")
+    return [*checks, *(one for group in groups for one in bounded(group, of_a_work=10))]
 
 
-def bounded(causes: list[Shared], of_a_work: int = 4, of_clusters: int = 10) -> Iterator[Shared]:
+def bounded(causes: list[Shared], of_a_work: int = 4, of_clusters: int = 10, noun: str = "work") -> Iterator[Shared]:
     """Yield the first few problems of each work, and then a line without clusters that counts the rest."""
     for work in dict.fromkeys(one.work for one in causes):
         own, limit = [one for one in causes if one.work == work], of_a_work if work else of_clusters
         yield from own[:limit]
         if len(own) > limit:
-            subject = f" for work {work}" if work else ""
+            subject = f" for {noun} {work}" if work else ""
             yield Shared(f"... and {len(own) - limit} more{subject}; a .json or .html file has them all.")

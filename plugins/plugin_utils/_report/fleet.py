@@ -11,6 +11,7 @@ from ...module_utils._hub.api import DEFAULT_PROJECT
 from ...module_utils._hub.pauses import WHOLE_CLUSTER
 from ...module_utils._kube.resources import Object
 from ...module_utils._manifest.changes import UNLISTED
+from ...module_utils._model.check import CheckState
 from .outcomes import causes_of, failures_of
 
 _DNS_LABEL = re.compile(r"[a-z0-9-]+")
@@ -44,6 +45,7 @@ class Cluster:
     held: list[str]
     stopped_rollouts: dict[str, str]
     compared_project: str
+    checks: list[Object]
 
     def as_data(self) -> Object:
         return {**vars(self), "causes": [{"work": one.work, "text": one.text} for one in self.causes]}
@@ -51,6 +53,13 @@ class Cluster:
     def blames(self, work: Object) -> bool:
         is_named = any(cause.work == work["name"] and cause.is_failure for cause in self.causes)
         return self.state == "failed" and is_named
+
+    def checks_note(self, work: Object) -> str:
+        """Say that the release which a work is in has not passed its checks."""
+        own = {one["state"] for one in self.checks if one["project"] == project_of(work)}
+        if self.rolled_back or own <= {CheckState.PASSED}:
+            return ""
+        return "check failed" if CheckState.FAILED in own else "not checked"
 
     @property
     def is_paused(self) -> bool:
@@ -99,6 +108,7 @@ def _cluster(name: str, outcome: Object, is_status: bool) -> Cluster:
         held=sorted({*(outcome.get("held") or ()), *(name for one in rollbacks for name in one["held"])}),
         stopped_rollouts=outcome.get("stopped_rollouts") or {},
         compared_project=outcome.get("compared_project") or DEFAULT_PROJECT,
+        checks=outcome.get("checks") or [],
     )
 
 

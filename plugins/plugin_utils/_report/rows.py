@@ -72,7 +72,8 @@ def _of_cluster(cluster: Cluster) -> list[Row]:
 
 def _of_work(cluster: Cluster, work: Object, state: str) -> Row:
     words = (word for word in ("paused", "deleting") if work.get(word))
-    notes = (*words, rollback_note(cluster, work), "held back" * (work["name"] in cluster.held), running_note(work))
+    held = "held back" * (work["name"] in cluster.held)
+    notes = (*words, rollback_note(cluster, work), held, running_note(work), cluster.checks_note(work))
     return Row(
         cluster.name,
         project_of(work),

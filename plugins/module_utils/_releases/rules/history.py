@@ -10,6 +10,7 @@ from ..._health.rules.readiness import level_reached
 from ..._manifest.changes import Failure, folded
 from ..._model.annotations import PROMOTED
 from ..._model.bundle import revision_of, staying
+from ..._model.check import CheckResult, failures_in
 from ..._model.release import NO_RUN, ReadinessLevel, RevisionRef, RevisionRefs, Run, WorkPin, digests_of, joint_digest
 from ..._model.work import Work
 from ..model import Release, ReleaseHistory, State
@@ -88,12 +89,12 @@ def caught_up(release_history: ReleaseHistory, live: Live, returning: Collection
 
 
 def proved(release: Release, reached: ReadinessLevel) -> Release:
-    """Note a level that the release's works were seen at. Only health cancels a failure."""
+    """Note a level that the release's works were seen at. Only health cancels a failure, and not that of a check."""
     is_success = reached is ReadinessLevel.HEALTHY or (
         release.state is State.OPEN and reached >= ReadinessLevel.APPLIED
     )
     release = replace(release, reached=max(release.reached, reached))
-    return replace(release, state=State.SUCCEEDED, cause="") if is_success else release
+    return replace(release, state=State.SUCCEEDED, cause="") if is_success and not release.is_unchecked else release
 
 
 def is_settled(release: Release, level: ReadinessLevel) -> bool:
@@ -110,10 +111,28 @@ def concluded(
     is_applied: bool = False,
 ) -> Release:
     """Record how a release has ended. `reached` is of all its works; `is_applied` only of those that it changed."""
-    state = State.FAILED if failures else State.SUCCEEDED if is_applied or reached else release.state
+    is_success = (is_applied or reached) and not release.is_unchecked
+    state = State.FAILED if failures else State.SUCCEEDED if is_success else release.state
     found = tuple(sorted({*release.adopted, *adopted}))
     release = replace(release, state=state, reached=max(release.reached, reached), adopted=found, rolls_back="")
     return with_cause(release, failures)
+
+
+def checked(release: Release, results: Sequence[CheckResult], kept: Collection[str] = ()) -> Release:
+    """Record what the checks of a healthy release have found. Of its earlier results, only those in `kept` stay."""
+    by_name = {one.name: one for one in release.checks if one.name in kept} | {one.name: one for one in results}
+    release = replace(release, checks=tuple(by_name.values()))
+    if failures := failures_in(results):
+        return with_cause(replace(release, state=State.FAILED, cause=""), failures)
+    return release if release.is_unchecked else replace(release, state=State.SUCCEEDED, cause="")
+
+
+def awaiting(release: Release, checks: Iterable[str]) -> Release:
+    """Have a release that has not succeeded wait for these checks too."""
+    if release.state is State.SUCCEEDED:
+        return release
+    known = {one.name for one in release.checks}
+    return replace(release, checks=(*release.checks, *(CheckResult(name) for name in checks if name not in known)))
 
 
 def with_cause(release: Release, failures: Sequence[Failure]) -> Release:
@@ -203,11 +222,18 @@ def pushed(release_history: ReleaseHistory, live: Live, intent: Intent) -> Recor
         number,
         revision_refs,
         differences(earlier, revision_refs),
-        intent.run._replace(pins=pins),
+        intent.run._replace(pins=pins, checks=()),
         intent.moment,
         fingerprints=intent.fingerprints,
     )
+    release = awaiting(release, dict.fromkeys([*intent.run.checks, *_inherited_checks(top, revision_refs)]))
     return Recording(release_history.having(release), number, revisions)
+
+
+def _inherited_checks(top: Release | None, works: RevisionRefs) -> list[str]:
+    """Return the checks that the release before has not passed, while any of its works stays as it is."""
+    is_kept = top and any(works.get(name) == revision_ref for name, revision_ref in top.works.items())
+    return [one.name for one in top.checks if not one.has_passed] if top and is_kept else []
 
 
 def _pins_of(works: RevisionRefs, top: Release | None, run: Run, declared: Collection[str]) -> tuple[WorkPin, ...]:
@@ -364,4 +390,5 @@ def before_rollout(release_history: ReleaseHistory, base: int, works: Collection
         kept.pop()
     if len(kept) == len(release_history.standing):
         return release_history.top
-    return next((one for one in reversed(kept) if one.state is not State.FAILED), kept[-1] if kept else None)
+    sound = (one for one in reversed(kept) if one.state is not State.FAILED and not one.is_unchecked)
+    return next(sound, kept[-1] if kept and not kept[-1].is_unchecked else None)

@@ -1,0 +1,1 @@
+"""Read a cluster's checks, and run them from the controller."""
