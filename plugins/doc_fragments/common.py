@@ -378,6 +378,7 @@ options:
     description:
       - A list of checks that must pass once a new release is healthy, and throughout its soak.
       - Each has a C(name) and one of C(prometheus), C(http), C(command) and C(helm_test).
+      - With any, the task waits for health whatever O(wait) says, and O(history) must be 1 or more.
     type: raw
     version_added: 0.3.0
 """

@@ -102,6 +102,11 @@ fleet:
       type: list
       elements: str
       version_added: 0.3.0
+    checks:
+      description: As in RV(hubspoke.k8s.work_status#module:checks).
+      type: list
+      elements: dict
+      version_added: 0.3.0
     stopped_rollouts:
       description: As in RV(hubspoke.k8s.work_status#module:stopped_rollouts).
       type: dict

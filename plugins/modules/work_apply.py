@@ -61,7 +61,7 @@ EXAMPLES = r"""
 RETURN = r"""
 # Generated from tools/returns.yml: objects counts works works.paused checked rolled_back failures reachable
 # pauses plan
-# rollbacks stopped_rollouts
+# checks rollbacks stopped_rollouts
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -177,6 +177,22 @@ plan:
   type: list
   version_added: 0.2.0
   elements: dict
+checks:
+  description: The last value of each check of the current release, or of the one that this run has rolled back.
+  returned: if the release has checks
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    name: {description: The check's name., type: str, sample: errors}
+    state:
+      description: V(pending) has not run. V(unknown) got no usable answer the last time.
+      type: str
+      choices: [pending, passed, failed, unknown]
+    value: {description: What it found., type: str, sample: 0.2 is above 0.01}
+    at: {description: When. Empty if it has not run., type: str}
+    project: {description: The project., type: str}
+    release: {description: The release that was checked., type: int}
 rollbacks:
   description: The rollbacks that no later release has followed, or that keep the sources from the cluster.
   returned: if there are any

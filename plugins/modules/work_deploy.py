@@ -89,7 +89,7 @@ RETURN = r"""
 # checked rolled_back generations@0.2.0 replaced@0.2.0 removed@0.2.0
 # release failures reachable
 # pauses unpublished plan deferred rollout
-# rollbacks held compared_project pins
+# checks rollbacks held compared_project pins
 objects:
   description: What happened to each object, or in check mode what would.
   returned: success, and as far as it got after a failure
@@ -262,6 +262,22 @@ rollout:
       choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
     stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}
+checks:
+  description: The last value of each check of the current release, or of the one that this run has rolled back.
+  returned: if the release has checks
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    name: {description: The check's name., type: str, sample: errors}
+    state:
+      description: V(pending) has not run. V(unknown) got no usable answer the last time.
+      type: str
+      choices: [pending, passed, failed, unknown]
+    value: {description: What it found., type: str, sample: 0.2 is above 0.01}
+    at: {description: When. Empty if it has not run., type: str}
+    project: {description: The project., type: str}
+    release: {description: The release that was checked., type: int}
 rollbacks:
   description: The rollbacks that no later release has followed, or that keep the sources from the cluster.
   returned: if there are any

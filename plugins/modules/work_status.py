@@ -65,7 +65,7 @@ RETURN = r"""
 # works.drift
 # works.foreign_fields checked failures reachable
 # pauses unpublished rollout
-# rollbacks stopped_rollouts compared_project
+# checks rollbacks stopped_rollouts compared_project
 works:
   description: The state of each work. The parts of a large work count as one.
   returned: when the works could be read
@@ -192,6 +192,22 @@ rollout:
       choices: [pending, deploying, soaking, proved, nothing new, failed, deferred, paused, taken-back]
     since: {description: "When it became healthy, or failed. Empty if unknown.", type: str}
     stop: {description: "Why the rollout stopped. Empty if it did not.", type: str}
+checks:
+  description: The last value of each check of the current release, or of the one that this run has rolled back.
+  returned: if the release has checks
+  type: list
+  version_added: 0.3.0
+  elements: dict
+  contains:
+    name: {description: The check's name., type: str, sample: errors}
+    state:
+      description: V(pending) has not run. V(unknown) got no usable answer the last time.
+      type: str
+      choices: [pending, passed, failed, unknown]
+    value: {description: What it found., type: str, sample: 0.2 is above 0.01}
+    at: {description: When. Empty if it has not run., type: str}
+    project: {description: The project., type: str}
+    release: {description: The release that was checked., type: int}
 rollbacks:
   description: The rollbacks that no later release has followed, or that keep the sources from the cluster.
   returned: if there are any

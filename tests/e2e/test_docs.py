@@ -21,9 +21,12 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import I
 from ansible_collections.hubspoke.k8s.plugins.module_utils._promote.interpreters import DeclaredRules
 from ansible_collections.hubspoke.k8s.plugins.module_utils._registration.payload import check_entries
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.placement import Placement
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._checks import options as check_options
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._events import urls
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.validation import validated
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.windows import windows_of
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Context
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.lock.file import as_text, pins_in
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.places import is_location
 from support.ansible import COLLECTIONS, ROOT, clean_environment, run_playbook
@@ -227,6 +230,9 @@ class Examples:
                 self._module("push_registration", value)
             elif name == "hubspoke_dependency_rules":
                 DeclaredRules(value)
+            elif name == "hubspoke_checks":  # a program of the reader's own is not here
+                own = [one | {"command": ["true"]} if "command" in one else one for one in templated(value)]
+                check_options.read_checks(own, Context("", UserPaths([]), {"PATH": os.defpath}, bytes))
             elif name == "hubspoke_windows":
                 windows_of(value, "cluster1")
             elif name == "hubspoke_urls":

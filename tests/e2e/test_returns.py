@@ -9,7 +9,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.model import
 from ansible_collections.hubspoke.k8s.plugins.module_utils._rollout.queries import AmendStatuses
 from support.ansible import run_playbook
 from support.reference import MODULES, module_docs
-from support.site import call, failure, ok
+from support.site import call, failure, ok, run_of
 
 TYPES = {"str": str, "int": int, "bool": bool, "list": list, "dict": dict}
 ANSIBLES_OWN = ("changed", "failed", "msg", "diff", "warnings", "ansible_stats", "ansible_parsed")
@@ -129,6 +129,7 @@ def test_jobs_return_what_is_documented_and_all_of_it(site, monkeypatch, tmp_pat
     # The fleet runner adds the same to a deploy's result.
     rollout = ok(site.call("work_status", compare_project="default"))["rollout"]
     ledger.add("work_deploy", ok(deploy("work_deploy", release("9"))) | {"rollout": rollout})
+    ok(deploy("work_deploy", release("10"), **run_of("checked", checks=("smoke",))))
     stop = AmendStatuses({site.cluster: (RolloutStatus(), RolloutStatus(stop="It is held."))})
     ok(call("work_deploy", **site.connections, query=stop))
     for module in ("work_apply", "work_rollback", "work_status"):

@@ -30,7 +30,7 @@ PREFIX = "hubspoke.k8s."
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
 # A role's argument spec would template each work for every host, and quote the passwords beside a wrong template.
-UNSPECIFIED = {"hubspoke_works", "hubspoke_repositories"}
+UNSPECIFIED = {"hubspoke_works", "hubspoke_repositories", "hubspoke_checks"}
 
 
 def load(path):

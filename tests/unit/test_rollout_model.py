@@ -40,6 +40,7 @@ class Cluster:
     status: RolloutStatus = field(default_factory=RolloutStatus)
     is_healthy: bool = True
     is_paused: bool = False
+    is_unchecked: bool = False  # as its release history says
     proved: set = field(default_factory=lambda: {0})  # the truth: what it has run, healthy, for a whole soak
 
     @property
@@ -49,6 +50,7 @@ class Cluster:
     def go_back(self, target):
         self.releases = {number: one for number, one in self.releases.items() if number <= target}
         self.latest, self.is_healthy, self.proved = self.latest + 1, True, {self.version}
+        self.is_unchecked = False
 
 
 class World:
@@ -66,6 +68,7 @@ class World:
             for number in range(dice.randint(2, 4))
         ]
         self.clusters = {name: Cluster() for stage in self.stages for name in stage.members}
+        self.checked = {name for name in self.clusters if dice.random() < 0.5}
         self.version, self.faults, self.closed = 0, {}, set()
         self.kill_odds = self.meddling_odds = 0
         self.seen, self.waiting_slices = Counter(), []
@@ -153,7 +156,7 @@ class Deploy:
         return {
             name: Observation(
                 str(one.version),
-                one.is_healthy,
+                one.is_healthy and not one.is_unchecked,
                 one.version == self.version if name in self.inventory else None,
                 one.is_paused,
             )
@@ -187,7 +190,7 @@ class Deploy:
 
     def run(self, step, requests):
         if step.action is Action.ROLL_BACK:
-            self.roll_back(requests)
+            self.roll_back(requests, "")
             return {host: StepResult(self.clusters[host].status.phase) for host in requests}
         if step.action is Action.SOAK:
             watched = {host: self.clusters[host].latest for host in requests}
@@ -227,14 +230,25 @@ class Deploy:
             world.write()
             cluster.latest += 1
             cluster.releases[cluster.latest], cluster.is_healthy, cluster.proved = self.version, False, set()
+            cluster.is_unchecked = name in world.checked
             world.write()
         cluster.is_healthy = world.faults.get(name) != "unhealthy"
         if not cluster.is_healthy:
             return StepResult(Phase.FAILED)
+        status, digest = replace(rules.delivered(cluster.status, self.rollout.run, None), **stamp), str(self.version)
+        if was_unchecked := cluster.is_unchecked:
+            world.write()
+            status = cluster.status = rules.awaiting_checks(status, digest)
+            world.write()
+            if world.faults.get(name) == "fails a check":
+                world.seen["failed check"] += 1
+                return StepResult(Phase.FAILED)
+            world.seen["checked by a rerun"] += not is_new
+            cluster.is_unchecked = False
         cluster.proved |= set() if request.soaks else {self.version}
         world.write()
-        status = replace(rules.delivered(cluster.status, self.rollout.run, None), **stamp)
-        cluster.status = rules.found_healthy(status, str(self.version), now(), None, soaks=request.soaks)
+        note = rules.passed_checks if was_unchecked else rules.found_healthy
+        cluster.status = note(status, digest, now(), None, soaks=request.soaks)
         return StepResult(cluster.status.phase, cluster.status, is_new=is_new)
 
     def soak(self, name, watched):
@@ -245,6 +259,10 @@ class Deploy:
             cluster.status = replace(cluster.status, phase=Phase.PAUSED)
         elif self.world.faults.get(name) == "lapses":
             cluster.is_healthy = False
+            return StepResult(Phase.FAILED)
+        elif self.world.faults.get(name) == "fails a later check" and name in self.world.checked:
+            self.world.seen["failed check in a soak"] += 1
+            cluster.is_unchecked = True
             return StepResult(Phase.FAILED)
         else:
             self.world.write()
@@ -260,8 +278,8 @@ def play(world):
         is_settled = len(world.versions) == 1 and all(one.status.rollback_target is None for one in clusters)
         before, earlier = world.versions, world.seen.copy()
         world.version += dice.random() < 0.6
-        faults = ["unreachable", "unhealthy", "lapses"]
-        world.faults = {name: dice.choice(faults) for name in world.clusters if dice.random() < 0.1}
+        faults = ["unreachable", "unhealthy", "lapses", "fails a check", "fails a later check"]
+        world.faults = {name: dice.choice(faults) for name in world.clusters if dice.random() < 0.15}
         world.closed = {name for name in world.clusters if dice.random() < 0.05}
         world.kill_odds, world.meddling_odds = dice.choice([(0, 0), (0, 0), (0.05, 0), (0, 0.3), (0, 0.3)])
         world.launch(way := dice.choice(["whole", "whole", "limit", "hold", "slices"]))
@@ -299,4 +317,5 @@ def test_no_cluster_gets_an_unproved_or_older_release_and_a_rollback_leaves_one_
         seen += world.seen
     events = ("kill", "refusal", "wait", "later stage", "one version", "rollback", "newer deploy", "pause", "hotfix")
     assert min(seen[event] for event in events) > 30, seen
+    assert min(seen[event] for event in ("failed check", "failed check in a soak", "checked by a rerun")) > 15, seen
     assert seen["finished after a kill"] > 3, seen

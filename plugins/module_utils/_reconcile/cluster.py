@@ -37,7 +37,7 @@ def reconcile_cluster(cluster: Cluster, request: ClusterRequest) -> ClusterResul
             cluster_result = _rolled_back(steps, cluster_result, project, expected)
     if not (cluster_result.failures or cluster.check or request.run.checks):
         try:
-            _require_checked(steps, cluster_result)
+            return _without_checks(steps, cluster_result)
         except HubspokeError as error:  # no failure of the release, so it rolls nothing back
             return _failing(cluster_result, str(error))
     return cluster_result
@@ -71,15 +71,15 @@ def _await_checks(steps: Steps, project: str) -> None:
         _amend_top(steps, project, top, lambda release: awaiting(release, names))
 
 
-def _require_checked(steps: Steps, cluster_result: ClusterResult) -> None:
-    """Keep a deploy without checks from passing off a release that awaits some, unless it was told to or replaces it."""
+def _without_checks(steps: Steps, cluster_result: ClusterResult) -> ClusterResult:
+    """Fail a deploy without checks whose release awaits some, unless it has replaced that or is told to accept it."""
     request, published = steps.session.request, cluster_result.published
     desired_state = request.desired_state
     if not (desired_state and published and request.sync_mode) or desired_state.unlisted is Unlisted.REMOVE:
-        return
+        return cluster_result
     top = None if request.scope.only or steps.session.cluster.is_paused else _top(steps, desired_state.project)
     if not (top and top.is_unchecked):
-        return
+        return cluster_result
     if not (request.redeploys or published.replaced or published.removed):
         names = ", ".join(one.name for one in top.checks if not one.has_passed)
         raise HubspokeError(
@@ -87,6 +87,7 @@ def _require_checked(steps: Steps, cluster_result: ClusterResult) -> None:
             "again, roll back, or accept the release with hubspoke_redeploy=true."
         )
     _amend_top(steps, desired_state.project, top, lambda release: checked(release, ()))
+    return replace(cluster_result, changed=True)
 
 
 @contextmanager

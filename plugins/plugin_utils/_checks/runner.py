@@ -26,6 +26,7 @@ class Runner:
         self._checks, self._probe, self._progress = checks, probe, progress
         self._results = {one.name: CheckResult(one.name) for one in checks}
         self._due: dict[str, float] = {}
+        self._finished: set[str] = set()
         self._misses: Counter[str] = Counter()
 
     def until_decided(self) -> tuple[CheckResult, ...]:
@@ -42,8 +43,12 @@ class Runner:
         """Run the checks that are due. Once the soak's time is over, each is due until it has passed after that."""
         for check in self._checks:
             is_due = time.monotonic() >= self._due.get(check.name, 0) or not self._results[check.name].has_passed
-            if (is_due or is_over) and self._run(check) is CheckState.FAILED:
+            if check.name in self._finished or not (is_due or is_over):
+                continue
+            if (state := self._run(check)) is CheckState.FAILED:
                 break
+            if is_over and state is CheckState.PASSED:
+                self._finished.add(check.name)
         return tuple(self._results.values())
 
     def _run(self, check: Check, last_start: float | None = None) -> CheckState:

@@ -85,7 +85,7 @@ def drift_text(work: Object, drift: Object) -> str:
 
 
 def shared_notes(fleet: list[Cluster]) -> list[Shared]:
-    """Return what a reader of the table should know beside the failures: checks, rollbacks, pauses, windows and drift."""
+    """Return what the table tells beside the failures: checks, rollbacks, pauses, windows and drift."""
     drifted = ((one.name, work, drift) for one in fleet for work in one.works for drift in work.get("drift", ()))
     drift = shared((cluster, Shared(drift_text(work, one), work["name"])) for cluster, work, one in drifted)
     groups = (shared_rollbacks(fleet), [*shared_pauses(fleet), *shared_deferrals(fleet)], drift)

@@ -27,5 +27,7 @@ hubspoke_parallel: 50
 hubspoke_skip_stages: false
 hubspoke_match_stage: false
 hubspoke_rollback_scope: cluster
-# Not in the argument spec, whose errors would quote its passwords.
+hubspoke_approved: ""
+# Not in the argument spec, whose errors would quote their passwords.
 hubspoke_repositories: []
+hubspoke_checks: []

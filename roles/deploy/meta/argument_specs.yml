@@ -10,6 +10,8 @@ argument_specs:
       - In a play with batches, it ends the play at the first batch that starts after a host has failed.
       - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
         It is not listed below, because Ansible would quote its passwords if it could not be templated.
+      - C(hubspoke_checks) is a list, empty by default, as for O(hubspoke.k8s.work_deploy#module:checks).
+        It can hold credentials too, and so is not listed either.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_deploy) returned for the host.
     author: The hubspoke.k8s maintainers
     seealso:
@@ -150,6 +152,11 @@ argument_specs:
         type: str
         default: auto
         choices: [auto, inline]
+      hubspoke_approved:
+        description: The C(.json) file of a plan, or its C(id). The run is refused if it would do more than that shows.
+        type: str
+        version_added: 0.3.0
+        default: ""
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str
