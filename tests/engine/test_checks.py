@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from support.approvals import Pipeline
 from support.charts import as_hook
 from support.kubelet import kubelet
 from support.proxy import Answer, FaultProxy
@@ -93,6 +94,18 @@ def test_a_run_that_is_killed_in_its_checks_verifies_nothing(site, tmp_path):
     assert states(site) == ["open"]
     smoke.does("true")
     assert (play.start("deploy")().failed, states(site)) == ([], ["succeeded"])
+
+
+def test_one_approval_lasts_over_a_failed_check_and_its_rollback(fleet, name, tmp_path):
+    smoke, pipeline = Smoke(tmp_path), Pipeline(fleet, name, tmp_path, clusters=1)
+    site = pipeline.sites[0]
+    old, new = ({"app": [site.config_map("app", version=one)]} for one in "12")
+    pipeline.preload(old)
+    approved = pipeline.plan(new, checks=smoke.checks)["id"]
+    smoke.does("false")
+    assert "check smoke failed" in pipeline.run(new, approved, checks=smoke.checks).output
+    assert "to release 1" in pipeline.run(new, approved, checks=smoke.checks, rollback=True).output
+    assert (site.live(site.config_map("app"))["data"], smoke.runs) == ({"version": "1"}, 2)
 
 
 def test_a_service_is_asked_through_the_api_server(site, controller, tmp_path):

@@ -17,6 +17,7 @@ def _variables_of(operation):
     action = mock.Mock()
     action.task.value.return_value = None
     action.task.default_connections.return_value = {}
+    action.task.variables = {}
     action.task.host = "cluster1"
     with mock.patch.multiple(
         fleet, **dict.fromkeys(("_run_store", "pickle", "refuse_slips", "list_works"), mock.DEFAULT)

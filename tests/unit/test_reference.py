@@ -355,7 +355,7 @@ def test_a_variable_agrees_with_the_option_that_it_feeds():
                     assert variable.get("default") == option["default"], place
                 elif name not in ("wait", "project", "compare_project"):  # unless told, a module does none of these
                     assert not variable.get("default"), place
-    others = {"hubspoke_parallel", "hubspoke_promote", "hubspoke_serial", "sandbox_dir"}
+    others = {"hubspoke_approved", "hubspoke_parallel", "hubspoke_promote", "hubspoke_serial", "sandbox_dir"}
     assert variables.keys() - compared == others | OF_THE_RUNNER
 
 

@@ -108,6 +108,10 @@ class JobChecks:
         )
 
     def _probe(self, check: Check) -> Finding:
+        found = self._found(check)
+        return found._replace(value=found.value.removeprefix(f"{self._cluster}: "))
+
+    def _found(self, check: Check) -> Finding:
         job, probe = self._job, check.probe
         if isinstance(probe, Command):
             return run_command(probe, check.timeout, job.context.environ, self._cluster)

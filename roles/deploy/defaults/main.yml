@@ -27,7 +27,6 @@ hubspoke_parallel: 50
 hubspoke_skip_stages: false
 hubspoke_match_stage: false
 hubspoke_rollback_scope: cluster
-hubspoke_approved: ""
 # Not in the argument spec, whose errors would quote their passwords.
 hubspoke_repositories: []
 hubspoke_checks: []

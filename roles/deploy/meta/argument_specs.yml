@@ -153,10 +153,11 @@ argument_specs:
         default: auto
         choices: [auto, inline]
       hubspoke_approved:
-        description: The C(.json) file of a plan, or its C(id). The run is refused if it would do more than that shows.
+        description:
+          - The C(.json) file of a plan, or its C(id). The run is refused if it would do more than that shows.
+          - It has no default, because a blank one is refused.
         type: str
         version_added: 0.3.0
-        default: ""
       hubspoke_lock:
         description: The path of a lock file. Only what it pins is delivered.
         type: str
