@@ -231,8 +231,8 @@ class Examples:
             elif name == "hubspoke_dependency_rules":
                 DeclaredRules(value)
             elif name == "hubspoke_checks":  # a program of the reader's own is not here
-                own = [one | {"command": ["true"]} if "command" in one else one for one in templated(value)]
-                check_options.read_checks(own, Context("", UserPaths([]), {"PATH": os.defpath}, bytes))
+                own = [one | {"command": ["true"]} if "command" in one else one for one in value]
+                check_options.read_checks(templated(own), Context("", UserPaths([]), {"PATH": os.defpath}, bytes))
             elif name == "hubspoke_windows":
                 windows_of(value, "cluster1")
             elif name == "hubspoke_urls":
