@@ -256,7 +256,7 @@ def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, 
     awx.edit("inventory/group_vars/all.yml", 'fleet_report_dir: ""', f"fleet_report_dir: {tmp_path}/reports")
     awx.sync_inventory()
     planned = plan()
-    assert planned.says("+kind: Deployment")
+    assert all(map(planned.says, ("+kind: Deployment", "Risks: Images 3.")))
     page = (tmp_path / f"reports/plan-{planned.id}.html").read_text()
     assert all(text in page for text in ("+kind: Deployment", planned.artifacts["hubspoke_plan_id"]))
     assert all(planned.says(f"{spoke.name}: Secret {name}/db") for spoke in spokes)
@@ -301,7 +301,7 @@ def test_a_release_is_planned_delivered_in_slices_repaired_and_rolled_back(awx, 
 
     awx.verbosity = 3  # every job is searched for secrets
     planned = plan()
-    assert planned.says("(hidden, changed)")
+    assert all(map(planned.says, ("(hidden, changed)", "Restarts 3")))
     answers |= {"hubspoke_wait_timeout": 1, "hubspoke_rollback": "false"}
     slices = awx.launch("Fleet deploy to canaries", planned.artifacts | answers)
     slices += awx.launch("Fleet deploy", planned.artifacts | answers, first_slice=1)

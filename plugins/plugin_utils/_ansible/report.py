@@ -29,7 +29,7 @@ def report_fleet(task: Task, params: Object) -> Object:
         if not _run_store.read("reported", key):
             if finished:
                 unlisted = unlisted_of({one.name: outcomes[one.name] for one in finished})
-                console.show(task, plan_lines(finished) if is_plan else table_lines(finished, unlisted))
+                console.show(task, _plan_lines(finished, outcomes) if is_plan else table_lines(finished, unlisted))
                 console.show(task, [f"Plan id: {plan_id}"] * bool(plan_id))
             # Also before the end, so that a run that is cut short leaves no earlier run's report.
             if params["path"] or params["plan"]:
@@ -45,6 +45,12 @@ def report_fleet(task: Task, params: Object) -> Object:
     if plan_id:
         stats = {"ansible_stats": {"data": {"hubspoke_plan_id": plan_id}, "per_host": False, "aggregate": False}}
     return {"changed": False, "fleet": [one.as_data() for one in fleet], **stats}
+
+
+def _plan_lines(fleet: list[Cluster], outcomes: dict[str, Object | None]) -> list[str]:
+    from .._report.plan import risk_lines  # only check mode needs it
+
+    return [*risk_lines({one.name: outcomes[one.name] for one in fleet}), *plan_lines(fleet)]
 
 
 def _plan_id(outcomes: dict[str, Object | None]) -> str:
