@@ -57,6 +57,25 @@ def test_a_team_plans_deploys_rolls_back_pauses_and_undeploys(teams, site):
     assert site.work(them.namespace) == theirs
 
 
+def test_a_team_checks_its_releases_and_shows_others_only_that_it_does(teams, site, controller):
+    us = teams[0]
+    own = {"site": us, "project": us.namespace, "store_namespace": us.store, "rollback": True}
+
+    def ship(version, program):
+        work = {
+            "name": us.namespace,
+            "manifests": [us.config_map("page", v=version)],
+            "executor": executor(us.namespace),
+        }
+        return controller.deploy(work, checks=[{"name": "our-smoke", "command": [program]}], **own)
+
+    ok(ship("1", "true"))
+    assert "to release 1" in failure(ship("2", "false"))
+    assert "our-smoke" not in json.dumps([site.hub.get(f"{CLUSTERS}/cluster1"), site.work(us.namespace)])
+    ok(us.undeploy(us.namespace))
+    assert "Checked" not in json.dumps(site.hub.get(f"{CLUSTERS}/cluster1")["status"])
+
+
 def test_an_account_writes_no_verdict_on_what_it_may_not_see(teams, site):
     us, them = teams
     ok(site.deploy({"platform": [site.config_map("platform")]}, wait="healthy"))

@@ -81,7 +81,7 @@ spec:
   variables:
     - name: own
       expression: >-
-        ['Paused', 'Rollout', 'RolledBack', 'Store'].map(kind, 'hubspoke.k8s/' + kind + '.shop')
+        ['Checked', 'Paused', 'Rollout', 'RolledBack', 'Store'].map(kind, 'hubspoke.k8s/' + kind + '.shop')
         + ['ManagedClusterConditionAvailable']
     - name: after
       expression: object.?status.?conditions.orValue([])

@@ -25,6 +25,7 @@ from .._publish.read import unlisted_clusters
 from .._reconcile.cluster import reconcile_cluster
 from .._rollout.phase import Phase
 from .._rollout.store import StatusRecorder, erase_status, read_status, read_stops
+from .check_results import report_checks
 
 
 def manage_cluster(call: Call, report: Report) -> None:
@@ -190,6 +191,7 @@ def _reconcile(call: Call, request: ClusterRequest) -> ClusterResult:
     if draft := cluster_result.draft:
         run = request.run
         call.report.values[PLANNED] = {"plan": as_stored(draft.plan), "commit": run.commit, "version": run.version}
+    report_checks(call, request, cluster_result)
     if request.sources:
         call.report.values["compared_project"] = request.sources.project
     if request.sync_mode and not request.desired_state:

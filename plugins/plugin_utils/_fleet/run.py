@@ -47,6 +47,8 @@ class FleetRun:
                 if host in self._request.faults:
                     raise InputError(self._request.faults[host])
                 job = cluster_job(self._request.jobs[host], self._controller, self._snapshot)
+                if job.checks:
+                    job.checks.select(*_stages_of(self._request, host))
             except HubspokeError as error:
                 self._results.add(host, failure_result(str(error)))
             else:
@@ -123,3 +125,9 @@ def _has_approval(job: WorksJob) -> bool:
     """Tell whether to verify an approval. A blank one stops no plan, which may be the very one that it awaits."""
     given = job.params.get("approved")
     return given is not None and bool(given.strip() or not job.job.check_mode)
+
+
+def _stages_of(request: FleetRequest, host: str) -> tuple[list[str], str]:
+    """Return the names of all stages, and that of the host's."""
+    stages = [one for one in request.rollout.stages if one.name] if request.rollout else []
+    return [one.name for one in stages], next((one.name for one in stages if host in one.members), "")

@@ -13,7 +13,7 @@ from .. import _run_store
 _FACTS = (
     *("changed", "failed", "msg", "failures", "warnings", "reachable"),
     *("works", "checked", "rolled_back", "pauses", "unpublished", "plan", "deferred", "rollout", UNLISTED),
-    *("rollbacks", "held", "stopped_rollouts", "compared_project", "pins", PLANNED),
+    *("rollbacks", "held", "stopped_rollouts", "compared_project", "checks", "pins", PLANNED),
 )
 
 

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ...module_utils._kube.resources import Object
 from ...module_utils._kube.terminal import printable
 from ...module_utils._manifest.identity import describe
-from .causes import drift_text, shared_causes, shared_deferrals, shared_pauses, shared_rollbacks
+from .causes import drift_text, shared_causes, shared_checks, shared_deferrals, shared_pauses, shared_rollbacks
 from .fleet import Cluster, Unlisted, rollback_note, running_note, waited_for
 from .plan import headline, identity_notes, source_notes
 from .plan_risks import sections, summary
@@ -45,6 +45,7 @@ def status_page(generated: str, fleet: list[Cluster], unlisted: Sequence[Unliste
         generated=generated,
         waited_for=waited_for(fleet),
         causes=[*shared_causes(fleet), *shared_rollbacks(fleet)],
+        checks=shared_checks(fleet),
         pauses=shared_pauses(fleet),
         deferrals=shared_deferrals(fleet),
         stops=stops(fleet),
@@ -125,9 +126,11 @@ def _cell(work: Object, cluster: Cluster) -> Object:
         (work["name"] in cluster.rolled_back, "failed", "rolled back"),
         (work["deleting"], "pending", "deleting"),
         (cluster.blames(work) or work.get("health") == "failed", "failed", "failed"),
+        (cluster.checks_note(work) == "check failed", "failed", "check failed"),
         (not work["applied"], "pending", "not applied"),
         (not work["available"], "pending", "unavailable"),
         (work.get("health") == "progressing", "pending", "progressing"),
+        (cluster.checks_note(work), "pending", "not checked"),
         (work.get("drifted"), "drifted", "drifted"),
         (rollback_note(cluster, work), "outdated", "rolled back"),
         (work.get("synced") is False, "outdated", "not synced"),

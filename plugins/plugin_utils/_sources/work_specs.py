@@ -35,6 +35,10 @@ class WorkSpecs:
             self._add(entry)
 
     @property
+    def declared(self) -> list[tuple[Object, SourceContent]]:
+        return self._declared
+
+    @property
     def local_paths(self) -> list[str]:
         return self._sources.paths
 

@@ -30,6 +30,7 @@ class ChartRequest:
     release: str
     namespace: str
     references: Sequence[Reference] = ()  # of `values_from`, which `values` lack until a cluster is asked
+    keeps_tests: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -53,6 +54,6 @@ class ChartRequest:
 
     def placed(self, documents: Iterable[Document]) -> list[Document]:
         """Give the documents the release's namespace, mark decrypted values, and drop what only `helm test` runs."""
-        delivered = (one for one in documents if not is_helm_test(one.body))
+        delivered = (one for one in documents if self.keeps_tests or not is_helm_test(one.body))
         placed = (Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered)
         return marked(placed, decrypted_values(self.values.files))
