@@ -174,7 +174,9 @@ unpublished:
   version_added: 0.2.0
   elements: str
 plan:
-  description: Each object that would be written, with the fields of RV(objects) and C(diff). Secret values are hidden.
+  description:
+    - Each object that would be written, with the fields of RV(objects), C(diff) and C(risks).
+    - Secret values are hidden.
   returned: in check mode, with O(plan)
   type: list
   version_added: 0.2.0

@@ -200,7 +200,9 @@ pauses:
     project: {description: The project that has set it and can end it., type: str, version_added: 0.3.0}
     own_works_only: {description: It bears on no other project., type: bool, version_added: 0.3.0}
 plan:
-  description: Each object that would be written, with the fields of RV(objects) and C(diff). Secret values are hidden.
+  description:
+    - Each object that would be written, with the fields of RV(objects), C(diff) and C(risks).
+    - Secret values are hidden.
   returned: in check mode, with O(plan)
   type: list
   version_added: 0.2.0

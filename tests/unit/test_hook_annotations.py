@@ -2,7 +2,11 @@
 
 import pytest
 
-from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.hooks import hook_of, is_helm_test
+from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.hooks import (
+    hook_of,
+    is_helm_test,
+    is_only_helm_test,
+)
 
 
 def annotated(argo, helm, suffix="", **others):
@@ -39,3 +43,9 @@ def test_argo_cds_events_overrule_helms(argo, helm, events, is_test):
 def test_the_delete_policies_of_both_tools_add_up(argo, helm, policies):
     manifest = annotated(argo, helm, "-delete-policy", **{"argocd.argoproj.io/hook": "PreSync"})
     assert hook_of(manifest).cleanups == policies
+
+
+def test_a_test_that_is_also_an_install_hook_is_delivered():
+    both = annotated("", "post-install,test")
+    assert (hook_of(both).events, is_helm_test(both), is_only_helm_test(both)) == (("post-install",), True, False)
+    assert is_only_helm_test(annotated("", "test"))

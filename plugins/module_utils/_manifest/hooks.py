@@ -106,9 +106,13 @@ def helm_hook_of(manifest: Object) -> Hook | None:
 
 
 def is_helm_test(manifest: Object) -> bool:
-    """Tell whether only `helm test` would run a manifest."""
+    """Tell whether `helm test` would run a manifest."""
     words = set(map(str.lower, listed_in(manifest, HELM_HOOK)))
     return not words.isdisjoint(_HELM_TESTS) and _ARGO_WORDS.isdisjoint(listed_in(manifest, _ARGO_HOOK))
+
+
+def is_only_helm_test(manifest: Object) -> bool:
+    return is_helm_test(manifest) and _HELM_EVENTS.keys().isdisjoint(map(str.lower, listed_in(manifest, HELM_HOOK)))
 
 
 def _cleanups(manifest: Object) -> frozenset[Cleanup]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ....module_utils._kube.resources import Object
 from ....module_utils._manifest.document import Document
-from ....module_utils._manifest.hooks import is_helm_test
+from ....module_utils._manifest.hooks import is_only_helm_test
 from ....module_utils._manifest.parse import read_documents
 from ....module_utils._manifest.scope import with_namespace
 from ....module_utils._manifest.third_party import without_repeats
@@ -54,6 +54,6 @@ class ChartRequest:
 
     def placed(self, documents: Iterable[Document]) -> list[Document]:
         """Give the documents the release's namespace, mark decrypted values, and drop what only `helm test` runs."""
-        delivered = (one for one in documents if self.keeps_tests or not is_helm_test(one.body))
+        delivered = (one for one in documents if self.keeps_tests or not is_only_helm_test(one.body))
         placed = (Document(one.origin, with_namespace(one.body, self.namespace, ())) for one in delivered)
         return marked(placed, decrypted_values(self.values.files))
