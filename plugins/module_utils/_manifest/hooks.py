@@ -112,7 +112,7 @@ def is_helm_test(manifest: Object) -> bool:
 
 
 def is_only_helm_test(manifest: Object) -> bool:
-    return is_helm_test(manifest) and _HELM_EVENTS.keys().isdisjoint(map(str.lower, listed_in(manifest, HELM_HOOK)))
+    return is_helm_test(manifest) and set(_HELM_EVENTS).isdisjoint(map(str.lower, listed_in(manifest, HELM_HOOK)))
 
 
 def _cleanups(manifest: Object) -> frozenset[Cleanup]:
