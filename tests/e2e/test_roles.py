@@ -206,3 +206,12 @@ def test_a_module_in_a_play_without_a_connection_names_the_remedy(fleet, tmp_pat
     done = run([play(tasks=tasks, vars={"ansible_ssh_executable": str(ssh)})], fleet, spokes=1)
     assert done.recap["cluster1"]["unreachable"] == 1
     assert "give the play `connection: local`" in done.output
+
+
+def test_a_connection_that_cannot_be_templated_shows_no_credential():
+    broken = {"host": "https://{{ no_such_variable }}", "api_key": "made-up-token"}
+    inventory = {"spokes": {"hosts": {"cluster1": {"hubspoke_hub": broken, "hubspoke_spoke": broken}}}}
+    play = {"hosts": "spokes", "connection": "local", "gather_facts": False, "ignore_errors": True}
+    roles = [f"hubspoke.k8s.{role}" for role in ("hub_setup", "hub_validate", "spoke_apply", "deploy")]
+    output = run_playbook([play | {"roles": roles}], inventory=inventory).output
+    assert ("no_such_variable" in output, "made-up-token" in output) == (True, False)

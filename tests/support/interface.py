@@ -126,7 +126,11 @@ def _add_roles(interface, root, docs):
         owner = interface.offer(f"role {role.name}")
         for name, spec in docs[f"hubspoke.k8s.{role.name}"]["entry_points"].items():
             entry_point = interface.offer_documented(*owner, f"entry point {name}", doc=spec)
-            interface.add_options(entry_point, spec.get("options"))
+            # Connections are in the defaults alone, because Ansible's validation would quote their credentials.
+            connections = ("hubspoke_hub", "hubspoke_spoke", "hubspoke_rancher")
+            interface.add_options(
+                entry_point, {key: one for key, one in spec["options"].items() if key not in connections}
+            )
             if (path := role / f"tasks/{name}.yml").exists():  # a file that no argument spec names is private
                 _add_tasks(interface, entry_point, root, path)
         for name, value in _load(role / "defaults/main.yml").items():

@@ -5,22 +5,12 @@ argument_specs:
     version_added: 0.1.0
     description:
       - Adds the health rule for Watchers to C(argocd-cm) on the host's cluster, and keeps its other keys.
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.argocd_health
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If given, a registered spoke is verified first.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
       hubspoke_argocd_namespace:
         description: The namespace that Argo CD runs in.
         type: str

@@ -6,23 +6,13 @@ argument_specs:
     description:
       - Installs what the hub needs, then registers the host under its inventory name and binds it to the hub.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.managed_cluster) returned for the host.
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.hub
       - module: hubspoke.k8s.managed_cluster
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
       hubspoke_hub_hash:
         description: The hub's C(hubHash), if it is not to be the SHA-256 of the hub's URL. It can be set only once.
         type: str

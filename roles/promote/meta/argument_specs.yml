@@ -6,22 +6,12 @@ argument_specs:
     description:
       - Promotes each entry of O(hubspoke_promote) from the host's cluster to the hub. An entry that names a
         C(cluster) applies to that one alone.
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.promote
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
       hubspoke_project:
         description: Keeps two projects on one hub from removing or overwriting each other's works.
         type: str

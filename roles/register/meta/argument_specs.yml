@@ -7,26 +7,13 @@ argument_specs:
       - Sets up the hub, pushes the host's registration through Cluster API, Rancher or its own connection, then
         registers it on the hub, ready for deploy.
       - A host that is still waiting says so and does not fail, unless O(hubspoke_register) has a C(wait_timeout).
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
+      - C(hubspoke_rancher) is a connection, empty by default, as for O(hubspoke.k8s.push_registration#module:rancher).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.push_registration
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_rancher:
-        description: The connection to Rancher, with the keys of O(hubspoke.k8s.push_registration#module:rancher).
-        type: dict
-        default: {}
       hubspoke_register:
         description: Options of M(hubspoke.k8s.push_registration).
         type: dict

@@ -7,22 +7,12 @@ argument_specs:
       - Applies the works that the hub holds for the host, prunes, waits as asked, and writes their status back.
       - The host must be registered, as by P(hubspoke.k8s.hub_setup#role).
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_apply) returned for the host.
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.work_apply
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
       hubspoke_wait:
         description:
           - What to wait for. V(applied) is that every manifest was accepted, V(available) that its object also

@@ -9,23 +9,13 @@ argument_specs:
       - C(hubspoke_repositories) is a list, empty by default, as for O(hubspoke.k8s.work_publish#module:repositories).
         It is not listed below, because Ansible would quote its passwords if it could not be templated.
       - Afterwards C(hubspoke_result) holds what M(hubspoke.k8s.work_status) returned for the host.
+      - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
+      - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
     author: The hubspoke.k8s maintainers
     seealso:
       - module: hubspoke.k8s.work_status
       - module: hubspoke.k8s.fleet_report
     options:
-      hubspoke_hub:
-        description:
-          - The connection to the hub, with the keys of O(hubspoke.k8s.hub#module:hub).
-          - If empty, that of C(K8S_AUTH_*), else the one that kubectl would use.
-        type: dict
-        default: {}
-      hubspoke_spoke:
-        description:
-          - The connection to this host's cluster, with the keys of O(hubspoke.k8s.work_apply#module:spoke).
-          - If empty, the context named like the host, in the kubeconfig that kubectl would use.
-        type: dict
-        default: {}
       hubspoke_report:
         description: A file to write the fleet's report to, ending in C(.json), C(.html), C(.md) or C(.prom).
         type: str
