@@ -96,7 +96,8 @@ class MatchStage(Query[StepResult]):
 
 
 def _project_works(works: Mapping[str, Work], project: str) -> dict[str, list[Work]]:
-    return {name: parts for name, parts in staying(works).items() if name in Live.of(works, project).revision_refs}
+    own = Live.of(works, project).revision_refs
+    return {name: parts for name, parts in staying(works).items() if name in own}
 
 
 def _fingerprints(bundles: Mapping[str, list[Work]]) -> dict[str, str]:

@@ -220,7 +220,7 @@ class ReviewExecutor(Query[str]):
     key: ObjectKey
 
     def run(self, call: Call) -> str:
-        work = Work({"metadata": {"name": "", "uid": "", "generation": 0}, "spec": {"executor": self.executor}})
+        work = Work.unstored({"executor": self.executor})
         try:
             return "" if ExecutorRights(call.cluster.spoke).allows(work, "get", self.key) else "the spoke denies it"
         except ApiError as error:

@@ -42,6 +42,13 @@ class ProjectCondition:
         own = f"{self.type}.{project}"
         return self._records(registration, own if find(dig(registration, "status"), own) else self.type).get(project)
 
+    def may_have(self, registration: Object | None, project: str) -> bool:
+        """Tell whether a project has a record. A damaged condition may hold one."""
+        try:
+            return self.read(registration, project) is not None
+        except DamagedConditionError:
+            return True
+
     def read_all(self, registration: Object | None) -> dict[str, Object]:
         """Return each project's record. One that cannot be read is left out, so that it hurts no other project."""
         projects, records = [*projects_with(registration, self.type), *self._shared(registration)], {}

@@ -21,7 +21,7 @@ _PLURALS = {"Secret": "secrets", "ConfigMap": "configmaps"}
 
 def _configurations(spec: Object) -> dict[Identity, str]:
     """Map each workload to an unkeyed digest of the work's Secrets and ConfigMaps that it reads. Never store it."""
-    work = Work({"metadata": {"name": "", "uid": "", "generation": 0}, "spec": spec})
+    work = Work.unstored(spec)
     contents = {
         identity: content_of(manifest)
         for manifest in map(without_alias, work.manifests)

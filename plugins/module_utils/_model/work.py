@@ -151,6 +151,11 @@ class Work:
         """Return the hashes of Jobs that had completed before a rollback brought their manifests back."""
         return annotation(self.body, FINISHED_JOBS).split()
 
+    @classmethod
+    def unstored(cls, spec: Object, **metadata: object) -> Work:
+        """Wrap a spec that the hub does not hold, to ask about its settings."""
+        return cls({"metadata": {"name": "", "uid": "", "generation": 0, **metadata}, "spec": spec})
+
     def mark(self, *facts: object) -> str:
         """Hash values, keyed with the work's uid.
 

@@ -55,11 +55,6 @@ def _claims(work: Work, among: Collection[Identity]) -> Iterator[tuple[Identity,
                 yield identity, Claim(work, manifest, strategy)
 
 
-def _as_work(desired: DesiredWork) -> Work:
-    metadata = {"name": desired.name, "uid": "", "generation": 0, "annotations": desired.annotations}
-    return Work({"metadata": metadata, "spec": desired.spec})
-
-
 class Neighbours:
     """Compare one work that is to be published with the claims that the hub holds on its objects."""
 
@@ -77,7 +72,8 @@ class Neighbours:
 
     def conflicts(self) -> Iterator[str]:
         """Describe each object that another project had first, and that this work would change."""
-        for identity, claim in _claims(_as_work(self._desired), self._theirs):
+        work = Work.unstored(self._desired.spec, name=self._desired.name, annotations=self._desired.annotations)
+        for identity, claim in _claims(work, self._theirs):
             owner = min(self._theirs[identity], key=lambda one: one.work.precedence(identity))
             is_first = any(one.precedence(identity) < owner.work.precedence(identity) for one in self._ours[identity])
             if not is_first and claim.clashes_with(owner):

@@ -49,7 +49,7 @@ def _features(desired: DesiredWork, level: ReadinessLevel) -> Iterator[str]:
 
 
 def _without_health_rule(desired: DesiredWork) -> str:
-    work = Work({"metadata": {"name": desired.name, "uid": "", "generation": 0}, "spec": desired.spec})
+    work = Work.unstored(desired.spec, name=desired.name)
     configs = (config["resourceIdentifier"] for config in desired.spec.get("manifestConfigs") or ())
     plurals = {identifier["resource"] for identifier in configs}
     for identity in (identify(manifest) for manifest in desired.manifests):

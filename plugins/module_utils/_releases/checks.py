@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._hub.cluster import Cluster
-from .._hub.project_conditions import DamagedConditionError, ProjectCondition
+from .._hub.project_conditions import ProjectCondition
 from .._kube.resources import Object
 
 # Other projects can read a ManagedCluster, so names and values stay in the release history.
@@ -20,10 +20,7 @@ def unmark_checked(cluster: Cluster, project: str) -> None:
 
 
 def has_checks(registration: Object | None, project: str) -> bool:
-    try:
-        return _MARKER.read(registration, project) is not None
-    except DamagedConditionError:
-        return True
+    return _MARKER.may_have(registration, project)
 
 
 def checked_projects(registration: Object | None) -> list[str]:

@@ -8,7 +8,7 @@ from functools import partial
 from .._hub.api import CLUSTERS
 from .._hub.cluster import Cluster
 from .._hub.install import list_if_served
-from .._hub.project_conditions import DamagedConditionError, ProjectCondition
+from .._hub.project_conditions import ProjectCondition
 from .._kube.client import Client
 from .._kube.errors import ApiError, HubspokeError
 from .._kube.parallel import parallel_map
@@ -65,19 +65,12 @@ def read_histories(hub: Client, project: str, registered: Mapping[str, Object]) 
 
 
 def read_holds(hub: Client, project: str, registered: Mapping[str, Object]) -> list[Hold]:
-    marked = {name: one for name, one in registered.items() if _is_marked(one, project)}
+    marked = {name: one for name, one in registered.items() if _MARKER.may_have(one, project)}
     return [
         Hold(name, record)
         for name, release_history in read_histories(hub, project, marked).items()
         for record in release_history.rollbacks
     ]
-
-
-def _is_marked(registration: Object, project: str) -> bool:
-    try:
-        return _MARKER.read(registration, project) is not None
-    except DamagedConditionError:
-        return True
 
 
 def mark(cluster: Cluster, project: str) -> None:

@@ -159,7 +159,7 @@ def _strategy(work_spec: Object, identity: Identity) -> str:
     spec = {"manifestConfigs": work_spec.get("manifest_configs", [])}
     if any(shape_faults(spec)):  # compiling reports those
         return ""
-    work = Work({"metadata": {"name": "", "uid": "", "generation": 0}, "spec": spec})
+    work = Work.unstored(spec)
     return work.strategy(identity.key(_RESOURCES[identity.kind].plural)).type
 
 
