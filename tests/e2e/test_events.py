@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import os
 import runpy
 import shutil
 import ssl
@@ -15,7 +16,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._kube.errors import InputError
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
 from support.ansible import COLLECTIONS, PROGRAMS, clean_environment
+from support.git_server import GitRepository
 from support.proxy import Answer, FaultProxy, Reset, self_signed
 from support.site import Site, ok
 from support.waiting import eventually
@@ -256,3 +259,34 @@ def test_a_changed_url_is_deployed(site, fleet, web, tmp_path):
         eventually(lambda: runs() == [["cluster1"]] * 2, 60)
         assert site.live(new)
         assert not site.live(old)
+
+
+def test_a_new_tag_is_deployed_with_its_chart_and_image(site, fleet, tmp_path, monkeypatch):
+    tools = binaries.provide(os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION), binaries.TOOLS)
+    monkeypatch.setenv("PATH", str(tools["helm"].parent), prepend=os.pathsep)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    shop = GitRepository(tmp_path / "shop")
+    kustomization = {"helmCharts": [{"name": "app", "releaseName": "app"}]}
+
+    def release(version):
+        pod = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "app"}}
+        pod["template"] = {"spec": {"containers": [{"name": version, "image": "nginx"}]}}
+        files = {"Chart.yaml": {"apiVersion": "v2", "name": "app", "version": "1.0.0"}, "values.yaml": {}}
+        files = {f"charts/app/{name}": one for name, one in (files | {"templates/a.yaml": pod}).items()}
+        files["kustomization.yaml"] = kustomization
+        shop.commit({name: json.dumps(one) for name, one in files.items()}, f"{version}.0.0")
+
+    def delivered():
+        pods = site.spoke.get(f"/api/v1/namespaces/{site.namespace}/podtemplates")["items"]
+        return [(one["name"], one["image"]) for pod in pods for one in pod["template"]["spec"]["containers"]]
+
+    release("v1")
+    location = shop.location(semver=">=1")
+    work = {"name": "app", "namespace": site.namespace, "kustomize": location | {"enable_helm": True}}
+    work["images"] = [{"name": "nginx", "new_tag": "1.27"}]
+    inventory = fleet.inventory(fleet.spokes[:1], hubspoke_works=[work])
+    with rulebook("deploy", tmp_path, inventory, hubspoke_urls=[location], hubspoke_interval=0.2) as runs:
+        eventually(lambda: delivered() == [("v1", "nginx:1.27")], 60)
+        release("v2")
+        eventually(lambda: runs() == [["cluster1"]] * 2, 60)
+        assert delivered() == [("v2", "nginx:1.27")]
