@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..module_utils._kube.resources import Object
 from ..modules.fleet_run import ARGUMENT_SPEC
 from ..plugin_utils._ansible.action import Action
-from ..plugin_utils._ansible.fleet import run
+from ..plugin_utils._ansible.fleet import run, run_all
 from ..plugin_utils._ansible.operations import operation_of
 
 
@@ -13,4 +13,8 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self) -> Object:
-        return run(self.task, operation_of(self.task, ARGUMENT_SPEC))
+        operation, is_for_all = operation_of(self.task, ARGUMENT_SPEC)
+        if not is_for_all:
+            return run(self.task, operation)
+        run_all(self.task, operation)
+        return {"changed": False}

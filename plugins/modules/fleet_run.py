@@ -11,7 +11,7 @@ short_description: Serve all clusters of a play at once
 version_added: 0.3.0
 author: The hubspoke.k8s maintainers
 description:
-  - The second of the two tasks by which the role C(deploy) and the playbooks serve all clusters at once.
+  - The second of the two modules by which the role C(deploy) and the playbooks serve all clusters at once.
   - The first host to get here serves every host that M(hubspoke.k8s.fleet_prepare) has run for. Each host then returns
     its own result, which is that of M(hubspoke.k8s.work_deploy), M(hubspoke.k8s.work_apply),
     M(hubspoke.k8s.work_rollback) or M(hubspoke.k8s.work_status).
@@ -28,6 +28,12 @@ options:
     type: str
     required: true
     choices: [deploy, undeploy, retire, reconcile, rollback, status, take_over, doctor]
+  all_hosts:
+    description:
+      - Only serve the clusters, in a task with C(run_once). Their results are kept for a later task without this option.
+      - Ansible then waits for one worker, and does not keep a processor busy while hosts queue for C(forks).
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -59,5 +65,6 @@ ARGUMENT_SPEC = {
         "type": "str",
         "required": True,
         "choices": ["deploy", "undeploy", "retire", "reconcile", "rollback", "status", "take_over", "doctor"],
-    }
+    },
+    "all_hosts": {"type": "bool", "default": False},
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -14,7 +15,7 @@ import pytest
 
 from support.ansible import PROGRAMS, Run, clean_environment, run_playbook
 from support.proxy import FaultProxy, Silence
-from support.site import Site, works_path
+from support.site import Site, path_of, works_path
 from support.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dhubspoke"
@@ -133,3 +134,35 @@ def test_each_host_keeps_its_own_options(new_fleet, maker):
         ("of-cluster3", "cluster3"),
         ("of-cluster4", "v1"),
     ]
+
+
+def test_one_task_reads_each_hosts_variables_as_its_own_would(new_fleet, maker, tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/colour").write_text("green")
+    told = "{{ ansible_host }} {{ ansible_connection }} {{ of_import }} {{ lookup('file', colour) }}"
+    inventory = inventory_of(new_fleet, maker, [maker.config_map("one", told=told)], colour=tmp_path / "files/colour")
+    imported = {"import_playbook": "hubspoke.k8s.deploy", "vars": {"of_import": "given"}}
+
+    def delivered():
+        found = (spoke.get(path_of(maker.config_map("one"))) for spoke in new_fleet.spokes)
+        return [one and one["data"]["told"] for one in found]
+
+    def read_alone(run):
+        return re.findall(r"ok: \[(\w+)\]", run.output.partition("Read each cluster's")[2].partition("TASK")[0])
+
+    expected = [f"{spoke.name} local given green" for spoke in new_fleet.spokes]
+    run = run_playbook([imported | {"when": "inventory_hostname != 'cluster2'"}], inventory=inventory)
+    assert (run.rc, len(read_alone(run)), delivered()) == (0, 3, [expected[0], None, *expected[2:]])
+    run = run_playbook([imported], inventory=inventory)
+    assert (run.rc, read_alone(run), delivered()) == (0, [], expected)
+    assert [counts["changed"] for counts in run.recap.values()] == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("host", ["cluster1", "cluster3"])
+def test_a_host_whose_connection_is_wrong_fails_alone(new_fleet, maker, host):
+    inventory = inventory_of(new_fleet, maker, [maker.config_map("one")], ansible_connection="{{ way }}", way="local")
+    inventory["spokes"]["hosts"][host]["way"] = "misspelt"
+    run = run_playbook("hubspoke.k8s.deploy", inventory=inventory)
+    assert {name: (one["failed"], one["changed"]) for name, one in run.recap.items()} == {
+        spoke.name: (1, 0) if spoke.name == host else (0, 1) for spoke in new_fleet.spokes
+    }

@@ -62,9 +62,9 @@ class Task:
             "ansible_play_hosts_all": play.limit,
         }
 
-    def job(self, module, options):
+    def job(self, task, module, options):
         play = self.play
-        return Job(module, self.host, options, play.check, False, play.environ, self.paths, str(play.directory))
+        return Job(module, task.host, options, play.check, False, play.environ, self.paths, str(play.directory))
 
     def value(self, variable):
         return self.variables.get(variable)

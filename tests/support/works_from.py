@@ -50,7 +50,7 @@ class Translation:
         task = Task(Play(directory, hosts, tools_environ() | (environ or {}), groups), host)
         only = variables.get("hubspoke_only")
         options = {"cluster": host, "only": only, "repositories": variables.get("hubspoke_repositories")}
-        job = task.job("work_validate", options)
+        job = task.job(task, "work_validate", options)
         job.works = list_works(task, "hubspoke_works", only)
         made = cluster_job(job, TaskController(task), Snapshot())
         work_specs = made.work_specs()

@@ -160,6 +160,12 @@ class Lease:
 
     def _renew(self) -> None:
         with suppress(HubspokeError):  # a renewal that keeps failing shows in require_valid()
+            try:
+                self._write(self._held)  # its uid and version make the server refuse any other Lease
+                return
+            except ApiError as error:
+                if error.code not in (404, 409):
+                    raise
             current = self._hub.get(self._path)
             if text_at(current, "spec", "holderIdentity") == self._holder:
                 self._write(current)

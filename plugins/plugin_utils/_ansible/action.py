@@ -41,9 +41,8 @@ class Action(ActionBase):
     def act(self) -> Object:
         raise NotImplementedError
 
-    def job(self, module: str, options: Object, *, may_be_remote: bool = True) -> Job:
-        """Describe a module's job for this host. Where it cannot run on the controller, start the host's relay."""
-        task = self.task
+    def job(self, task: Task, module: str, options: Object, *, may_be_remote: bool = True) -> Job:
+        """Describe a module's job for the task's host. Where it cannot run on the controller, start the relay."""
         job = Job(
             module=module,
             host=task.host,
@@ -59,7 +58,7 @@ class Action(ActionBase):
             is_ours=task.is_ours,
             is_in_checking_play=task.is_in_checking_play,
         )
-        if may_be_remote and not self._can_run_here:
+        if may_be_remote and not self.can_run_here:
             from .relay import start_relay  # most runs need none
 
             job.relay = start_relay(self)
@@ -103,7 +102,7 @@ class Action(ActionBase):
         return "" if chosen.startswith("auto") else chosen
 
     @property
-    def _can_run_here(self) -> bool:
+    def can_run_here(self) -> bool:
         if not self.is_local or self._connection.become or self.task.is_async:
             return False
         # Two virtual environments link to one binary, so the directory counts as well.

@@ -1,9 +1,10 @@
-"""Implement the fleet runner's two tasks: each host prepares its job, and the first to go on runs them all."""
+"""Implement the fleet runner's two steps: prepare each host's job, and run them all at once."""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -26,8 +27,10 @@ from .task import Task
 from .works import list_works
 
 _DEFAULT_PARALLEL = 50
+_UNFINISHED = "The task did not finish."
 _DEPLOYS = ("deploy", "doctor")
 _SETS_HUB_UP = (*_DEPLOYS, "take_over")
+_WARM_UP_SECONDS, _WORKER_SECONDS = 2, 0.05
 
 
 @dataclass
@@ -43,9 +46,35 @@ class _Host:
 
 
 def prepare(action: Action, operation: str) -> None:
-    """Store this host's job. A fault is stored too, so that the runner sees all hosts, and its task reports it."""
-    task, host = action.task, _Host()
-    _run_store.once("runner", _fleet_of(task), start_runner)
+    """Store this host's job."""
+    _run_store.once("runner", _fleet_of(action.task), start_runner)
+    _store(action.task, _read(action, action.task, operation))
+
+
+def prepare_all(action: Action, operation: str) -> bool:
+    """Store every host's job, which spares Ansible a worker for each. Return False if they need their own after all."""
+    _run_store.once("runner", _fleet_of(action.task), start_runner)
+    if not action.can_run_here or not (tasks := action.task.for_batch()):
+        return False
+    hosts, deadline = [], time.monotonic() + _WARM_UP_SECONDS
+    for task in tasks:
+        hosts.append(_read(action, task, operation))
+        deadline += _WORKER_SECONDS
+        if time.monotonic() > deadline:  # slow lookups, which workers would make side by side
+            return False
+    for task, host in zip(tasks, hosts, strict=True):
+        _store(task, host)
+    return True
+
+
+def _store(task: Task, host: _Host) -> None:
+    _run_store.delete("result", task.host)
+    _run_store.write_bytes("job", [task.play_id, task.host], pickle.dumps(host))
+
+
+def _read(action: Action, task: Task, operation: str) -> _Host:
+    """Template a host's variables. A fault is kept too, so that the runner sees all hosts, and its task reports it."""
+    host = _Host()
     is_doctor = operation == "doctor" and task.check_mode
     with _noting(host.slips):
         if operation == "doctor" and not is_doctor:
@@ -61,11 +90,10 @@ def prepare(action: Action, operation: str) -> None:
         if is_doctor:
             require_writable_report(task)
     try:
-        host.job = None if host.slips and not is_doctor else _job(action, operation)
+        host.job = None if host.slips and not is_doctor else _job(action, task, operation)
     except InputError as error:
         host.fault = str(error)
-    _run_store.delete("result", task.host)
-    _run_store.write_bytes("job", task.host, pickle.dumps(host))
+    return host
 
 
 @contextmanager
@@ -88,35 +116,61 @@ def _parallel(task: Task) -> int:
     return _DEFAULT_PARALLEL if given is None else int(given)
 
 
-def _job(action: Action, operation: str) -> Job:
-    task, works = action.task, None
+def _job(action: Action, task: Task, operation: str) -> Job:
+    works = None
     if task.host in constants.LOCALHOST:
         raise InputError("Each host must be a cluster. Leave localhost out of the play.")
     options = options_of(task, operation)
     if OPERATIONS[operation].reads_works:
         only = None if options.get("only") is None else validated(ONLY, {"only": options["only"]})["only"]
         works = list_works(task, "hubspoke_works", names_in(only))
-    job = action.job(OPERATIONS[operation].module, plain(options))
+    job = action.job(task, OPERATIONS[operation].module, plain(options))
     job.works = works
     return job
 
 
-def run(task: Task, operation: str) -> Object:
-    """Return this host's result, having first run the fleet unless another host has."""
-    try:
-        with _run_store.locked("fleet", _fleet_of(task)):
-            if _run_store.read_bytes("job", task.host):
-                _run_all(task, operation)
-            stored = _run_store.take("result", task.host)
-        if stored is None:
-            raise HubspokeError("The task did not finish.")
-    except BaseException as error:  # such as the task's `timeout`; an earlier outcome must not stand for this one
-        message = str(error) if isinstance(error, HubspokeError) else "The task did not finish."
-        origin = outcomes.Origin(task.play_id, task.id, OPERATIONS[operation].module)
-        outcomes.record(origin, task.host, failure_result(message))
-        if not isinstance(error, HubspokeError):
+def run_all(task: Task, operation: str) -> None:
+    """Run the jobs that are stored, and store a result for each of their hosts."""
+    with _run_store.locked("fleet", _fleet_of(task)):
+        if not _run_store.read_bytes("job", [task.play_id, task.host]):
+            return
+        hosts: dict[str, _Host] = {}
+        for name in task.batch if task.is_in_lockstep else [task.host]:
+            if stored := _run_store.read_bytes("job", [task.play_id, name]):
+                hosts[name] = pickle.loads(stored)
+                _run_store.delete("job", [task.play_id, name])
+        try:
+            request = _request(task, operation, hosts)
+            run_fleet(task, _run_store.take("runner", _fleet_of(task))["value"], request)
+        except HubspokeError as error:
+            console.show_failure(task, f"hub: {error}".splitlines())
+            _fail(task, operation, hosts, str(error))
+        except BaseException:  # such as the task's `timeout`
+            _fail(task, operation, hosts, _UNFINISHED)
             raise
-        return console.failure(task, task.host, message)
+        finally:
+            for job in (one.job for one in hosts.values() if one.job):
+                job.close()
+
+
+def _fail(task: Task, operation: str, hosts: Iterable[str], message: str) -> None:
+    """Store a failure for these hosts, so that no earlier outcome stands for this one."""
+    origin, failure = outcomes.Origin(task.play_id, task.id, OPERATIONS[operation].module), failure_result(message)
+    for host in hosts:
+        outcomes.record(origin, host, failure)
+        _run_store.write("result", host, {"result": failure, "reports": False})
+
+
+def run(task: Task, operation: str) -> Object:
+    """Return this host's result, having first run the fleet unless another task or host has."""
+    try:
+        run_all(task, operation)
+    except BaseException:  # such as a `timeout` while another host runs the fleet
+        _fail(task, operation, [task.host], _UNFINISHED)
+        raise
+    if not (stored := _run_store.take("result", task.host)):
+        _fail(task, operation, [task.host], _UNFINISHED)
+        return console.failure(task, task.host, _UNFINISHED)
     result: Object = stored["result"]
     if stored["reports"]:
         result |= _report(task)
@@ -132,20 +186,6 @@ def _report(task: Task) -> Object:
     except HubspokeError as error:
         return console.failure(task, "report", str(error))
     return {name: report[name] for name in report.keys() & {"ansible_stats"}}
-
-
-def _run_all(task: Task, operation: str) -> None:
-    hosts: dict[str, _Host] = {}
-    for name in task.batch if task.is_in_lockstep else [task.host]:
-        if stored := _run_store.read_bytes("job", name):
-            hosts[name] = pickle.loads(stored)
-            _run_store.delete("job", name)
-    request = _request(task, operation, hosts)
-    try:
-        run_fleet(task, _run_store.take("runner", _fleet_of(task))["value"], request)
-    finally:
-        for job in request.jobs.values():
-            job.close()
 
 
 def _request(task: Task, operation: str, hosts: dict[str, _Host]) -> FleetRequest:

@@ -71,7 +71,7 @@ class ModuleAction(Action):
 
     def execute(self, params: Object) -> Object:
         works = self.works(params)
-        job = self.job(self._name, params, may_be_remote=self._requires_connection)
+        job = self.job(self.task, self._name, params, may_be_remote=self._requires_connection)
         job.works = works
         try:
             result: Object = run_forked(self.task, partial(run_job, job), params.get("cluster") or "hub")

@@ -87,9 +87,11 @@ OPERATIONS = {
 OPERATIONS["doctor"] = OPERATIONS["deploy"]
 
 
-def operation_of(task: Task, spec: Spec) -> str:
+def operation_of(task: Task, spec: Spec) -> tuple[str, bool]:
+    """Return the task's operation, and whether the task acts for all hosts."""
     try:
-        return str(validated(spec, task.options())["operation"])
+        options = validated(spec, task.options())
+        return options["operation"], options["all_hosts"]
     except InputError as error:
         raise AnsibleActionFail(str(error)) from None
 

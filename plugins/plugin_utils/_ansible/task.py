@@ -6,6 +6,7 @@ import os
 from collections.abc import Container, Mapping
 from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import lookup_loader
 from ansible.template import Templar
@@ -23,6 +24,8 @@ from . import compat
 
 UNTEMPLATED = "hubspoke.k8s/untemplated"  # stands for an option that could not be templated, with the cause
 CONNECTIONS = ("hub", "spoke", "rancher")
+_ADDRESS_VARIABLES = constants.MAGIC_VARIABLE_MAPPING["remote_addr"]
+_CONNECTION_VARIABLES = {"ansible_python_interpreter"}.union(*constants.MAGIC_VARIABLE_MAPPING.values())
 
 
 def fault_of(error: Exception) -> str:
@@ -82,9 +85,25 @@ class Task:
 
     def for_host(self, host: str) -> Task:
         """Return this task as it would be for another host."""
-        if host == self.host:
-            return self
-        variables = compat.variables_of(self._task, host)
+        return self if host == self.host else self._with(host, compat.variables_of(self._task, host))
+
+    def for_batch(self) -> list[Task] | None:
+        """Return this task for each host of the batch, or None if a `when` or their connections may set them apart."""
+        if self._task.when:
+            return None
+        declared = {host: compat.variables_of(self._task, host) for host in self.batch}
+        of_worker = {name: self.variables[name] for name in self.variables.keys() - declared[self.host].keys()}
+        tasks = [self._with(host, variables, of_worker) for host, variables in declared.items()]
+        connections = [
+            {name: task.value(name) for name in _CONNECTION_VARIABLES & declared[task.host].keys()} for task in tasks
+        ]
+        return tasks if all(one == connections[0] for one in connections) else None
+
+    def _with(self, host: str, declared: Object, of_worker: Object | None = None) -> Task:
+        """Make the task of a host, and add to its declared variables those that its own worker would."""
+        address = next((declared[name] for name in _ADDRESS_VARIABLES if name in declared), host)
+        variables = (of_worker or {}) | dict.fromkeys(_ADDRESS_VARIABLES, address) | declared
+        variables["ansible_search_path"] = self.variables["ansible_search_path"]
         return Task(self._task, self.loader, Templar(loader=self.loader, variables=variables), variables)
 
     def options(self, ignored: Container[str] = ()) -> Object:

@@ -15,8 +15,17 @@
     - name: Read each cluster's variables
       hubspoke.k8s.fleet_prepare:
         operation: deploy
+      # The playbooks may have read them all in one task. Even a skipped task costs a worker for each host.
+      when: not _hubspoke_is_prepared | default(false)
+      run_once: "{{ _hubspoke_is_prepared | default(false) }}" # noqa: run-once[task]
 
     - name: Register, publish and apply
+      hubspoke.k8s.fleet_run:
+        operation: deploy
+        all_hosts: true
+      run_once: true # noqa: run-once[task]
+
+    - name: Return each cluster's result
       hubspoke.k8s.fleet_run:
         operation: deploy
       register: hubspoke_result
