@@ -23,7 +23,7 @@ def lock_sources(action: Action, params: Object) -> Object:
     hosts = list(_hosts(task))
     if not any(host.is_in_play for host in hosts):
         raise InputError("Set `hubspoke_lock` to the path of the lock file.")
-    job = action.job("fleet_lock", {}, may_be_remote=False)
+    job = action.job(action.task, "fleet_lock", {}, may_be_remote=False)
     result: Object = run_forked(task, partial(update_locks, job, hosts, only), "the lock file")
     return result
 

@@ -18,13 +18,18 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main() -> None:
-    """Load the engine while Ansible's hosts still prepare their jobs, and then serve the one request that comes."""
+    """Tune this Python, and serve the run that standard input names."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # manifests are many small objects, and hardly any is garbage
     with suppress(OSError, ValueError):  # each cluster that waits keeps a few connections
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     access, descriptor, playbook = pickle.load(sys.stdin.buffer)
     _run_store.attach(_run_store.Access(*access))
-    with rpc.Server(descriptor) as server:
+    serve(rpc.Server(descriptor), playbook)
+
+
+def serve(server: rpc.Server, playbook: int) -> None:
+    """Load the engine while Ansible's hosts still prepare their jobs, and then serve the one request that comes."""
+    with server:
         try:
             from .run import FleetRun
         except ImportError as error:
