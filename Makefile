@@ -38,7 +38,7 @@ QUICK_CHECKS := check-mypy check-ruff check-imports check-returns
 CHECKS := check-ansible check-galaxy check-docs check-sanity check-changelog $(QUICK_CHECKS)
 SIDE_BY_SIDE := --jobs 2 --output-sync --keep-going --no-print-directory PARALLEL=1
 
-.PHONY: demo clean pictures quick test lint $(CHECKS) unit pytest molecule test-matrix matrix-oldest matrix-newest
+.PHONY: demo clean pictures quick test beside-pytest lint $(CHECKS) unit pytest molecule test-matrix matrix-oldest matrix-newest
 .PHONY: docs changelog installed returns build bench health-figures helm-parity link
 ifndef PARALLEL
 .NOTPARALLEL:
@@ -70,7 +70,12 @@ clean: $(if $(wildcard .sandbox),$(VENV)/.runtime link)
 quick: $(VENV)/.dev link
 	@$(MAKE) $(SIDE_BY_SIDE) unit $(QUICK_CHECKS)
 
-test: lint pytest molecule
+# The tests often wait for a server, so the other checks run beside them, on the processor time that they leave.
+test: $(VENV)/.dev link
+	@$(MAKE) --jobs 2 --keep-going --no-print-directory PARALLEL=1 pytest beside-pytest
+
+beside-pytest:
+	@nice -n 19 $(MAKE) --output-sync molecule $(CHECKS)
 
 lint: $(VENV)/.dev link
 	@$(MAKE) $(SIDE_BY_SIDE) $(CHECKS)

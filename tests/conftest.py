@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support.ansible import COLLECTIONS, ROOT
-from support.cluster import Cluster, Fleet
+from support.cluster import Cluster, Fleet, Spokes
 from support.waiting import eventually
 
 # Many servers share few cores. These trade memory and parallelism, which tests do not need, for processor time.
@@ -48,13 +48,26 @@ def _start(directory, cleanup, **settings):
 @pytest.fixture(scope="session")
 def fleet(tmp_path_factory):
     """A hub and four spokes, all with controllers. They have no nodes, so pods stay Pending."""
+    from support.site import release_spoke
+
     kept = os.environ.get("HUBSPOKE_TEST_SANDBOX")
     count = int(os.environ.get("HUBSPOKE_TEST_SPOKES", "4"))
     with ExitStack() as cleanup:
         directory = Path(kept) if kept else tmp_path_factory.mktemp("fleet")
         sandbox = _start(directory, None if kept else cleanup, spokes=count)
-        hub, *spokes = (Cluster(sandbox, name) for name in sandbox.servers())
-        yield Fleet(hub, spokes[:count], sandbox.directory, sandbox.bin)
+        hub, *clusters = (Cluster(sandbox, name) for name in sandbox.servers())
+        spokes = Spokes(clusters[:count], on_waking=release_spoke)
+        cleanup.callback(spokes.thaw)
+        spokes.freeze()
+        yield Fleet(hub, spokes, sandbox.directory, sandbox.bin)
+
+
+@pytest.fixture(autouse=True)
+def _freeze_spokes_afterwards(request):
+    fleet = request.getfixturevalue("fleet") if "fleet" in request.fixturenames else None
+    yield
+    if fleet:
+        fleet.spokes.freeze()
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +117,7 @@ def site(new_fleet, name):
     """The hub, and only the first spoke registered, as cluster1, with no works and a namespace for this test."""
     from support.site import Site
 
-    made = Site(new_fleet.hub, new_fleet.spokes[0], name).set_up()
+    made = Site(new_fleet.hub, new_fleet.spokes[0], name).register()
     yield made
     made.spoke.delete(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.{name}.example.com")
 
@@ -114,7 +127,7 @@ def new_fleet(fleet):
     """The fleet, with no cluster registered."""
     from support.site import reset
 
-    reset(fleet.hub, fleet.spokes)
+    reset(fleet.hub, fleet.spokes[:1])  # the others are released as they wake
     return fleet
 
 
@@ -140,6 +153,13 @@ def upstream_site(upstream_server, name):
 @pytest.fixture(params=["site", "upstream_site"], ids=["our-crds", "upstream-crds"])
 def any_site(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def either_site(request):
+    """Our CRDs and upstream's in turn, for a test that has many cases."""
+    number = next(iter(request.node.callspec.indices.values()))
+    return request.getfixturevalue(("site", "upstream_site")[number % 2])
 
 
 @pytest.fixture

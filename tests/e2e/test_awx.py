@@ -185,7 +185,7 @@ class Awx:
 
 @pytest.fixture
 def awx(objects, new_fleet, name, tmp_path):
-    secrets = [server.token for server in (new_fleet.hub, *new_fleet.spokes)] + list(PASSWORDS)
+    secrets = [server.token for server in (new_fleet.hub, *new_fleet.spokes[:3])] + list(PASSWORDS)
     secrets += [base64.b64encode(secret.encode()).decode() for secret in secrets]
     made = Awx(objects, tmp_path, secrets)
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"key": PASSWORDS[0]}}

@@ -10,6 +10,7 @@ import yaml
 from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.loopback import free_port
 from support.ansible import report_states, run_playbook
 from support.site import Site, ok
+from support.sources import write
 from support.sshd import conda_programs, running_bastion
 
 PASSWORD = "canary-behind-the-bastion"
@@ -22,35 +23,46 @@ def bastion(tmp_path_factory):
         yield running
 
 
-def test_plan_deploy_repeat_and_fail_without_showing_a_secret(site, fleet, bastion, tmp_path):
+def test_plan_deploy_repeat_and_fail_without_showing_a_secret(site, bastion, tmp_path):
     host = {
         **bastion.variables,
         "hubspoke_hub": site.hub.options,
         "hubspoke_spoke": {"host": site.spoke.url, "ca_cert": site.spoke.ca_file, "api_key": site.spoke.token},
-        "hubspoke_works": [{"name": "app", "src": "app.yaml"}],  # an SSH session starts in another directory
+        # An SSH session starts in another directory.
+        "hubspoke_works": [{"name": "app", "src": "{{ files }}"}],
+        "hubspoke_health_scripts": "checks",
     }
-    secret = site.secret("login", password=PASSWORD)
+    secret, judged = site.secret("login", password=PASSWORD), site.config_map("a", key="told by the script")
+    manifests = {"secret": secret, "immutable": {**secret, "type": "example.com/other"}, "judged": judged}
+    write(tmp_path, {f"{name}.yaml": yaml.safe_dump(one) for name, one in manifests.items()})
+    write(tmp_path, {"checks/ConfigMap/health.lua": "return {status = 'Degraded', message = obj.data.key}"})
 
-    def deploy(manifest, *args, env=PIPELINING):
-        (tmp_path / "app.yaml").write_text(yaml.safe_dump(manifest))
-        inventory = {"spokes": {"hosts": {"cluster1": host}}}
-        run = run_playbook("hubspoke.k8s.deploy", "-vvv", "--diff", *args, inventory=inventory, cwd=tmp_path, env=env)
-        for hidden in (PASSWORD, base64.b64encode(PASSWORD.encode()).decode(), site.hub.token, site.spoke.token):
-            assert hidden not in run.output
-        assert "WARNING" not in run.output
-        return run
+    def play(*files, **variables):
+        role = {"ansible.builtin.import_role": {"name": "hubspoke.k8s.deploy", "rolespec_validate": False}}
+        given = {"files": [f"{one}.yaml" for one in files], "ansible_pipelining": True, **variables}
+        return {"hosts": "spokes", "gather_facts": False, "ignore_errors": True, "vars": given, "tasks": [role]}
 
-    assert f"cluster1: created Secret {site.namespace}/login" in deploy(secret, "--check").output
-    assert (site.live(secret), site.work("app")) == (None, None)
-    assert deploy(secret, env=None).rc == 0
+    # One run, because Ansible packs each module anew for every run.
+    plays = [
+        {"import_playbook": "hubspoke.k8s.plan", "vars": play("secret")["vars"]},
+        play("secret", ansible_pipelining=False),
+        play("secret"),
+        play("secret", "judged", hubspoke_wait="healthy"),
+        play("immutable"),
+    ]
+    run = run_playbook(plays, "-vvv", "--diff", inventory={"spokes": {"hosts": {"cluster1": host}}}, cwd=tmp_path)
+    for hidden in (PASSWORD, base64.b64encode(PASSWORD.encode()).decode(), site.hub.token, site.spoke.token):
+        assert hidden not in run.output
+    planned, deployed, again, unhealthy, refused = run.output.split("\nPLAY [")[1:]
+    assert (run.recap["cluster1"]["ignored"], "WARNING" in run.output) == (2, False)
+    # A plan that wrote would leave the deploy nothing to create.
+    for created in ("ManifestWork cluster1/app", f"Secret {site.namespace}/login"):
+        assert [f"cluster1: created {created}" in one for one in (planned, deployed)] == [True, True]
+    assert ("cluster1: 1 unchanged" in again, "changed: [" in again) == (True, False)
+    assert f"ConfigMap {site.namespace}/a: told by the script" in unhealthy
+    assert "is immutable" in refused
     assert base64.b64decode(site.live(secret)["data"]["password"]).decode() == PASSWORD
     assert list(bastion.home.glob("tmp/*")) == []
-    with site.hub.recording() as hub, site.spoke.recording() as spoke:
-        again = deploy(secret)
-    assert (again.rc, again.recap["cluster1"]["changed"], hub.writes + spoke.writes) == (0, 0, [])
-    failed = deploy({**secret, "type": "example.com/other"})
-    assert failed.rc == 2
-    assert "immutable" in failed.output
     assert "Accepted publickey" in bastion.log.read_text()
 
 
@@ -91,10 +103,10 @@ def test_a_role_shows_a_wait_both_through_the_inventorys_bastion_and_without_one
     ok(direct.call("managed_cluster"))
     for one in (site, direct):
         one.put_work("slow", [one.deployment(site.namespace)])
-    inventory = fleet.inventory(fleet.spokes[:2], hubspoke_wait="healthy", hubspoke_wait_timeout=14)
+    inventory = fleet.inventory(fleet.spokes[:2], hubspoke_wait="healthy", hubspoke_wait_timeout=11)
     inventory["spokes"]["hosts"]["cluster1"] |= bastion.variables
     play = {"hosts": "all", "gather_facts": False, "roles": ["hubspoke.k8s.spoke_apply"]}
     run = run_playbook([play], inventory=inventory, env=PIPELINING)
     assert "cluster1: still running on 127.0.0.1, 10 s" in run.output
-    assert re.search(r"cluster2: waiting, \d+ of 14 s: work slow, Deployment", run.output)
-    assert run.output.count("not healthy after 14 s") == 2
+    assert re.search(r"cluster2: waiting, \d+ of 11 s: work slow, Deployment", run.output)
+    assert run.output.count("not healthy after 11 s") == 2

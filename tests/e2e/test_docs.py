@@ -161,13 +161,13 @@ def write(directory, files):
 
 
 def test_the_readmes_use_runs_as_written(new_fleet, name, tmp_path):
-    steps = list(blocks(README))
+    steps, spokes = list(blocks(README)), new_fleet.spokes[:2]
     assert [len(one.text.splitlines()) for one in steps if one.language == "yaml"] == [10]
     write(tmp_path, {"manifests/shop/map.yaml": config_map(name)})
     for kubeconfig in ("hub.kubeconfig", "fleet.kubeconfig"):
         (tmp_path / kubeconfig).symlink_to(new_fleet.dir / kubeconfig)
     Terminal(tmp_path, clean_environment(tmp_path), tmp_path / "state").follow(steps)
-    for spoke in new_fleet.spokes[:2]:
+    for spoke in spokes:
         assert spoke.delete(f"/api/v1/namespaces/shop/configmaps/{name}"), spoke
 
 

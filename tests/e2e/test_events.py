@@ -134,8 +134,7 @@ def test_works_source_catches_up_after_a_broken_watch(site, inventory, tmp_path,
         assert source.take() == ("works", ["cluster1"])
 
 
-def test_works_source_outlives_a_restart_of_the_hub(empty_server, inventory, name):
-    site = Site(empty_server, empty_server, name).set_up()
+def test_works_source_outlives_a_restart_of_the_hub(site, inventory):
     with Source("works", hub=site.hub.options, inventory=inventory) as source:
         assert source.take()[0] == "resync"
         site.hub.stop()
@@ -248,20 +247,7 @@ def test_changes_during_a_run_become_one_event(site, fleet, tmp_path):
     assert (tmp_path / "log").read_text().count("[received event]") == 2
 
 
-def test_a_changed_url_is_deployed(site, fleet, web, tmp_path):
-    old, new = site.config_map("old"), site.config_map("new")
-    web.files["/app"] = json.dumps(old)
-    inventory = fleet.inventory(fleet.spokes[:2], hubspoke_works=[{"name": "app", "url": [web.entry("/app")]}])
-    urls = [web.entry("/app") | {"clusters": "cluster1"}]
-    with rulebook("deploy", tmp_path, inventory, hubspoke_urls=urls, hubspoke_interval=0.2) as runs:
-        eventually(lambda: site.live(old), 60)
-        web.files["/app"] = json.dumps(new)
-        eventually(lambda: runs() == [["cluster1"]] * 2, 60)
-        assert site.live(new)
-        assert not site.live(old)
-
-
-def test_a_new_tag_is_deployed_with_its_chart_and_image(site, fleet, tmp_path, monkeypatch):
+def test_a_new_tag_and_a_changed_url_are_deployed(site, fleet, web, tmp_path, monkeypatch):
     tools = binaries.provide(os.environ.get("HUBSPOKE_TEST_VERSION", binaries.DEFAULT_VERSION), binaries.TOOLS)
     monkeypatch.setenv("PATH", str(tools["helm"].parent), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -284,9 +270,17 @@ def test_a_new_tag_is_deployed_with_its_chart_and_image(site, fleet, tmp_path, m
     location = shop.location(semver=">=1")
     work = {"name": "app", "namespace": site.namespace, "kustomize": location | {"enable_helm": True}}
     work["images"] = [{"name": "nginx", "new_tag": "1.27"}]
-    inventory = fleet.inventory(fleet.spokes[:1], hubspoke_works=[work])
-    with rulebook("deploy", tmp_path, inventory, hubspoke_urls=[location], hubspoke_interval=0.2) as runs:
-        eventually(lambda: delivered() == [("v1", "nginx:1.27")], 60)
+    old, new = site.config_map("old"), site.config_map("new")
+    web.files["/app"] = json.dumps(old)
+    inventory = fleet.inventory(fleet.spokes[:1], hubspoke_works=[work, {"name": "web", "url": [web.entry("/app")]}])
+    inventory["spokes"]["hosts"]["left-out"] = {"hubspoke_works": []}
+    urls = [one | {"clusters": "cluster1"} for one in (location, web.entry("/app"))]
+    with rulebook("deploy", tmp_path, inventory, hubspoke_urls=urls, hubspoke_interval=0.2) as runs:
+        eventually(lambda: delivered() == [("v1", "nginx:1.27")] and site.live(old), 60)
         release("v2")
         eventually(lambda: runs() == [["cluster1"]] * 2, 60)
         assert delivered() == [("v2", "nginx:1.27")]
+        web.files["/app"] = json.dumps(new)
+        eventually(lambda: runs() == [["cluster1"]] * 3, 60)
+        assert (bool(site.live(new)), site.live(old)) == (True, None)
+    assert "left-out" not in (tmp_path / "log").read_text()

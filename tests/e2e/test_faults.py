@@ -8,12 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import pytest
-
 from support.ansible import PROGRAMS, clean_environment, run_playbook
-from support.proxy import FaultProxy, Reset, Silence
+from support.proxy import Silence
 from support.series import PATIENCE, config_maps, name_of
-from support.site import CLAIM, CLUSTERS, LEASE, RECORDS, condition, reset, works_path
+from support.site import CLUSTERS, LEASE, RECORDS, reset, works_path
 from support.waiting import eventually
 
 
@@ -49,23 +47,6 @@ def fleet_works(namespace):
     metadata, data = {"name": "settings"}, {"cluster": "{{ inventory_hostname }}"}
     manifests = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}]
     return [{"name": "app", "namespace": namespace, "create_namespace": True, "manifests": manifests}]
-
-
-@pytest.mark.parametrize(("fault", "attempts"), [(Silence(), 1), (Reset(), 6)], ids=["silent", "dead"])
-def test_a_lost_third_of_the_fleet_costs_one_timeout_and_holds_nobody_back(new_fleet, name, tmp_path, fault, attempts):
-    lost, *rest = spokes = new_fleet.spokes[:3]
-    inventory = new_fleet.inventory(spokes, hubspoke_works=fleet_works(name))
-    with FaultProxy(lost, tmp_path, lambda request: fault) as proxy:
-        inventory["spokes"]["hosts"][lost.name]["hubspoke_spoke"] = {**proxy.options, "timeout": 3}
-        run = run_playbook("hubspoke.k8s.deploy", inventory=inventory)
-    # The two reads of its identity start together, and each has one deadline for all its retries.
-    paths = [one.path for one in proxy.requests]
-    assert set(paths) == {"/api/v1/namespaces/kube-system", CLAIM}
-    assert max(map(paths.count, paths)) <= attempts
-    assert [host for host, counts in run.recap.items() if counts["failed"] or counts["unreachable"]] == [lost.name]
-    assert [config_maps(one, name)["settings"]["data"] for one in rest] == [{"cluster": one.name} for one in rest]
-    status = new_fleet.hub.get(f"{CLUSTERS}/{lost.name}")["status"]
-    assert condition(status, "ManagedClusterConditionAvailable")["status"] == "Unknown"
 
 
 def delivered(hub, spoke, namespace):

@@ -51,12 +51,11 @@ def assert_delivers(path, spoke, host, name, *args):
     manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"to": "spoke"}}
     works = {"hubspoke_works": [{"name": name, "manifests": [manifest]}]}
     playbooks = ("hubspoke.k8s.register", "hubspoke.k8s.deploy")
-    first, second = (run_playbook(*playbooks, *args, inventory=path, extra_vars=works) for _ in range(2))
-    assert (first.rc, second.rc) == (0, 0)
-    assert first.recap[host]["changed"]
-    assert second.recap[host]["changed"] == 0
+    run = run_playbook(*playbooks, *playbooks, *args, inventory=path, extra_vars=works)
+    changes = [f"changed: [{host}]" in one for one in run.output.split("PLAY RECAP")[:-1]]
+    assert (run.rc, changes[1:]) == (0, [True, False, False])
     assert spoke.get(f"/api/v1/namespaces/default/configmaps/{name}")["data"] == {"to": "spoke"}
-    return first.output + second.output
+    return run.output
 
 
 @pytest.fixture(scope="module")

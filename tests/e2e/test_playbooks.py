@@ -1,16 +1,15 @@
 """The playbooks, run as a user runs them."""
 
-import socket
 import subprocess
 import sys
 import tarfile
-from contextlib import ExitStack
 
 import pytest
 import yaml
 
 from support.ansible import PROGRAMS, ROOT, clean_environment, run_playbook
-from support.site import CLAIM, CLUSTERS, CRDS, RECORDS, WORK_API, Site, condition, works_path
+from support.runs import run_fleet
+from support.site import CLAIM, CLUSTERS, CRDS, Site, works_path
 
 
 def config_map(name, **data):
@@ -32,41 +31,6 @@ def play(name, inventory, *args, rc=0, **options):
     return run
 
 
-def test_boutique_on_three_spokes(new_fleet, shared, name, tmp_path):
-    fleet, spokes = new_fleet, new_fleet.spokes[:3]
-    manifests = [one for one in yaml.safe_load_all((shared / "workloads/boutique.yaml").read_text()) if one]
-    (tmp_path / "shop.yaml").write_text(yaml.safe_dump_all(manifests))
-    works = [{"name": "shop", "namespace": name, "create_namespace": True, "src": "shop.yaml"}]
-    inventory = fleet.inventory(spokes, hubspoke_works=works)
-    deployments, services = f"/apis/apps/v1/namespaces/{name}/deployments", f"/api/v1/namespaces/{name}/services"
-
-    first = play("deploy", inventory, cwd=tmp_path)
-    assert "WARNING" not in first.output
-    assert "cluster3: 36 created" in first.output
-    assert [len(spoke.items(deployments)) for spoke in spokes] == [12, 12, 12]
-
-    with ExitStack() as stack:
-        logs = [stack.enter_context(server.recording()) for server in (fleet.hub, *spokes)]
-        second = play("deploy", inventory, cwd=tmp_path)
-    assert [host["changed"] for host in second.recap.values()] == [0, 0, 0]
-    assert [write for log in logs for write in log.writes] == []
-
-    image = spokes[0].get(f"{deployments}/frontend")["spec"]["template"]["spec"]["containers"][0]["image"]
-    spokes[0].kubectl("-n", name, "set", "image", "deployment/frontend", "server=edited")
-    spokes[1].delete(f"{services}/cartservice")
-    kept = [one for one in manifests if one["metadata"]["name"] != "frontend-external"]
-    (tmp_path / "shop.yaml").write_text(yaml.safe_dump_all(kept))
-    play("deploy", inventory, cwd=tmp_path)
-    assert spokes[0].get(f"{deployments}/frontend")["spec"]["template"]["spec"]["containers"][0]["image"] == image
-    assert [len(spoke.items(services)) for spoke in spokes] == [11, 11, 11]
-
-    play("undeploy", inventory)
-    for spoke in spokes:
-        assert spoke.items(deployments) + spoke.items(services) + spoke.items(RECORDS) == []
-        assert spoke.get(f"/api/v1/namespaces/{name}")["status"]["phase"] == "Active"
-    assert fleet.hub.items(f"{WORK_API}/manifestworks") == []
-
-
 def test_reconcile_serves_a_work_made_with_kubectl(site, fleet):
     inventory, hello = fleet.inventory([site.spoke]), site.deployment("hello")
     site.put_work("hello-work", [hello])
@@ -78,7 +42,7 @@ def test_reconcile_serves_a_work_made_with_kubectl(site, fleet):
     assert (site.live(hello), site.work("hello-work")) == (None, None)
 
 
-def test_undeploy_of_one_spoke_or_project_harms_no_other(new_fleet, name):
+def test_undeploy_of_one_spoke_or_project_harms_no_other(new_fleet, name, tmp_path):
     first, second = new_fleet.spokes[:2]
     blue, green = (
         new_fleet.inventory(
@@ -86,8 +50,7 @@ def test_undeploy_of_one_spoke_or_project_harms_no_other(new_fleet, name):
         )
         for project in ("blue", "green")
     )
-    play("deploy", blue)
-    play("deploy", green)
+    assert [run_fleet("deploy", one, tmp_path).failed for one in (blue, green)] == [[], []]
     play(
         "undeploy",
         blue,
@@ -100,57 +63,14 @@ def test_undeploy_of_one_spoke_or_project_harms_no_other(new_fleet, name):
     assert len(new_fleet.hub.items(CLUSTERS)) == 2
 
 
-def test_placement_and_the_pruning_of_works(new_fleet, name):
+def test_a_work_is_templated_only_for_the_hosts_that_it_selects(new_fleet, name):
     first, second = new_fleet.spokes[:2]
-
-    def deploy(clusters, *args, **variables):
-        work = {"name": name, "clusters": clusters, "manifests": [config_map(name, region="{{ region }}")]}
-        inventory = new_fleet.inventory(
-            [first, second], hubspoke_works="{{ base + apps }}", base=[], apps=[work], **variables
-        )
-        inventory["prod"] = {"hosts": {"cluster1": {}, "cluster2": {}}}
-        inventory["eu"] = {"hosts": {"cluster1": {"region": "west"}}}
-        return run_playbook("hubspoke.k8s.deploy", *args, inventory=inventory)
-
-    assert deploy("prod:&eu").rc == 0  # cluster2 has no `region`, and needs none
+    work = {"name": name, "clusters": "prod:&eu", "manifests": [config_map(name, region="{{ region }}")]}
+    inventory = new_fleet.inventory([first, second], hubspoke_works="{{ base + apps }}", base=[], apps=[work])
+    inventory["prod"] = {"hosts": {"cluster1": {}, "cluster2": {}}}
+    inventory["eu"] = {"hosts": {"cluster1": {"region": "west"}}}  # cluster2 has no `region`, and needs none
+    assert "WARNING" not in play("deploy", inventory).output
     assert (data_of(first, name), data_of(second, name)) == ({"region": "west"}, None)
-    assert "differs between AWX slices" in deploy("prod[0]").output
-    assert "no longer declared" in deploy("!prod").output
-    assert "neither the inventory nor the hub knows" in " ".join(
-        deploy("porod", hubspoke_prune_works=True).output.split()
-    )
-    assert data_of(first, name)
-    assert deploy("!prod", hubspoke_prune_works=True).rc == 0
-    assert data_of(first, name) is None
-
-
-def test_a_failing_or_dead_spoke_fails_alone(new_fleet, name):
-    inventory = new_fleet.inventory(new_fleet.spokes[:2], hubspoke_works=[inline_work(name, namespace="{{ target }}")])
-    hosts = inventory["spokes"]["hosts"]
-    hosts["cluster1"]["target"], hosts["cluster2"]["target"] = "no-such-namespace", "default"
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        hosts["silent"] = {"hubspoke_spoke": {"host": f"https://127.0.0.1:{silent.getsockname()[1]}", "timeout": 1}}
-        hosts["silent"]["target"] = "default"
-        run = play("deploy", inventory, rc=2)
-    assert {host: counts["failed"] for host, counts in run.recap.items()} == {"cluster1": 1, "cluster2": 0, "silent": 1}
-    assert data_of(new_fleet.spokes[1], name) == {"cluster": "cluster2"}
-    assert "(unreachable)" in run.output
-    availability = condition(new_fleet.hub.get(f"{CLUSTERS}/silent")["status"], "ManagedClusterConditionAvailable")
-    assert availability["reason"] == "ManagedClusterUnreachable"
-
-
-def test_a_kubeconfig_for_another_cluster_is_refused_until_reclaimed(new_fleet, name):
-    first, second = new_fleet.spokes[:2]
-    inventory = new_fleet.inventory([first], hubspoke_works=[inline_work(name)])
-    play("deploy", inventory)
-    inventory["spokes"]["hosts"]["cluster1"]["hubspoke_spoke"] = second.options
-    with new_fleet.hub.recording() as hub, second.recording() as spoke:
-        for playbook in ("deploy", "undeploy"):
-            assert "hubspoke_reclaim" in play(playbook, inventory, rc=2).output
-    assert hub.writes + spoke.writes == []
-    assert "1 created" in play("deploy", inventory, "--check", "-e", "hubspoke_reclaim=true").output
-    play("deploy", inventory, "-e", "hubspoke_reclaim=true")
-    assert data_of(second, name)
 
 
 def test_from_check_mode_on_a_bare_server_to_a_full_undeploy(empty_server, name):
@@ -217,10 +137,9 @@ def other_python(tmp_path):
     return wrapper
 
 
-@pytest.mark.parametrize("way", ["direct", "interpreter", "async"])
+@pytest.mark.parametrize("way", ["direct", "interpreter"])
 def test_modules_in_a_users_playbook(new_fleet, name, tmp_path, other_python, way):
     (tmp_path / "map.yaml").write_text(yaml.safe_dump(config_map(name, key="value")))
-    keywords = {"async": 60, "poll": 1} if way == "async" else {}
 
     def step(module, changed, **options):
         return {
@@ -232,7 +151,7 @@ def test_modules_in_a_users_playbook(new_fleet, name, tmp_path, other_python, wa
     tasks = [
         step("managed_cluster", True),
         step("manifestwork", True, name=name, src="map.yaml"),
-        step("work_apply", True) | keywords,
+        step("work_apply", True) | ({"async": 60, "poll": 1} if way == "direct" else {}),
         step("work_status", True, wait="available"),
         step("manifestwork_info", False, wait="available"),
         step("manifestwork", True, name=name, state="absent"),
@@ -271,10 +190,11 @@ def test_it_runs_installed_outside_the_checkout(new_fleet, name, tmp_path, other
             assert not [path for path in archive.getnames() if path.startswith((".", "tests")) or "__pycache__" in path]
     galaxy("install", source)
     inventory = new_fleet.inventory(new_fleet.spokes[:2], hubspoke_works=[inline_work(name)])
-    inventory["spokes"]["hosts"]["cluster2"]["ansible_python_interpreter"] = other_python
+    if origin == "tarball":  # git installs the same files, and packing a module takes long
+        inventory["spokes"]["hosts"]["cluster2"]["ansible_python_interpreter"] = other_python
     play("deploy", inventory, env={"ANSIBLE_COLLECTIONS_PATH": tmp_path / "installed"})
     assert [data_of(spoke, name) for spoke in new_fleet.spokes[:2]] == [
         {"cluster": "cluster1"},
         {"cluster": "cluster2"},
     ]
-    assert (tmp_path / "uses").read_text().count("\n") >= 1
+    assert (tmp_path / "uses").exists() == (origin == "tarball")

@@ -4,6 +4,7 @@ import pytest
 
 from support.ansible import ROOT, run_playbook
 from support.kubelet import kubelet
+from support.runs import run_fleet
 from support.site import CLAIM, CLUSTERS, CRDS, RECORDS, Site, call, failure, ok, reset
 from support.waiting import eventually
 
@@ -30,6 +31,14 @@ def play(playbook, site, account, *args, works=(), **variables):
     return run
 
 
+def operate(operation, site, directory, works=(), **options):
+    """Run an operation as the day-to-day account, without Ansible."""
+    host = {"hubspoke_hub": connection(site.hub, "deploy"), "hubspoke_spoke": connection(site.spoke, "deploy")}
+    run = run_fleet(operation, {"spokes": {"hosts": {"cluster1": host}}}, directory, hubspoke_works=works, **options)
+    assert (run.failed, "forbidden" in f"{run.output}{run.results}") == ([], False)
+    return run
+
+
 def as_account(site, account):
     narrow = Site(site.hub, site.spoke, site.namespace)
     narrow.connections.update(hub=connection(site.hub, account), spoke=connection(site.spoke, account))
@@ -52,25 +61,26 @@ def shop(fleet, bare_server):
     reset(site.hub, [site.spoke])
 
 
-def test_the_day_to_day_account_deploys_changes_repairs_and_undeploys(shop):
+def test_the_day_to_day_account_deploys_changes_repairs_and_undeploys(shop, tmp_path):
     web, login, old = shop.deployment("web"), shop.secret("login", password="one"), shop.config_map("old")
     works = [{"name": "shop", "namespace": "shop", "manifests": [web, shop.service("web"), login, old]}]
     assert "4 created" in play("deploy", shop, "deploy", "--check", "--diff", works=works).output
-    play("deploy", shop, "deploy", works=works)
+    operate("deploy", shop, tmp_path, works)
 
     shop.edit(web, {"spec": {"minReadySeconds": 5}})
     shop.spoke.delete("/api/v1/namespaces/shop/secrets/login")
-    play("reconcile", shop, "deploy")
+    operate("reconcile", shop, tmp_path)
     assert shop.live(login)
     assert "minReadySeconds" not in shop.live(web)["spec"]
 
     works[0]["manifests"] = [shop.deployment("web", "web:2", strategy={"type": "Recreate"}), login]
-    assert "2 deleted" in play("deploy", shop, "deploy", "--check", "--diff", works=works).output
-    play("deploy", shop, "deploy", works=works)
+    plan = operate("deploy", shop, tmp_path, works, check=True, hubspoke_plan=tmp_path / "plan.md")
+    assert "2 deleted" in plan.output
+    operate("deploy", shop, tmp_path, works)
     assert (shop.live(web)["spec"]["strategy"], shop.live(old)) == ({"type": "Recreate"}, None)
-    play("status", shop, "deploy")
+    operate("status", shop, tmp_path)
 
-    play("undeploy", shop, "deploy")
+    operate("undeploy", shop, tmp_path)
     assert (shop.live(web), shop.live(login), shop.work("shop"), shop.spoke.items(RECORDS)) == (None, None, None, [])
 
 

@@ -79,9 +79,9 @@ class Scene:
 
 @pytest.fixture
 def scene(fleet, crds, name):
-    reset(fleet.hub, fleet.spokes)
+    reset(fleet.hub, fleet.spokes[:1])
     yield Scene(fleet, name)
-    reset(fleet.hub, fleet.spokes)
+    reset(fleet.hub, fleet.spokes[:1])
 
 
 @pytest.fixture

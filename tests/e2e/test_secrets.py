@@ -75,14 +75,14 @@ def test_the_deploy_playbook_at_full_verbosity(site, project):
         assert_clean(run.output, *credentials)
 
 
-@pytest.mark.parametrize("way", ["direct", "interpreter", "async"])
+@pytest.mark.parametrize("way", ["direct", "module"])
 def test_modules_at_full_verbosity(site, project, way):
     hub, spoke, credentials = inline_connections(site)
-    keywords = {"async": 60, "poll": 1} if way == "async" else {}
+    keywords = {"async": 60, "poll": 1} if way == "module" else {}
     invalid = site.manifest("v1", "Secret", "invalid", data={"password": "canary, not base64"})
     tasks = [
         {"hubspoke.k8s.manifestwork": sources(site), "vars": {"revision": 1}, **keywords},
-        {"hubspoke.k8s.work_apply": {}, **keywords},
+        {"hubspoke.k8s.work_apply": {}},
         {"hubspoke.k8s.manifestwork": sources(site), "vars": {"revision": 2}, "check_mode": True},
         {"hubspoke.k8s.manifestwork_info": {"hub": hub}, "register": "info"},
         {"hubspoke.k8s.manifestwork_info": {}, "register": "r", "until": "r.attempts == 2", "delay": 0, "retries": 2},
@@ -97,7 +97,7 @@ def test_modules_at_full_verbosity(site, project, way):
         "gather_facts": False,
         "module_defaults": {"group/hubspoke.k8s.k8s": {"cluster": "cluster1", "spoke": spoke}},
         "environment": {f"K8S_AUTH_{name.upper()}": value for name, value in hub.items()},
-        "vars": {"ansible_python_interpreter": project / "python"} if way == "interpreter" else {},
+        "vars": {"ansible_python_interpreter": project / "python"} if way == "module" else {},
         "tasks": tasks,
     }
     run = run_playbook([play], "-vvvv", "--diff", "--vault-password-file=vault-password", cwd=project)

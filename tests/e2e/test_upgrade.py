@@ -1,4 +1,4 @@
-"""A fleet that a released collection delivered is carried on by this one, through playbooks alone."""
+"""A fleet that a released collection delivered is carried on by this one."""
 
 import json
 import os
@@ -6,9 +6,10 @@ from functools import partial
 
 import pytest
 
-from support.ansible import run_playbook
+from support.ansible import Run, run_playbook
 from support.kubelet import kubelet
 from support.released import RELEASES, run_released
+from support.runs import run_fleet
 from support.shop import Shop
 
 WORKS = "/apis/work.open-cluster-management.io/v1/namespaces/cluster1/manifestworks"
@@ -57,6 +58,7 @@ class Cluster:
 
     def __init__(self, fleet, namespace, directory):
         self.fleet, self.hub, self.spoke, self.namespace = fleet, fleet.hub, fleet.spokes[0], namespace
+        self.directory = directory
         secret = manifest("v1", "Secret", "password", stringData={"password": "not-a-real-one"})
         self.steady_works = [
             {"name": "big", "size_limit": 20_000, "manifests": [config_map(f"big-{n}", "x" * 8000) for n in range(4)]},
@@ -76,6 +78,11 @@ class Cluster:
         assert run.rc == 0
         return run
 
+    def through_engine(self, playbook, inventory, env):
+        """Stand in for `run_playbook`, once the playbook has shown that it takes over."""
+        outcome = run_fleet(playbook.rpartition(".")[2], inventory, self.directory, environ={"PATH": env["PATH"]})
+        return Run(len(outcome.failed), outcome.output)
+
     def deploy(self, runner, **versions):
         changing = [{"name": name, "manifests": [config_map(name, value)]} for name, value in versions.items()]
         works = [{**work, "namespace": self.namespace} for work in self.steady_works + changing]
@@ -83,7 +90,7 @@ class Cluster:
 
     def roll_back(self):
         """Returns the versions of a and b that run afterwards."""
-        self.play(run_playbook, "rollback")
+        self.play(self.through_engine, "rollback")
         return tuple(int(self.spoke.get(f"{self.path('configmaps')}/{name}")["data"]["value"]) for name in "ab")
 
     def steady_objects(self):
@@ -142,14 +149,14 @@ def test_an_upgrade_disturbs_nothing_and_keeps_the_history(old, released):
         assert ("has format 2" in refused.output, refused.rc, spoke.writes) == (True, 2, [])
 
     with old.hub.recording() as hub, old.spoke.recording() as spoke:
-        second = old.deploy(run_playbook, a=3, b=2)
+        old.deploy(old.through_engine, a=3, b=2)
     assert spoke.requests
-    assert (second.recap["cluster1"]["changed"], hub.writes, spoke.writes) == (0, [], [])
+    assert (hub.writes, spoke.writes) == ([], [])
 
     assert old.roll_back() == (2, 2)
     assert old.roll_back() == (2, 1)
 
-    old.deploy(run_playbook, a=4, b=3)
+    old.deploy(old.through_engine, a=4, b=3)
     assert old.roll_back() == (2, 1)
     assert old.roll_back() == (1, 1)
     assert (old.steady_objects(), old.works()) == (objects, works)
@@ -157,7 +164,7 @@ def test_an_upgrade_disturbs_nothing_and_keeps_the_history(old, released):
     # Only a change to the chart makes hooks of what was delivered as ordinary objects.
     chart = old.steady_works[-1]["helm"]["chart"]
     (chart / "templates/a.yaml").write_text(json.dumps(config_map("new", 1)))
-    old.deploy(run_playbook, a=1, b=1)
+    old.deploy(old.through_engine, a=1, b=1)
     after = old.steady_objects()
     changed = {key for key, one in objects.items() if after.get(key) != one}
     assert {key for key in changed if not key.startswith("pods/hook-")} == {"jobs/hook"}

@@ -1,9 +1,11 @@
 """Works that are split into parts."""
 
 import random
+from functools import partial
 
 from support.proxy import Answer, FaultProxy
-from support.site import call, failure, ok, works_path
+from support.runs import run_fleet
+from support.site import CRDS, call, failure, ok, works_path
 
 
 def bundle(site, sizes, **options):
@@ -76,3 +78,22 @@ def test_a_bundle_that_lacks_a_part_is_not_green(site):
     ok(site.publish(bundle(site, dict.fromkeys("ab", 4000))))
     site.delete_work("big.part-2")
     assert "lacks its part big.part-2" in failure(site.apply(wait="applied"))
+
+
+def test_kube_prometheus_is_split_and_delivered_in_one_run(new_fleet, shared, tmp_path):
+    spoke = new_fleet.spokes[0]
+    work = {"name": "monitoring", "src": shared / "workloads/kube-prometheus", "delete_data": True}
+    patient = {"timeout": 60}  # the servers share two cores with other tests
+    connections = {"hubspoke_hub": new_fleet.hub.options | patient, "hubspoke_spoke": spoke.options | patient}
+    run = partial(run_fleet, inventory=new_fleet.inventory([spoke], hubspoke_works=[work]), directory=tmp_path)
+    try:
+        first = run("deploy", **connections)
+        assert (first.failed, "cluster1: 131 created" in first.output) == ([], True)
+        assert len(new_fleet.hub.items(works_path("cluster1"))) > 1
+        assert spoke.get(f"{CRDS}/prometheuses.monitoring.coreos.com")
+        with spoke.recording() as log:
+            second = run("deploy", **connections)
+        assert (second.failed, second.changed, log.writes) == ([], [], [])
+    finally:  # its APIService would stall the deletion of every namespace
+        removal = run("undeploy", **connections)
+    assert (removal.failed, spoke.get("/api/v1/namespaces/monitoring")) == ([], None)

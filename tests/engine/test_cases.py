@@ -14,8 +14,8 @@ CASES = Path(__file__).parent.parent / "cases"
 
 
 @pytest.fixture
-def s(any_site):
-    return any_site
+def s(site):
+    return site
 
 
 def case(s, number):

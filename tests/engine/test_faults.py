@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import threading
 import time
@@ -25,7 +26,8 @@ def is_object_write(request):
 @pytest.mark.parametrize("last", [Reset(), DropReply()], ids=["write-lost", "write-done"])
 def test_a_controller_may_die_at_any_write(releases, last):
     site, chance = releases.site, random.Random(type(last).__name__)
-    for number in itertools.count(1):
+    # Losing a write leaves what losing the reply to the one before does. So the odd writes reach every state.
+    for number in itertools.count(1, 1 if "HUBSPOKE_TEST_SEEDS" in os.environ else 2):
         death = AtWrite(number, last, then=Reset())
         releases.deploy_next(death)
         site.hub.delete(LEASE)

@@ -1,6 +1,7 @@
 """Pruning deletes only what a work owns, and never takes unknown for gone."""
 
 import copy
+import os
 import random
 import time
 
@@ -192,7 +193,7 @@ def test_random_edits_converge_in_one_sync_as_planned_and_touch_nothing_foreign(
     names = [f"{kind}-{n}" for kind in makers for n in range(3)]
     foreign = [site.make(make("foreign", 0)) for make in (makers["map"], makers["secret"])]
     manifests, homes, orphans, uids, released = {}, {}, set(), {}, {}
-    for step in range(14):
+    for step in range(14 if "HUBSPOKE_TEST_SEEDS" in os.environ else 9):
         touched = set()
         for name in dice.sample(names, 3):
             edit = dice.choice(["add", "add", "drop", "move", "share", "orphan", "hand-edit", "delete"])

@@ -103,7 +103,8 @@ LIFE_CYCLES = {
 
 
 @pytest.mark.parametrize("scenario", LIFE_CYCLES)
-def test_created_edited_and_deleted(s, scenario):
+def test_created_edited_and_deleted(either_site, scenario):
+    s = either_site
     first, second = LIFE_CYCLES[scenario](s)
     for generation, manifests in enumerate((first, second), start=1):
         s.put_work("app", manifests, labels={"early": "label"})
@@ -183,7 +184,8 @@ def test_a_shared_object_lasts_as_long_as_one_of_its_works(s):
 
 @pytest.mark.parametrize("when", ["from the start", "just before deletion", "as it is dropped"])
 @pytest.mark.parametrize(("policy", "survivors"), [("Foreground", ""), ("Orphan", "ab"), ("SelectivelyOrphan", "a")])
-def test_delete_policies(s, policy, survivors, when):
+def test_delete_policies(either_site, policy, survivors, when):
+    s = either_site
     manifests = [s.config_map("a"), s.config_map("b")]
     rules = [{"resource": "configmaps", "namespace": s.namespace, "name": name} for name in ("a", "*")]
     option = {"propagationPolicy": policy, "selectivelyOrphans": {"orphaningRules": rules}}
@@ -274,7 +276,9 @@ def test_two_field_managers_share_an_object_and_one_orphans_it(s):
     ],
     ids=["path", "pointer", "jq"],
 )
-def test_ignored_fields_follow_the_spoke_and_all_others_are_repaired(s, selector):
+def test_ignored_fields_follow_the_spoke_and_all_others_are_repaired(either_site, selector):
+    s = either_site
+
     def facts():
         spec = s.live(web)["spec"]
         return spec["replicas"], spec["template"]["spec"]["containers"][0]["image"][-5:], spec["minReadySeconds"]
@@ -411,7 +415,8 @@ def test_condition_rules_flip_with_the_object(s):
         (0, {"work.open-cluster-management.io/manifestworkreplicaset": "set"}, True, None),
     ],
 )
-def test_ttl_after_completion(s, ttl, labels, is_finished, deleted_at):
+def test_ttl_after_completion(either_site, ttl, labels, is_finished, deleted_at):
+    s = either_site
     job, option = unmanaged_job(s, "a"), {} if ttl is None else {"ttlSecondsAfterFinished": ttl}
     s.put_work("app", [job], labels=labels, manifestConfigs=[completion(s)], deleteOption=option)
     ok(s.apply())
@@ -454,7 +459,8 @@ def grant(s, name, *verbs, resource="configmaps", group="", names=None):
         (WRITE, None, "Orphan", "ab"),
     ],
 )
-def test_an_executors_rights_limit_the_work(s, verbs, names, policy, applied):
+def test_an_executors_rights_limit_the_work(either_site, verbs, names, policy, applied):
+    s = either_site
     if verbs:
         grant(s, "rights", *verbs, names=names)
     manifests = [s.config_map("a"), s.config_map("b")]

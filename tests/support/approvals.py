@@ -21,7 +21,7 @@ class Pipeline:
     """`works` maps each name to its manifests or options, as for `Site.deploy`."""
 
     def __init__(self, fleet, name, directory, clusters=2):
-        reset(fleet.hub, fleet.spokes)
+        reset(fleet.hub, fleet.spokes[:clusters])
         self.hub, self.directory, self.file = fleet.hub, directory, str(directory / "plan.json")
         self.sites = [Site(fleet.hub, spoke, name, spoke.name) for spoke in fleet.spokes[:clusters]]
         self.environ = {}

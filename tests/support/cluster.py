@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+from collections.abc import Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +17,7 @@ from kubernetes.dynamic.exceptions import DynamicApiError
 
 from support.waiting import eventually
 
-__all__ = ["Cluster", "Fleet", "Recording", "Request", "eventually"]
+__all__ = ["Cluster", "Fleet", "Recording", "Request", "Spokes", "eventually"]
 
 _LONGEST_EVENT = 65536
 USER_AGENT = "test/fixture"
@@ -116,6 +118,11 @@ class Cluster:
         self._sandbox.stop_server(self.name)
         self._client = _connect(self.kubeconfig)  # the old one's connections are dead
 
+    def send_signal(self, number):
+        for process in (self._server.api, self._server.controllers):
+            if pid := process.pid:
+                os.kill(pid, number)
+
     def start(self):
         self._sandbox.start_server(self.name)
 
@@ -158,12 +165,42 @@ class Cluster:
         return answer
 
 
+class Spokes(Sequence):
+    """Hold a fleet's spokes. All but the first are frozen until a test takes them from here.
+
+    Even an idle API server takes processor time, and most tests need one spoke.
+    """
+
+    def __init__(self, clusters, on_waking):
+        self._clusters, self._on_waking, self._frozen = clusters, on_waking, set()
+
+    def __len__(self):
+        return len(self._clusters)
+
+    def __getitem__(self, index):
+        found = self._clusters[index]
+        for cluster in self._frozen.intersection(found if isinstance(index, slice) else [found]):
+            self._frozen.remove(cluster)
+            cluster.send_signal(signal.SIGCONT)
+            self._on_waking(cluster)
+        return found
+
+    def freeze(self):
+        for cluster in set(self._clusters[1:]) - self._frozen:
+            self._frozen.add(cluster)
+            cluster.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        while self._frozen:
+            self._frozen.pop().send_signal(signal.SIGCONT)
+
+
 @dataclass(frozen=True)
 class Fleet:
     """A fleet is the hub and spokes of one sandbox."""
 
     hub: Cluster
-    spokes: list[Cluster]
+    spokes: Sequence[Cluster]
     dir: Path
     bin: Path
 

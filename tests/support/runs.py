@@ -7,13 +7,17 @@ import os
 import uuid
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from unittest import mock
 
 from ansible_collections.hubspoke.k8s.plugins.module_utils._options import names_in
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils import _run_store
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible import fleet
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.controller import TaskController
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.works import list_works
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._fleet import main as runner
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._fleet import run as _  # noqa: F401  no fork loads it again
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._input.paths import UserPaths
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._jobs import rpc
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._jobs.kinds import cluster_job, run_job
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._jobs.model import Job
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context import Snapshot
@@ -21,6 +25,19 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._sources.context impo
 
 def begin_run(parent):
     _run_store.attach(_run_store.Access(str(parent / f"run-{uuid.uuid4().hex[:8]}"), os.urandom(32)))
+
+
+def _fork_runner():
+    """Start the runner without a new Python, which would take longer to load than most runs take."""
+
+    def serve():
+        os.setsid()
+        runner.serve(server, playbook)
+
+    playbook = os.getpid()
+    with rpc.Server() as server:
+        rpc.fork(serve)
+        return server.address
 
 
 @dataclass
@@ -117,7 +134,8 @@ class Play:
     def _run(self, operation):
         begin_run(self.directory)
         tasks = [Task(self, host) for host in self.limit]
-        with redirect_stdout(io.StringIO()) as output:
+        started = mock.patch.object(fleet, "start_runner", return_value=_fork_runner())
+        with redirect_stdout(io.StringIO()) as output, started:
             for task in tasks:
                 fleet.prepare(task, operation)
             results = {task.host: fleet.run(task, operation) for task in tasks}
@@ -134,3 +152,10 @@ class Play:
         made = cluster_job(job, TaskController(task), Snapshot())
         made.prepared.run = run
         return made.run()
+
+
+def run_fleet(operation, inventory, directory, *, check=False, limit=None, environ=None, **extra_variables):
+    """Run an operation on an inventory as `Fleet.inventory` builds it, and return the outcome."""
+    common = inventory.get("all", {}).get("vars", {})
+    hosts = {host: common | own | extra_variables for host, own in inventory["spokes"]["hosts"].items()}
+    return Play(directory, hosts, environ, limit=limit, check=check).start(operation)()

@@ -92,24 +92,34 @@ def call(module, *, check=False, diff=False, query=None, **options):
 
 
 def force_delete(server, path):
-    if server.get(path):
+    if found := server.get(path):
+        _delete_listed(server, path, found)
+
+
+def _delete_listed(server, path, listed):
+    if listed["metadata"].get("finalizers"):
         server.request("PATCH", path, {"metadata": {"finalizers": None}}, "application/merge-patch+json")
-        server.delete(path)
+    server.delete(path)
+
+
+def release_spoke(server):
+    """Delete a server's AppliedManifestWorks and its binding to a hub."""
+    for record in server.items(RECORDS):
+        _delete_listed(server, f"{RECORDS}/{record['metadata']['name']}", record)
+    server.delete(CLAIM)
 
 
 def reset(hub, spokes):
     """Delete all registrations, works and AppliedManifestWorks, so that a test starts from an empty hub."""
     for work in hub.items(f"{WORK_API}/manifestworks"):
-        force_delete(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]))
+        _delete_listed(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]), work)
     for cluster in hub.items(CLUSTERS):
         name = cluster["metadata"]["name"]
         hub.delete(f"{CLUSTERS}/{name}")
         hub.delete(f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases")
         hub.delete(f"/api/v1/namespaces/{name}/secrets")
-    for server in (hub, *spokes):
-        for record in server.items(RECORDS):
-            force_delete(server, f"{RECORDS}/{record['metadata']['name']}")
-        server.delete(CLAIM)
+    for server in {hub, *spokes}:
+        release_spoke(server)
 
 
 class Site:
@@ -121,6 +131,10 @@ class Site:
 
     def set_up(self):
         reset(self.hub, [self.spoke])
+        return self.register()
+
+    def register(self):
+        """Set the hub up, register the spoke, and create the test's namespace."""
         ok(call("hub", hub=self.hub.options))
         ok(self.call("managed_cluster"))
         self.spoke.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})

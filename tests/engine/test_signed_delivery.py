@@ -1,10 +1,10 @@
-"""Only a signed commit and a signed artifact reach a spoke, through the playbook `deploy`."""
+"""Only a signed commit and a signed artifact reach a spoke."""
 
 import subprocess
 
 from support import registry
-from support.ansible import run_playbook
 from support.git_server import GitRepository
+from support.runs import run_fleet
 from support.sources import config_map, write
 
 
@@ -17,9 +17,9 @@ def test_nothing_is_delivered_until_each_source_is_signed(new_fleet, name, tmp_p
 
     def deploy():
         programs = ":".join(str(registry.program(one).parent) for one in ("oras", "cosign"))
-        env = {"XDG_CACHE_HOME": tmp_path / "cache", "PATH": f"{programs}:{shop.environ['PATH']}"}
-        done = run_playbook([{"import_playbook": "hubspoke.k8s.deploy"}], inventory=inventory, env=env)
-        assert registry.PASSWORD not in done.output
+        env = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PATH": f"{programs}:{shop.environ['PATH']}"}
+        done = run_fleet("deploy", inventory, tmp_path, environ=env | {"HOME": str(tmp_path)})
+        assert registry.PASSWORD not in f"{done.output}{done.results}"
         names = {one["metadata"]["name"] for one in spoke.get("/api/v1/configmaps")["items"]}
         return done, names & {"from-git", "from-oci"}
 
@@ -35,12 +35,12 @@ def test_nothing_is_delivered_until_each_source_is_signed(new_fleet, name, tmp_p
             ],
         )
         done, delivered = deploy()
-        assert (done.rc != 0, "no valid signature" in done.output, delivered) == (True, True, set())
+        assert (bool(done.failed), "no valid signature" in done.output, delivered) == (True, True, set())
 
         shop.git("-c", "gpg.format=ssh", "commit", "--allow-empty", f"--gpg-sign={key}", "--message=Signed")
         done, delivered = deploy()
-        assert (done.rc != 0, "has no signature" in done.output, delivered) == (True, True, set())
+        assert (bool(done.failed), "has no signature" in done.output, delivered) == (True, True, set())
 
         server.sign(f"app@{digest}", "ours")
         done, delivered = deploy()
-        assert (done.rc, delivered) == (0, {"from-git", "from-oci"}), done.output
+        assert (done.failed, delivered) == ([], {"from-git", "from-oci"}), done.output

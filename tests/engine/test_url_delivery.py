@@ -1,11 +1,11 @@
-"""Delivery from a web server that demands a token, through the deploy playbook."""
+"""Delivery from a web server that demands a token, through the fleet runner."""
 
 from contextlib import ExitStack
 
 import yaml
 
-from support.ansible import run_playbook
 from support.file_server import FileServer, Page
+from support.runs import run_fleet
 
 TOKEN = "s3cr3t-token"
 
@@ -18,10 +18,10 @@ def test_a_url_is_followed_and_its_failures_change_nothing(new_fleet, name, tmp_
         return yaml.safe_dump_all({**kind, "metadata": {"name": one}, "data": {"text": text}} for one in names).encode()
 
     def deploy(url):
-        patch = {"target": {"name": "kept"}, "patch": {"data": {"cluster": "{{ inventory_hostname }}"}}}
+        patch = {"target": {"name": "kept"}, "patch": {"data": {"more": "patched"}}}
         work = {"name": "web", "namespace": name, "create_namespace": True, "url": url, "patches": [patch]}
-        run = run_playbook("hubspoke.k8s.deploy", "-vvv", inventory=new_fleet.inventory(spokes, hubspoke_works=[work]))
-        assert TOKEN not in run.output
+        run = run_fleet("deploy", new_fleet.inventory(spokes, hubspoke_works=[work]), tmp_path)
+        assert TOKEN not in f"{run.output}{run.results}"
         return run
 
     def delivered(spoke):
@@ -30,14 +30,14 @@ def test_a_url_is_followed_and_its_failures_change_nothing(new_fleet, name, tmp_
 
     with FileServer(tmp_path, TOKEN) as server:
         server.pages["/web.yaml"] = bundle("kept", "dropped", text="first")
-        assert deploy(server.source("/web.yaml")).rc == 0
+        assert deploy(server.source("/web.yaml")).failed == []
         assert len(server.requests) == 1
         assert [sorted(delivered(spoke)) for spoke in spokes] == [["dropped", "kept"]] * 2
 
         server.pages["/web.yaml"] = bundle("kept", text="{{ second }}")
-        assert deploy(server.source("/web.yaml")).rc == 0
-        for number, spoke in enumerate(spokes, start=1):
-            assert delivered(spoke) == {"kept": {"text": "{{ second }}", "cluster": f"cluster{number}"}}
+        assert deploy(server.source("/web.yaml")).failed == []
+        for spoke in spokes:
+            assert delivered(spoke) == {"kept": {"text": "{{ second }}", "more": "patched"}}
 
         third = bundle("kept", text="third")
         server.pages = {
@@ -51,7 +51,7 @@ def test_a_url_is_followed_and_its_failures_change_nothing(new_fleet, name, tmp_
         with ExitStack() as stack:
             logs = [stack.enter_context(one.recording()) for one in (new_fleet.hub, *spokes)]
             failed = deploy(urls)
-    assert [host["failed"] for host in failed.recap.values()] == [1, 1]
+    assert failed.failed == ["cluster1", "cluster2"]
     for cause in ("HTML page", "is empty", "connection broke", "HTTP 404", "HTTP 401", "not the one given"):
         assert cause in failed.output
     assert [write for log in logs for write in log.writes] == []
