@@ -19,7 +19,7 @@ BIN := $(VENV)/bin
 COLLECTIONS := .cache/collections
 LINK := $(COLLECTIONS)/ansible_collections/hubspoke/k8s
 PACKAGE := ansible_collections.hubspoke.k8s
-# In the order of the directories, the slow files go first.
+# tests/conftest.py orders the files.
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 # antsibull-docs copies the whole collection, so it gets one without the checkout's caches and links.
 INSTALLED := $(CURDIR)/.cache/installed

@@ -31,6 +31,14 @@ def pytest_configure():
     importlib.invalidate_caches()
 
 
+def pytest_collection_modifyitems(items):
+    """Mix the playbook tests, which keep several processes busy, with the engine's, which often wait.
+
+    The unit tests come last, because their short files let the workers finish together.
+    """
+    items.sort(key=lambda item: (item.path.parent.name == "unit", item.path.name))
+
+
 def _start(directory, cleanup, **settings):
     # Imported here, because the link above may not exist when this file is loaded.
     from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries

@@ -30,7 +30,7 @@ options:
     choices: [deploy, undeploy, retire, reconcile, rollback, status, take_over, doctor]
   all_hosts:
     description:
-      - Only serve the clusters, in a task with C(run_once). Their results are kept for a later task without this option.
+      - Only serve the clusters, in a task with C(run_once). A later task without this option returns the results.
       - Ansible then waits for one worker, and does not keep a processor busy while hosts queue for C(forks).
     type: bool
     default: false
@@ -42,6 +42,12 @@ EXAMPLES = r"""
     operation: reconcile
 
 - name: Apply what the hub holds
+  hubspoke.k8s.fleet_run:
+    operation: reconcile
+    all_hosts: true
+  run_once: true
+
+- name: Return each cluster's result
   hubspoke.k8s.fleet_run:
     operation: reconcile
   register: hubspoke_result

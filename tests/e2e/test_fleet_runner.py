@@ -166,3 +166,10 @@ def test_a_host_whose_connection_is_wrong_fails_alone(new_fleet, maker, host):
     assert {name: (one["failed"], one["changed"]) for name, one in run.recap.items()} == {
         spoke.name: (1, 0) if spoke.name == host else (0, 1) for spoke in new_fleet.spokes
     }
+
+
+def test_slow_lookups_are_left_to_the_hosts_own_tasks(site, fleet):
+    inventory = fleet.inventory([site.spoke], hubspoke_project="{{ lookup('pipe', 'sleep 2.1; echo default') }}")
+    run = run_playbook("hubspoke.k8s.status", inventory=inventory)
+    assert run.rc == 0
+    assert "ok: [cluster1]" in run.output.partition("Read each cluster's")[2].partition("TASK")[0]

@@ -118,7 +118,14 @@ class Cluster:
         self._sandbox.stop_server(self.name)
         self._client = _connect(self.kubeconfig)  # the old one's connections are dead
 
-    def send_signal(self, number):
+    def freeze(self):
+        self._signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal(signal.SIGCONT)
+        self._client = _connect(self.kubeconfig)  # the server now closes the connections that have been idle
+
+    def _signal(self, number):
         for process in (self._server.api, self._server.controllers):
             if pid := process.pid:
                 os.kill(pid, number)
@@ -181,18 +188,18 @@ class Spokes(Sequence):
         found = self._clusters[index]
         for cluster in self._frozen.intersection(found if isinstance(index, slice) else [found]):
             self._frozen.remove(cluster)
-            cluster.send_signal(signal.SIGCONT)
+            cluster.thaw()
             self._on_waking(cluster)
         return found
 
     def freeze(self):
         for cluster in set(self._clusters[1:]) - self._frozen:
             self._frozen.add(cluster)
-            cluster.send_signal(signal.SIGSTOP)
+            cluster.freeze()
 
     def thaw(self):
         while self._frozen:
-            self._frozen.pop().send_signal(signal.SIGCONT)
+            self._frozen.pop().thaw()
 
 
 @dataclass(frozen=True)

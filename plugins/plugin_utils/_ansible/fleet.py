@@ -30,7 +30,8 @@ _DEFAULT_PARALLEL = 50
 _UNFINISHED = "The task did not finish."
 _DEPLOYS = ("deploy", "doctor")
 _SETS_HUB_UP = (*_DEPLOYS, "take_over")
-_WARM_UP_SECONDS, _WORKER_SECONDS = 2, 0.05
+_WARM_UP_SECONDS = 2
+_WORKER_SECONDS = 0.05  # about what Ansible spends on one host's task
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Mapping
+from itertools import pairwise
 from typing import Any
 
 from ansible import constants
@@ -94,10 +95,13 @@ class Task:
         declared = {host: compat.variables_of(self._task, host) for host in self.batch}
         of_worker = {name: self.variables[name] for name in self.variables.keys() - declared[self.host].keys()}
         tasks = [self._with(host, variables, of_worker) for host, variables in declared.items()]
-        connections = [
+        connections = (
             {name: task.value(name) for name in _CONNECTION_VARIABLES & declared[task.host].keys()} for task in tasks
-        ]
-        return tasks if all(one == connections[0] for one in connections) else None
+        )
+        try:
+            return tasks if all(one == other for one, other in pairwise(connections)) else None
+        except InputError:  # that host's own task tells what is wrong
+            return None
 
     def _with(self, host: str, declared: Object, of_worker: Object | None = None) -> Task:
         """Make the task of a host, and add to its declared variables those that its own worker would."""
