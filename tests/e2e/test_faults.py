@@ -1,4 +1,4 @@
-"""Killed playbooks, lost spokes and parallel slices."""
+"""Killed playbooks and parallel slices."""
 
 import json
 import os
