@@ -149,9 +149,9 @@ def test_an_upgrade_disturbs_nothing_and_keeps_the_history(old, released):
         assert ("has format 2" in refused.output, refused.rc, spoke.writes) == (True, 2, [])
 
     with old.hub.recording() as hub, old.spoke.recording() as spoke:
-        old.deploy(old.through_engine, a=3, b=2)
+        second = old.deploy(run_playbook, a=3, b=2)
     assert spoke.requests
-    assert (hub.writes, spoke.writes) == ([], [])
+    assert (second.recap["cluster1"]["changed"], hub.writes, spoke.writes) == (0, [], [])
 
     assert old.roll_back() == (2, 2)
     assert old.roll_back() == (2, 1)

@@ -154,8 +154,8 @@ class Play:
         return made.run()
 
 
-def run_fleet(operation, inventory, directory, *, check=False, limit=None, environ=None, **extra_variables):
+def run_fleet(operation, inventory, directory, *, check=False, environ=None, **extra_variables):
     """Run an operation on an inventory as `Fleet.inventory` builds it, and return the outcome."""
     common = inventory.get("all", {}).get("vars", {})
     hosts = {host: common | own | extra_variables for host, own in inventory["spokes"]["hosts"].items()}
-    return Play(directory, hosts, environ, limit=limit, check=check).start(operation)()
+    return Play(directory, hosts, environ, check=check).start(operation)()

@@ -101,7 +101,7 @@ class Action(ActionBase):
         chosen = str(self.task.templated(configured, "ansible_python_interpreter"))
         return "" if chosen.startswith("auto") else chosen
 
-    @property
+    @cached_property
     def can_run_here(self) -> bool:
         if not self.is_local or self._connection.become or self.task.is_async:
             return False
