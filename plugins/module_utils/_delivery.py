@@ -20,7 +20,7 @@ from ._expressions.errors import ExpressionError
 from ._health.watchers.model import WATCHER_CRD
 from ._hub.lease import LeaseError
 from ._kube.errors import ApiError, HubspokeError, UnreachableError
-from ._kube.parallel import parallel_map
+from ._kube.parallel import parallel_map, parallel_requests
 from ._kube.resources import CRDS, Object
 from ._manifest.changes import Change, Code, Outcome
 from ._manifest.hooks import BEFORE_REMOVAL
@@ -96,7 +96,7 @@ class Delivery:
             if any(one.resource.work.bundle == bundle for one in starting) or not all(
                 one in self.skips for one in changes
             ):
-                parallel_map(lambda resource: self._attempt(resource, Predictor), changes)
+                parallel_requests(lambda resource: self._attempt(resource, Predictor), changes)
             resources = (resource for resource in self._live_state.active_resources if resource.work.bundle == bundle)
             if refused := next(filter(self._is_stopped, resources), None):
                 self.withheld.add(bundle)
@@ -138,7 +138,8 @@ class Delivery:
             sharing[resource.key].append(resource)
         held = {resource.key for resource in self._plan.outdated if resource in self.skips}
         self._writes.await_kinds([first for first, *_ in sharing.values() if _definition_of(first) not in held])
-        parallel_map(lambda some: self._deliver(some, is_patient=is_patient), sharing.values(), workers)
+        spread = parallel_map if is_patient else parallel_requests  # those that wait must do so side by side
+        spread(lambda some: self._deliver(some, is_patient=is_patient), sharing.values(), workers)
 
     def _make_way(self, refused: list[ManagedResource]) -> None:
         """Change or prune early the resources that block these manifests, and try them again."""

@@ -1,4 +1,4 @@
-"""What the clusters of a many_clusters share saves requests, and changes no result."""
+"""What the clusters of one process share saves requests, and changes no result."""
 
 import time
 
@@ -44,6 +44,18 @@ def test_an_unchanged_spoke_gets_a_connection_for_every_four_reads(
     with FaultProxy(site.spoke, tmp_path, lambda _: Delay(0.05)) as spoke:
         assert not ok(site.deploy({"app": {"manifests": manifests}}, spoke=spoke.options))["changed"]
     assert len({one.client_port for one in spoke.requests}) == connections
+
+
+def test_a_spoke_among_many_gets_a_connection_for_every_four_writes(site, many_clusters, tmp_path):
+    def connections(prefix):
+        works = {prefix: [site.config_map(f"{prefix}-{number}") for number in range(12)]}
+        with FaultProxy(site.spoke, tmp_path, lambda one: Delay(0.3) if "/configmaps/" in one.path else None) as spoke:
+            ok(site.deploy(works, spoke=spoke.options, prune=False))
+        return len({one.client_port for one in spoke.requests if one.method == "PATCH" and "/configmaps/" in one.path})
+
+    assert connections("alone") > 4
+    many_clusters()
+    assert connections("among-many") == 3
 
 
 def test_what_happens_after_the_listing_is_obeyed(sites, many_clusters, new_fleet):

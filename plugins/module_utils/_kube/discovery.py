@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .client import JSON, Client
 from .errors import ApiError
-from .parallel import parallel_map, parallel_reads
+from .parallel import parallel_map, parallel_requests
 from .resources import Object, Resource
 
 _AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON}"
@@ -61,7 +61,7 @@ class Discovery:
     def _index(self) -> _Index:
         with self._lock:
             if self._cached is None:
-                core, named = parallel_reads(self._index_under, ("/api", "/apis"))
+                core, named = parallel_requests(self._index_under, ("/api", "/apis"))
                 self._cached = _Index(
                     core.by_kind | named.by_kind,
                     core.by_plural | named.by_plural,

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 _IDLE_SECONDS = 5
 _WORKERS = 6
-_READS_PER_CONNECTION = 4
+_REQUESTS_PER_CONNECTION = 4
 
 
 class _Threads:
@@ -96,10 +96,10 @@ def parallel_map(fn: Callable[[Item], Result], items: Iterable[Item], workers: i
     return [results[index] for index in sorted(results)]
 
 
-def parallel_reads(read: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
-    """Map reads over items with few threads, since each opens a connection that costs more than a few reads."""
-    worthwhile = math.ceil(len(items) / _READS_PER_CONNECTION) if shared.serves_many else _WORKERS
-    return parallel_map(read, items, min(worthwhile, _WORKERS))
+def parallel_requests(send: Callable[[Item], Result], items: Collection[Item], workers: int = _WORKERS) -> list[Result]:
+    """Map requests over items. Among many clusters each thread takes several, since its connection costs as much."""
+    worthwhile = math.ceil(len(items) / _REQUESTS_PER_CONNECTION) if shared.serves_many else workers
+    return parallel_map(send, items, min(worthwhile, workers))
 
 
 class ConcurrencyLimit:

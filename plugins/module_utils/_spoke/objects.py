@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import ApiError
-from .._kube.parallel import parallel_reads
+from .._kube.parallel import parallel_requests
 from .._kube.resources import CRDS, Object, Resource
 from .._manifest.conditions import STATIC_KINDS
 from .._manifest.identity import ObjectKey
@@ -44,7 +44,7 @@ class LiveObjects:
         groups: dict[tuple[str, str, str], list[ObjectKey]] = defaultdict(list)
         for key in versions:
             groups[key.group, key.plural, key.namespace].append(key)
-        parallel_reads(
+        parallel_requests(
             lambda keys: self._load_group(keys, versions[keys[0]], whole=any(key in whole for key in keys)),
             list(groups.values()),
         )
