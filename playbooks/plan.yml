@@ -7,13 +7,10 @@
   tags: [hubspoke, hubspoke_plan]
   strategy: ansible.builtin.linear # so that one task serves all clusters
   tasks:
-    - name: Read the variables of all clusters
-      hubspoke.k8s.fleet_prepare:
-        operation: deploy
-        all_hosts: true
-      run_once: true # noqa: run-once[task]
-      ignore_errors: true # a fault of the first host is its own, in the next task
-      register: _hubspoke_all
+    - name: Read the clusters' variables
+      ansible.builtin.import_tasks: tasks/prepare_all.yml
+      vars:
+        _hubspoke_operation: deploy
 
     # By path, because loading it as a role adds 5% to an unchanged run.
     - name: Deploy to the fleet

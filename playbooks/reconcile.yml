@@ -9,19 +9,10 @@
     - name: Reconcile
       tags: [hubspoke_apply]
       block:
-        - name: Read the variables of all clusters
-          hubspoke.k8s.fleet_prepare:
-            operation: reconcile
-            all_hosts: true
-          run_once: true # noqa: run-once[task]
-          ignore_errors: true # a fault of the first host is its own, in the next task
-          register: _hubspoke_all
-
-        - name: Read each cluster's variables
-          hubspoke.k8s.fleet_prepare:
-            operation: reconcile
-          when: not _hubspoke_all.prepared | default(false)
-          run_once: "{{ _hubspoke_all.prepared | default(false) }}" # noqa: run-once[task]
+        - name: Read the clusters' variables
+          ansible.builtin.import_tasks: tasks/prepare.yml
+          vars:
+            _hubspoke_operation: reconcile
 
         - name: Apply the works
           hubspoke.k8s.fleet_run:

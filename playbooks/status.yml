@@ -8,19 +8,10 @@
   tasks:
     - name: Collect
       block:
-        - name: Read the variables of all clusters
-          hubspoke.k8s.fleet_prepare:
-            operation: status
-            all_hosts: true
-          run_once: true # noqa: run-once[task]
-          ignore_errors: true # a fault of the first host is its own, in the next task
-          register: _hubspoke_all
-
-        - name: Read each cluster's variables
-          hubspoke.k8s.fleet_prepare:
-            operation: status
-          when: not _hubspoke_all.prepared | default(false)
-          run_once: "{{ _hubspoke_all.prepared | default(false) }}" # noqa: run-once[task]
+        - name: Read the clusters' variables
+          ansible.builtin.import_tasks: tasks/prepare.yml
+          vars:
+            _hubspoke_operation: status
 
         - name: Collect the status
           hubspoke.k8s.fleet_run:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.ansible import PROGRAMS, Run, clean_environment, run_playbook
+from support.ansible import PROGRAMS, Run, clean_environment, report_states, run_playbook
 from support.proxy import FaultProxy, Silence
 from support.site import Site, path_of, works_path
 from support.waiting import eventually
@@ -103,22 +103,40 @@ def test_ctrl_c_stops_within_two_seconds_and_releases_the_leases(new_fleet, make
 
 
 def pool_processes(directory):
-    """Return the children of this run's fleet runner, which is the one that works in this directory."""
+    """Map the children of this run's fleet runner, which is the one that works in this directory, to its own pid."""
     found = {}
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if b"_fleet.main" in (process / "cmdline").read_bytes() and (process / "cwd").resolve() == directory:
                 found[int(process.name)] = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-    return [pid for pid, parent in found.items() if parent in found]
+    return {pid: parent for pid, parent in found.items() if parent in found}
 
 
 def test_the_clusters_of_a_process_that_dies_are_served_again(new_fleet, maker, tmp_path):
     with stalled_deploy(new_fleet, maker, tmp_path, "/namespaces/kube-system") as (run, goes_on):
-        os.kill(pool_processes(tmp_path)[-1], signal.SIGKILL)
+        os.kill(max(pool_processes(tmp_path)), signal.SIGKILL)
         goes_on.set()
         output, _ = run.communicate(timeout=120)
     assert "They are served again" in " ".join(output.split())
     assert (run.returncode, [counts["changed"] > 0 for counts in Run(0, output).recap.values()]) == (0, [True] * 4)
+
+
+def test_a_runner_that_dies_fails_every_cluster_and_leaves_no_lease(new_fleet, maker, tmp_path):
+    with stalled_deploy(new_fleet, maker, tmp_path, "/configmaps/map") as (run, _):
+        os.kill(max(pool_processes(tmp_path).values()), signal.SIGKILL)
+        output, _ = run.communicate(timeout=30)
+        eventually(lambda: not new_fleet.hub.items(LEASES), timeout=5)  # long before they expire
+    assert (run.returncode, [counts["failed"] for counts in Run(0, output).recap.values()]) == (2, [1] * 4)
+    assert "The fleet runner has died" in output
+
+
+def test_a_task_that_times_out_leaves_no_cluster_green_in_the_report(site, fleet, tmp_path):
+    (report := tmp_path / "fleet.json").write_text('{"clusters": [{"name": "cluster1", "state": "ok"}]}')
+    with FaultProxy(site.spoke, tmp_path, lambda _: Silence()) as proxy:
+        inventory = fleet.inventory([], hubspoke_works=[], hubspoke_spoke=proxy.options, hubspoke_report=report)
+        inventory["spokes"]["hosts"] = {"cluster1": {}, "cluster2": {}}
+        run = run_playbook("hubspoke.k8s.reconcile", inventory=inventory, env={"ANSIBLE_TASK_TIMEOUT": 3})
+    assert (run.rc, report_states(report)) == (2, {"cluster1": "failed", "cluster2": "failed"})
 
 
 def test_each_host_keeps_its_own_options(new_fleet, maker):
@@ -140,6 +158,7 @@ def test_one_task_reads_each_hosts_variables_as_its_own_would(new_fleet, maker, 
     (tmp_path / "files").mkdir()
     (tmp_path / "files/colour").write_text("green")
     told = "{{ ansible_host }} {{ ansible_connection }} {{ of_import }} {{ lookup('file', colour) }}"
+    told += " {{ ansible_search_path is truthy }}"
     inventory = inventory_of(new_fleet, maker, [maker.config_map("one", told=told)], colour=tmp_path / "files/colour")
     imported = {"import_playbook": "hubspoke.k8s.deploy", "vars": {"of_import": "given"}}
 
@@ -150,7 +169,7 @@ def test_one_task_reads_each_hosts_variables_as_its_own_would(new_fleet, maker, 
     def read_alone(run):
         return re.findall(r"ok: \[(\w+)\]", run.output.partition("Read each cluster's")[2].partition("TASK")[0])
 
-    expected = [f"{spoke.name} local given green" for spoke in new_fleet.spokes]
+    expected = [f"{spoke.name} local given green True" for spoke in new_fleet.spokes]
     run = run_playbook([imported | {"when": "inventory_hostname != 'cluster2'"}], inventory=inventory)
     assert (run.rc, len(read_alone(run)), delivered()) == (0, 3, [expected[0], None, *expected[2:]])
     run = run_playbook([imported], inventory=inventory)

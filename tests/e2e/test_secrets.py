@@ -1,6 +1,7 @@
 """No Secret value or credential shows in the output of a playbook."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,11 @@ import pytest
 import yaml
 from ansible.release import __version__ as core_version
 
+from support import registry
 from support.ansible import PROGRAMS, clean_environment, run_playbook
 from support.canaries import CANARY, assert_clean, encoded
+from support.file_server import FileServer
+from support.sources import config_map
 
 
 def secret_text(name, value):
@@ -55,9 +59,24 @@ def inline_connections(site):
     return hub, {"kubeconfig": kubeconfig}, [site.hub.token, *(value[-60:] for value in user.values())]
 
 
-def test_the_deploy_playbook_at_full_verbosity(site, project):
-    hub, spoke, credentials = inline_connections(site)
-    host = {"hubspoke_hub": hub, "hubspoke_spoke": spoke, "hubspoke_works": [sources(site)]}
+@pytest.fixture
+def private_sources(site, tmp_path_factory):
+    """A work from a web server and a registry that both demand a login, and its entry of `hubspoke_repositories`."""
+    directory = tmp_path_factory.mktemp("sources")
+    (directory / "a.yaml").write_text(config_map("from-oci"))
+    with FileServer(directory, "canary-files") as files, registry.running(directory) as server:
+        files.pages["/a.yaml"] = config_map("from-url").encode()
+        server.push("app:latest", directory, "a.yaml")
+        places = {"url": files.source("/a.yaml"), "src": {"oci": server.url("app")}}
+        yield {"name": "private", "namespace": site.namespace, **places}, server.entry()
+
+
+def test_the_deploy_playbook_at_full_verbosity(site, project, private_sources):
+    (hub, spoke, credentials), (private, login) = inline_connections(site), private_sources
+    host = {"hubspoke_hub": hub, "hubspoke_spoke": spoke, "hubspoke_works": [sources(site), private]}
+    host["hubspoke_repositories"] = [login]
+    credentials += [registry.PASSWORD[:9], registry.BASIC]  # the rest of the password may be printed escaped
+    programs = f"{registry.program('oras').parent}{os.pathsep}{os.environ['PATH']}"
     ordinary = ("-e", f"ansible_python_interpreter={project}/python")
     for playbook, revision, args, expected in (
         ("deploy", 1, (), "+  password: (hidden)"),
@@ -69,8 +88,10 @@ def test_the_deploy_playbook_at_full_verbosity(site, project):
             *("-vvvv", "--diff", "--vault-password-file=vault-password", *args),
             inventory={"spokes": {"hosts": {"cluster1": {**host, "revision": revision}}}},
             cwd=project,
+            env={"PATH": f"{PROGRAMS}{os.pathsep}{programs}", "XDG_CACHE_HOME": project / "cache"},
         )
         assert run.rc == 0
+        assert "--check" in args or all(f"{site.namespace}/from-{one}" in run.output for one in ("oci", "url"))
         assert run.output.count(f"\n{expected}\n") == (2 if "--check" in args else 4)
         assert_clean(run.output, *credentials)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ansible import constants
@@ -132,26 +132,33 @@ def _job(action: Action, task: Task, operation: str) -> Job:
 
 def run_all(task: Task, operation: str) -> None:
     """Run the jobs that are stored, and store a result for each of their hosts."""
-    with _run_store.locked("fleet", _fleet_of(task)):
-        if not _run_store.read_bytes("job", [task.play_id, task.host]):
-            return
-        hosts: dict[str, _Host] = {}
-        for name in task.batch if task.is_in_lockstep else [task.host]:
-            if stored := _run_store.read_bytes("job", [task.play_id, name]):
-                hosts[name] = pickle.loads(stored)
-                _run_store.delete("job", [task.play_id, name])
+    hosts: dict[str, _Host] = {}
+    with ExitStack() as held:
         try:
-            request = _request(task, operation, hosts)
-            run_fleet(task, _run_store.take("runner", _fleet_of(task))["value"], request)
+            held.enter_context(_run_store.locked("fleet", _fleet_of(task)))
+            if hosts := _take_hosts(task):
+                request = _request(task, operation, hosts)
+                run_fleet(task, _run_store.take("runner", _fleet_of(task))["value"], request)
         except HubspokeError as error:
             console.show_failure(task, f"hub: {error}".splitlines())
             _fail(task, operation, hosts, str(error))
-        except BaseException:  # such as the task's `timeout`
-            _fail(task, operation, hosts, _UNFINISHED)
+        except BaseException:  # such as the task's `timeout`, perhaps while another host runs the fleet
+            _fail(task, operation, hosts or [task.host], _UNFINISHED)
             raise
         finally:
             for job in (one.job for one in hosts.values() if one.job):
                 job.close()
+
+
+def _take_hosts(task: Task) -> dict[str, _Host]:
+    """Take the jobs of the task's batch out of the store. There are none if its own host's is gone."""
+    hosts: dict[str, _Host] = {}
+    if _run_store.read_bytes("job", [task.play_id, task.host]):
+        for name in task.batch if task.is_in_lockstep else [task.host]:
+            if stored := _run_store.read_bytes("job", [task.play_id, name]):
+                hosts[name] = pickle.loads(stored)
+                _run_store.delete("job", [task.play_id, name])
+    return hosts
 
 
 def _fail(task: Task, operation: str, hosts: Iterable[str], message: str) -> None:
@@ -164,11 +171,7 @@ def _fail(task: Task, operation: str, hosts: Iterable[str], message: str) -> Non
 
 def run(task: Task, operation: str) -> Object:
     """Return this host's result, having first run the fleet unless another task or host has."""
-    try:
-        run_all(task, operation)
-    except BaseException:  # such as a `timeout` while another host runs the fleet
-        _fail(task, operation, [task.host], _UNFINISHED)
-        raise
+    run_all(task, operation)
     if not (stored := _run_store.take("result", task.host)):
         _fail(task, operation, [task.host], _UNFINISHED)
         return console.failure(task, task.host, _UNFINISHED)
