@@ -308,12 +308,13 @@ def _spokes(bench: Bench) -> Iterator[Row]:
     for turn in range(bench.repeat):
         for tool in _PEERS:
             unchanged[tool].append(theirs.seconds(tool))
-        # The servers get slower as they fill, so neither release always goes last.
-        for tool in (deploy_released, deploy) if turn % 2 else (deploy, deploy_released):
+        # The servers get slower as they fill, and are cold after the peers, so the order is mirrored and alternates.
+        pair: list[Tool] = [deploy, deploy_released] if turn % 2 else [deploy_released, deploy]
+        for tool in (*pair, *reversed(pair)):
             arena.forget_works()
             ours = Job.of(arena, fleet, bench.small)
             first[tool].append(ours.seconds(tool))
-            unchanged[tool] += [ours.seconds(tool) for _ in range(bench.repeat)]
+            unchanged[tool] += [ours.seconds(tool), ours.seconds(tool)]
     yield _race(f"{title}, {_FIRST}", first, {deploy_released: 1})
     peers: _Samples = {tool: unchanged[tool] for tool in (deploy, *_PEERS)}
     releases: _Samples = {tool: unchanged[tool] for tool in (deploy, deploy_released)}
