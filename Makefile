@@ -19,8 +19,8 @@ BIN := $(VENV)/bin
 COLLECTIONS := .cache/collections
 LINK := $(COLLECTIONS)/ansible_collections/hubspoke/k8s
 PACKAGE := ansible_collections.hubspoke.k8s
-# tests/conftest.py orders the files.
-PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Three workers keep two cores busy, since tests often wait. tests/conftest.py orders the files.
+PYTEST := pytest -n 3 --dist loadfile --no-loadscope-reorder
 # antsibull-docs copies the whole collection, so it gets one without the checkout's caches and links.
 INSTALLED := $(CURDIR)/.cache/installed
 IMPORTER := $(CURDIR)/.cache/importer

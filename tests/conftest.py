@@ -9,7 +9,7 @@ import importlib
 import os
 import re
 import secrets
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,7 @@ from support.waiting import eventually
 
 # Many servers share few cores. These trade memory and parallelism, which tests do not need, for processor time.
 THRIFTY_SERVERS = {"GOGC": "300", "GOMAXPROCS": "1"}
+TIMER_SLACK = Path("/proc/self/timerslack_ns")
 
 
 def pytest_configure():
@@ -39,6 +40,18 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.parent.name == "unit", item.path.name))
 
 
+@contextmanager
+def _coarse_timers():
+    """Let the timers of processes that start meanwhile be 10 ms late. A Go server then takes a fifth less time."""
+    with suppress(OSError):
+        TIMER_SLACK.write_text("10000000")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            TIMER_SLACK.write_text("0")  # the default
+
+
 def _start(directory, cleanup, **settings):
     # Imported here, because the link above may not exist when this file is loaded.
     from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
@@ -49,7 +62,8 @@ def _start(directory, cleanup, **settings):
     sandbox = Sandbox(directory, THRIFTY_SERVERS)
     if cleanup:
         cleanup.callback(sandbox.remove)
-    sandbox.start(Settings(audit=True, pods=False, version=version, **settings))
+    with _coarse_timers():
+        sandbox.start(Settings(audit=True, pods=False, version=version, **settings))
     return sandbox
 
 
@@ -192,7 +206,7 @@ def controller(site, tmp_path, monkeypatch):
 
 @pytest.fixture
 def many_clusters(monkeypatch):
-    """Call it to begin a task: from then on this process shares what a many_clusters of four clusters would."""
+    """Call it to begin a task: from then on this process shares what a task for four clusters would."""
     from ansible_collections.hubspoke.k8s.plugins.module_utils._memo import shared
 
     def begin():

@@ -161,6 +161,7 @@ class Server:
             "--allow-privileged",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            "--etcd-count-metric-poll-period=0",  # or an idle server would count every kind each minute
             *(auditing if audit else ()),
         ]
 
