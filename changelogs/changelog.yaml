@@ -68,6 +68,10 @@ releases:
           ``free``, which ignored it: use the linear strategy, or give the play ``serial``.'
         - 'If you wait for a custom resource that never gets the status that its CRD
           promises: give it a rule that is ``true``.'
+        - The sandbox's etcd listens on a Unix socket in ``sandbox_dir``, which makes
+          the servers faster. The next run of ``sandbox`` restarts them with their
+          data. If the directory's file system cannot hold a socket, remove the sandbox
+          and choose another ``sandbox_dir``.
       bugfixes:
         - A chart's release is its name and namespace, and its records are found in
           any namespace. ``.Release.Revision`` counts on. Helm older than 3.13 is
@@ -217,6 +221,7 @@ releases:
         - In AWX, the hub's certificate is verified.
     fragments:
       - orphan-on-removal.yml
+      - sandbox-socket.yml
       - terminating-namespace.yml
     modules:
       - description: Pin the remote sources of the whole inventory in a lock file

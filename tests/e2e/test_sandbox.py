@@ -183,14 +183,15 @@ def test_credentials_are_private_and_servers_listen_on_loopback_only(fleet):
     assert listening == {"0100007F"}
 
 
-def test_etcd_serves_only_clients_with_its_certificate(fleet):
+def test_etcd_serves_only_its_owner(fleet):
     etcd = fleet.dir / ".servers" / "etcd"
-    for port in json.loads((fleet.dir / ".servers" / "sandbox.json").read_text())["etcd_ports"]:
-        url, trust = f"https://127.0.0.1:{port}/version", {"ca_certs": str(etcd / "ca.crt"), "retries": False}
-        identity = {"cert_file": str(etcd / "tls.crt"), "key_file": str(etcd / "tls.key")}
-        assert urllib3.PoolManager(**trust, **identity).request("GET", url).status == 200
-        with pytest.raises((urllib3.exceptions.HTTPError, ssl.SSLError)):
-            urllib3.PoolManager(**trust).request("GET", url)
+    assert ([one.is_socket() for one in etcd.glob("socket*")], stat.S_IMODE(etcd.stat().st_mode)) == ([True], 0o700)
+    (port,) = json.loads((fleet.dir / ".servers" / "sandbox.json").read_text())["etcd_ports"]
+    url, trust = f"https://127.0.0.1:{port}/version", {"ca_certs": str(etcd / "ca.crt"), "retries": False}
+    identity = {"cert_file": str(etcd / "tls.crt"), "key_file": str(etcd / "tls.key")}
+    assert urllib3.PoolManager(**trust, **identity).request("GET", url).status == 200
+    with pytest.raises((urllib3.exceptions.HTTPError, ssl.SSLError)):
+        urllib3.PoolManager(**trust).request("GET", url)
 
 
 def test_each_context_of_the_fleet_kubeconfig_is_its_own_cluster(fleet):

@@ -42,7 +42,7 @@ class _State:
     audit: bool = False
     pods: bool = False
     programs: dict[str, str] = field(default_factory=dict)
-    etcd_ports: list[int] = field(default_factory=list)
+    etcd_ports: list[int] = field(default_factory=list)  # the last is for peers; 0.2.0 had one for clients before it
     ports: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -202,8 +202,7 @@ class Sandbox:
         self._private.mkdir(mode=0o700, exist_ok=True)
         self._save(state)
         if not state.etcd_ports:
-            for _role in ("client", "peer"):
-                state.etcd_ports.append(state.free_port())
+            state.etcd_ports.append(state.free_port())
             self._etcd(state).create()
         missing = [name for name in names if name not in state.ports]
         for name in missing:
@@ -213,7 +212,7 @@ class Sandbox:
         return [f"create {name}" for name in missing]
 
     def _etcd(self, state: _State) -> Etcd:
-        return Etcd(self._private / "etcd", *state.etcd_ports)
+        return Etcd(self._private / "etcd", state.etcd_ports[-1])
 
     def _tiers(self, state: _State, servers: Sequence[Server]) -> list[list[_Launch]]:
         """Group the processes to launch into tiers, each of which needs the one before it."""
