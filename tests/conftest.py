@@ -5,6 +5,7 @@ HUBSPOKE_TEST_SPOKES=N      start fewer than four spokes
 HUBSPOKE_TEST_VERSION=1.30  test against another Kubernetes release
 """
 
+import gc
 import importlib
 import os
 import re
@@ -38,6 +39,11 @@ def pytest_collection_modifyitems(items):
     The unit tests come last, because their short files let the workers finish together.
     """
     items.sort(key=lambda item: (item.path.parent.name == "unit", item.path.name))
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector off all that is loaded by now. In a fork, it would copy every page of it."""
+    gc.freeze()
 
 
 @contextmanager
@@ -135,11 +141,13 @@ def name(request):
 
 
 @pytest.fixture
-def site(new_fleet, name):
+def site(request, fleet, name):
     """The hub, and only the first spoke registered, as cluster1, with no works and a namespace for this test."""
     from support.site import Site
 
-    made = Site(new_fleet.hub, new_fleet.spokes[0], name).register()
+    if "new_fleet" in request.fixturenames:  # which would otherwise unregister the spoke again
+        request.getfixturevalue("new_fleet")
+    made = Site(fleet.hub, fleet.spokes[0], name).set_up()
     yield made
     made.spoke.delete(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.{name}.example.com")
 

@@ -15,7 +15,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.changes imp
 from ansible_collections.hubspoke.k8s.plugins.module_utils._manifest.identity import Identity
 from support.ansible import ROOT
 from support.runs import Play
-from support.site import LEASE, Site, call, force_delete, ok, path_of
+from support.site import LEASE, WORK_POLICY, Site, call, force_delete, ok, path_of
 from support.waiting import eventually
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -133,7 +133,7 @@ def test_the_rules_that_it_prints_are_enough_for_a_first_run(new_fleet, name, tm
     site = Site(new_fleet.hub, new_fleet.spokes[0], name)
     site.hub.request("POST", "/api/v1/namespaces", {"metadata": {"name": "cluster1"}})
     site.spoke.create("/api/v1/namespaces", {"metadata": {"name": name}})
-    site.hub.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/manifestworks.hubspoke.k8s")
+    site.hub.delete(WORK_POLICY)
     account, rbac = Account(site, [], []), RBAC[6:]
     role = site.manifest(rbac, "Role", "reader", rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}])
     binding = site.manifest(rbac, "RoleBinding", "reader", subjects=[{"kind": "ServiceAccount", "name": "default"}])

@@ -7,9 +7,10 @@ from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible import fleet
 
 
 def variables_read_by(task):
-    """Return the variables that a task reads if it is `fleet_prepare`, other than the list of works."""
-    options = task.get("hubspoke.k8s.fleet_prepare")
-    return _variables_of(options["operation"]) if options else frozenset()
+    """Return the variables, other than the list of works, that a task reads if it is or imports `fleet_prepare`."""
+    options, variables = task.get("hubspoke.k8s.fleet_prepare", {}), task.get("vars", {})
+    operation = options.get("operation") or variables.get("_hubspoke_operation")
+    return _variables_of(operation) if operation not in (None, "{{ _hubspoke_operation }}") else frozenset()
 
 
 @cache

@@ -20,6 +20,7 @@ RECORDS = f"{WORK_API}/appliedmanifestworks"
 CLUSTERS = "/apis/cluster.open-cluster-management.io/v1/managedclusters"
 CLAIM = "/api/v1/namespaces/kube-system/configmaps/hubspoke-claim"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+WORK_POLICY = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/manifestworks.hubspoke.k8s"
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/cluster1/leases/hubspoke"
 _IRREGULAR = {
     "NetworkPolicy": "networkpolicies",
@@ -27,6 +28,7 @@ _IRREGULAR = {
     "StorageClass": "storageclasses",
     "PriorityClass": "priorityclasses",
 }
+_registrations = {}  # by hub and spoke: the objects that registering wrote
 
 
 def works_path(cluster, name=""):
@@ -102,22 +104,31 @@ def _delete_listed(server, path, listed):
     server.delete(path)
 
 
-def release_spoke(server):
-    """Delete a server's AppliedManifestWorks and its binding to a hub."""
+def _delete_records(server):
     for record in server.items(RECORDS):
         _delete_listed(server, f"{RECORDS}/{record['metadata']['name']}", record)
+
+
+def release_spoke(server):
+    """Delete a server's AppliedManifestWorks and its binding to a hub."""
+    _delete_records(server)
     server.delete(CLAIM)
+
+
+def _empty_hub(hub, keeping=""):
+    """Delete all works with their history, and the registration of every cluster but the one to keep."""
+    for work in hub.items(f"{WORK_API}/manifestworks"):
+        _delete_listed(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]), work)
+    for cluster in hub.items(CLUSTERS):
+        if (name := cluster["metadata"]["name"]) != keeping:
+            hub.delete(f"{CLUSTERS}/{name}")
+        hub.delete(f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases")
+        hub.delete(f"/api/v1/namespaces/{name}/secrets")
 
 
 def reset(hub, spokes):
     """Delete all registrations, works and AppliedManifestWorks, so that a test starts from an empty hub."""
-    for work in hub.items(f"{WORK_API}/manifestworks"):
-        _delete_listed(hub, works_path(work["metadata"]["namespace"], work["metadata"]["name"]), work)
-    for cluster in hub.items(CLUSTERS):
-        name = cluster["metadata"]["name"]
-        hub.delete(f"{CLUSTERS}/{name}")
-        hub.delete(f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases")
-        hub.delete(f"/api/v1/namespaces/{name}/secrets")
+    _empty_hub(hub)
     for server in {hub, *spokes}:
         release_spoke(server)
 
@@ -130,15 +141,26 @@ class Site:
         self.connections = {"hub": hub.options, "spoke": spoke.options, "cluster": cluster}
 
     def set_up(self):
-        reset(self.hub, [self.spoke])
-        return self.register()
+        """Leave only this spoke registered, with no works, and create the test's namespace.
 
-    def register(self):
-        """Set the hub up, register the spoke, and create the test's namespace."""
-        ok(call("hub", hub=self.hub.options))
-        ok(self.call("managed_cluster"))
+        Registering takes a sixth of a short test's requests, so an earlier registration stays if it is untouched.
+        """
+        if _registrations.get((self.hub, self.spoke)) == self._registration():
+            _empty_hub(self.hub, keeping=self.cluster)
+            _delete_records(self.spoke)
+            if self.hub is not self.spoke:
+                release_spoke(self.hub)
+        else:
+            reset(self.hub, [self.spoke])
+            ok(call("hub", hub=self.hub.options))
+            ok(self.call("managed_cluster"))
+            _registrations[self.hub, self.spoke] = self._registration()
         self.spoke.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         return self
+
+    def _registration(self):
+        on_hub = (f"{CLUSTERS}/{self.cluster}", f"/api/v1/namespaces/{self.cluster}", WORK_POLICY)
+        return [*map(self.hub.get, on_hub), self.spoke.get(CLAIM)]
 
     def call(self, module, **options):
         return call(module, **{**self.connections, **options})
