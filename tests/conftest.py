@@ -10,7 +10,7 @@ import importlib
 import os
 import re
 import secrets
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -21,7 +21,6 @@ from support.waiting import eventually
 
 # Many servers share few cores. These trade memory and parallelism, which tests do not need, for processor time.
 THRIFTY_SERVERS = {"GOGC": "300", "GOMAXPROCS": "1"}
-TIMER_SLACK = Path("/proc/self/timerslack_ns")
 
 
 def pytest_configure():
@@ -31,6 +30,9 @@ def pytest_configure():
         link.symlink_to(os.path.relpath(ROOT, link.parent))
     # Python remembers that a path entry was missing.
     importlib.invalidate_caches()
+    # All that the tests start inherits this. With timers up to 10 ms late, a Go server takes a fifth less time.
+    with suppress(OSError):
+        Path("/proc/self/timerslack_ns").write_text("10000000")
 
 
 def pytest_collection_modifyitems(items):
@@ -46,18 +48,6 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-@contextmanager
-def _coarse_timers():
-    """Let the timers of processes that start meanwhile be 10 ms late. A Go server then takes a fifth less time."""
-    with suppress(OSError):
-        TIMER_SLACK.write_text("10000000")
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            TIMER_SLACK.write_text("0")  # the default
-
-
 def _start(directory, cleanup, **settings):
     # Imported here, because the link above may not exist when this file is loaded.
     from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox import binaries
@@ -68,8 +58,7 @@ def _start(directory, cleanup, **settings):
     sandbox = Sandbox(directory, THRIFTY_SERVERS)
     if cleanup:
         cleanup.callback(sandbox.remove)
-    with _coarse_timers():
-        sandbox.start(Settings(audit=True, pods=False, version=version, **settings))
+    sandbox.start(Settings(audit=True, pods=False, version=version, **settings))
     return sandbox
 
 

@@ -19,7 +19,7 @@ from ansible_collections.hubspoke.k8s.plugins.module_utils._model.release import
 from ansible_collections.hubspoke.k8s.plugins.module_utils._model.secrets import SecretValues
 from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.history import _history_from, _stored
 from ansible_collections.hubspoke.k8s.plugins.module_utils._releases.model import Release, ReleaseHistory, State
-from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import _State
+from ansible_collections.hubspoke.k8s.plugins.module_utils._sandbox.sandbox import Sandbox, _State
 
 # The JSON in this file was printed by the code of commit d047836.
 NOTES = {
@@ -104,7 +104,7 @@ def test_the_state_of_a_watcher():
     assert state.as_text(watcher) == text
 
 
-def test_the_state_file_of_a_sandbox():
+def test_the_state_file_of_a_sandbox(tmp_path):
     text = (
         '{"made_directory": true, "controllers": false, "audit": true, "programs": {"etcd": "/e"}, '
         '"etcd_ports": [1, 2], "ports": {"hub": 3}}'
@@ -113,6 +113,7 @@ def test_the_state_file_of_a_sandbox():
 
     assert _State.from_stored(json.loads(text)) == state
     assert state.as_stored() == json.loads(text) | {"pods": False}
+    assert Sandbox(tmp_path)._etcd(state).peer_port == 2  # which etcd has stored as its own
 
 
 def test_a_release_history_keeps_every_key_and_adds_none_under_run():

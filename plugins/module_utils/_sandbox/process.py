@@ -30,6 +30,7 @@ class Process:
 
     directory: Path
     program: str
+    socket: str = ""  # that it listens on; a killed one leaves the file, and then could not start again
 
     @property
     def label(self) -> str:
@@ -59,6 +60,8 @@ class Process:
         if self.runs(command):
             return
         self.stop()
+        if self.socket:
+            (self.directory / self.socket).unlink(missing_ok=True)
         with self.log.open("wb") as log:
             child = subprocess.Popen(
                 command,

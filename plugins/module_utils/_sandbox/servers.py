@@ -38,7 +38,7 @@ class Etcd:
 
     @property
     def process(self) -> Process:
-        return Process(self.directory, "etcd")
+        return Process(self.directory, "etcd", _ETCD_SOCKET)
 
     def create(self) -> None:
         self.directory.mkdir(mode=0o700, exist_ok=True)
