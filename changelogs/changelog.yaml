@@ -18,8 +18,9 @@ releases:
         - 'If you deploy a release again after its rollback, or deploy an older commit
           on purpose: set ``hubspoke_redeploy=true`` for that run.'
         - 'If you end another project''s pause: run ``resume`` with that ``hubspoke_project``.'
-        - 'If you give ``hubspoke_hub``, ``hubspoke_spoke`` or ``hubspoke_rancher``
-          as a role''s parameter, beside ``role:``: put it under the role''s ``vars``.'
+        - 'If you give ``hubspoke_hub``, ``hubspoke_spoke``, ``hubspoke_rancher``,
+          ``hubspoke_promote`` or ``hubspoke_register`` as a role''s parameter, beside
+          ``role:``: put it under the role''s ``vars``.'
         - 'If you have a Job whose TTL is shorter than the time between syncs: raise
           the TTL, or set ``hubspoke_wait: healthy``.'
         - 'If you have a chart that uses ``.Release.Revision``: expect what it names
@@ -214,8 +215,9 @@ releases:
       security_fixes:
         - A Secret's value in a work is refused before the first write, unless ``hubspoke_secrets``
           is ``inline``.
-        - A role no longer prints the line that defines a connection, with any credential
-          in it, when that cannot be templated.
+        - A role no longer prints the line that defines a connection, ``hubspoke_promote``
+          or ``hubspoke_register``, with any credential in it, when that cannot be
+          templated.
         - A rollout status and a Secret's fingerprint no longer confirm a guess at
           a Secret's value. The next ``deploy`` replaces them.
         - In AWX, the hub's certificate is verified.

@@ -34,6 +34,7 @@ def test_a_name_must_be_known_to_some_host_or_to_the_hub(site, fleet):
         ("deploy", {"hubspoke_max_deletions": "few"}, "a percentage such as"),
         ("deploy", {"hubspoke_release_info": {"version": 1.5}}, "Put it in quotes"),
         ("reconcile", {"hubspoke_report": "taken/fleet.prom"}, "cannot be written"),
+        ("promote", {"hubspoke_promote": {"kind": "cm", "name": "a"}}, "must be a list"),
         ("undeploy", {"hubspoke_only": []}, "names no work"),
         ("undeploy", {"hubspoke_only": "a", "hubspoke_forget": True}, "with all its works"),
     ],

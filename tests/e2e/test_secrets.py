@@ -202,3 +202,18 @@ def test_mistakes_beside_a_secret_or_a_credential_do_not_quote_it(site, tmp_path
     assert run.recap["localhost"]["ignored"] == len(mistakes)
     reports = run.output.split("\nTASK [")[1:]
     assert [(cause, text) for (_, cause), text in zip(mistakes, reports, strict=True) if cause not in text] == []
+
+
+@pytest.mark.skipif(core_version.startswith("2.18."), reason="it reports these itself, before any plugin has a say")
+def test_a_role_does_not_quote_the_credential_beside_a_wrong_template(site, tmp_path):
+    connection = {"api_key": "canary-token", "host": "{{ missing }}"}
+    variables = {
+        "hubspoke_register": {"spoke": connection},
+        "hubspoke_promote": [{"kind": "cm", "name": "any", "spoke": dict(connection)}],
+    }
+    play = {"hosts": "spokes", "gather_facts": False, "ignore_errors": True}
+    play["roles"] = ["hubspoke.k8s.register", "hubspoke.k8s.promote"]
+    inventory = {"spokes": {"hosts": {"cluster1": {"hubspoke_hub": site.hub.options, **variables}}}}
+    run = run_playbook([play], "-vvvv", inventory=inventory)
+    assert_clean(run.output)
+    assert (run.recap["cluster1"]["ignored"], run.output.count("cluster1: `entry` cannot be templated")) == (2, 2)

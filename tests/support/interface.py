@@ -15,6 +15,8 @@ from support.ansible import PROGRAMS, clean_environment, run_playbook
 from support.fleet_variables import variables_read_by
 
 _VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
+# These are now in the roles' defaults alone, because Ansible's validation would quote their credentials.
+_WITH_CREDENTIALS = ("hubspoke_hub", "hubspoke_spoke", "hubspoke_rancher", "hubspoke_promote", "hubspoke_register")
 
 
 @dataclass
@@ -126,11 +128,8 @@ def _add_roles(interface, root, docs):
         owner = interface.offer(f"role {role.name}")
         for name, spec in docs[f"hubspoke.k8s.{role.name}"]["entry_points"].items():
             entry_point = interface.offer_documented(*owner, f"entry point {name}", doc=spec)
-            # Connections are in the defaults alone, because Ansible's validation would quote their credentials.
-            connections = ("hubspoke_hub", "hubspoke_spoke", "hubspoke_rancher")
-            interface.add_options(
-                entry_point, {key: one for key, one in spec["options"].items() if key not in connections}
-            )
+            options = {key: one for key, one in spec["options"].items() if key not in _WITH_CREDENTIALS}
+            interface.add_options(entry_point, options)
             if (path := role / f"tasks/{name}.yml").exists():  # a file that no argument spec names is private
                 _add_tasks(interface, entry_point, root, path)
         for name, value in _load(role / "defaults/main.yml").items():

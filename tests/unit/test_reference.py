@@ -30,7 +30,7 @@ PREFIX = "hubspoke.k8s."
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
 # A role's argument spec would template each work for every host, and quote the passwords beside a wrong template.
-UNSPECIFIED = {"hubspoke_works", "hubspoke_repositories", "hubspoke_checks"}
+UNSPECIFIED = {"hubspoke_works", "hubspoke_repositories", "hubspoke_checks", "hubspoke_promote", "hubspoke_register"}
 UNSPECIFIED |= {"hubspoke_hub", "hubspoke_spoke", "hubspoke_take_over_from", "hubspoke_rancher"}
 
 
@@ -297,10 +297,12 @@ def test_a_roles_example_is_valid(role):
         "hubspoke_promote": accepted("promote"),
         "hubspoke_register": accepted("push_registration"),
     }
-    spec = {name: {"type": "raw"} for name in ("role", *role_defaults(role))} | role_options(role)
+    spec = {name: {"type": "raw"} for name in role_defaults(role)} | role_options(role)
     spec |= {name: {**spec[name], "options": entries[name]} for name in spec.keys() & entries.keys()}
     for use in uses:
-        validate(spec, use)
+        parameters = {name: value for name, value in use.items() if name not in ("role", "vars")}
+        assert parameters.keys() <= role_options(role).keys()  # Ansible refuses any other
+        validate(spec, parameters | use.get("vars", {}))
 
 
 def test_every_role_renders():
@@ -358,7 +360,7 @@ def test_a_variable_agrees_with_the_option_that_it_feeds():
                     assert variable.get("default") == option["default"], place
                 elif name not in ("wait", "project", "compare_project"):  # unless told, a module does none of these
                     assert not variable.get("default"), place
-    others = {"hubspoke_approved", "hubspoke_parallel", "hubspoke_promote", "hubspoke_serial", "sandbox_dir"}
+    others = {"hubspoke_approved", "hubspoke_parallel", "hubspoke_serial", "sandbox_dir"}
     assert variables.keys() - compared == others | OF_THE_RUNNER
 
 

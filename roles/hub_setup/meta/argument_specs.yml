@@ -27,7 +27,8 @@ argument_specs:
         gather_facts: false
         roles:
           - role: hubspoke.k8s.hub_setup
-            hubspoke_hub:
-              kubeconfig: hub.kubeconfig
-            hubspoke_spoke:
-              kubeconfig: fleet.kubeconfig
+            vars:
+              hubspoke_hub:
+                kubeconfig: hub.kubeconfig
+              hubspoke_spoke:
+                kubeconfig: fleet.kubeconfig

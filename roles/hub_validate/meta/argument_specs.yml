@@ -100,12 +100,13 @@ argument_specs:
         gather_facts: false
         roles:
           - role: hubspoke.k8s.hub_validate
-            hubspoke_works:
-              - name: shop
-                clusters: prod
-                namespace: shop
-                create_namespace: true
-                src: manifests/shop/
+            vars:
+              hubspoke_works:
+                - name: shop
+                  clusters: prod
+                  namespace: shop
+                  create_namespace: true
+                  src: manifests/shop/
           - role: hubspoke.k8s.spoke_apply
   validate:
     short_description: Validate each host's works, without any cluster

@@ -1,4 +1,10 @@
 ---
+- name: Refuse entries that are not in a list
+  ansible.builtin.fail:
+    msg: hubspoke_promote must be a list. Start each entry with a dash, or write [] for none.
+  when: hubspoke_promote is not sequence or hubspoke_promote is string or hubspoke_promote is mapping
+  tags: [hubspoke, hubspoke_promote]
+
 - name: Promote
   hubspoke.k8s.promote:
     hub: "{{ hubspoke_hub or omit }}"

@@ -6,7 +6,8 @@ argument_specs:
     description:
       - Sets up the hub, pushes the host's registration through Cluster API, Rancher or its own connection, then
         registers it on the hub, ready for deploy.
-      - A host that is still waiting says so and does not fail, unless O(hubspoke_register) has a C(wait_timeout).
+      - A host that is still waiting says so and does not fail, unless C(hubspoke_register) has a C(wait_timeout).
+      - C(hubspoke_register) is a dictionary, empty by default, of the options of M(hubspoke.k8s.push_registration).
       - C(hubspoke_hub) is a connection, empty by default, as for O(hubspoke.k8s.hub#module:hub).
       - C(hubspoke_spoke) is a connection, empty by default, as for O(hubspoke.k8s.work_apply#module:spoke).
       - C(hubspoke_rancher) is a connection, empty by default, as for O(hubspoke.k8s.push_registration#module:rancher).
@@ -14,10 +15,6 @@ argument_specs:
     seealso:
       - module: hubspoke.k8s.push_registration
     options:
-      hubspoke_register:
-        description: Options of M(hubspoke.k8s.push_registration).
-        type: dict
-        default: {}
       hubspoke_hub_hash:
         description: The hub's C(hubHash), if it is not to be the SHA-256 of the hub's URL. It can be set only once.
         type: str
@@ -32,10 +29,11 @@ argument_specs:
         gather_facts: false
         roles:
           - role: hubspoke.k8s.register
-            hubspoke_spoke:
-              capi_cluster: "fleet/{{ inventory_hostname }}"
-            hubspoke_register:
-              copy_secrets:
-                - src: fleet/registry
-                  namespace: kube-system
-              wait_timeout: 600
+            vars:
+              hubspoke_spoke:
+                capi_cluster: "fleet/{{ inventory_hostname }}"
+              hubspoke_register:
+                copy_secrets:
+                  - src: fleet/registry
+                    namespace: kube-system
+                wait_timeout: 600
