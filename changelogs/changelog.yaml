@@ -87,6 +87,10 @@ releases:
         - A run reads its sources once, and a stage verifies only the content that
           it ran for the whole soak. A rollback, a newer deploy, an edited file or
           a pause during the soak lets nothing unverified go on.
+        - A wrong template in ``hubspoke_hub`` or ``hubspoke_spoke`` fails ``pause``,
+          ``resume``, ``history`` and the last steps of ``undeploy`` and ``retire``,
+          which used the default kubeconfig instead. One in ``hubspoke_project`` or
+          ``hubspoke_only`` is no longer taken for unset there either.
         - An object is no longer refused because its work's namespace, which was being
           deleted, vanished just before the write.
         - An operator stays while another work lists its instances. Deleting one part
@@ -225,6 +229,7 @@ releases:
       - orphan-on-removal.yml
       - sandbox-socket.yml
       - terminating-namespace.yml
+      - wrong-templates.yml
     modules:
       - description: Pin the remote sources of the whole inventory in a lock file
         name: fleet_lock

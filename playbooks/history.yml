@@ -7,6 +7,5 @@
   tasks:
     - name: Read them from the hub
       hubspoke.k8s.work_history:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
         project: "{{ hubspoke_project | default(omit) }}"
         only: "{{ hubspoke_only | default(omit) }}"

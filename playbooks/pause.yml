@@ -7,7 +7,6 @@
   tasks:
     - name: Note the pause on the hub
       hubspoke.k8s.work_pause:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
         project: "{{ hubspoke_project | default(omit) }}"
         store_namespace: "{{ hubspoke_store_namespace | default(omit) }}"
         only: "{{ hubspoke_only | default(omit) }}"

@@ -9,6 +9,5 @@
       hubspoke.k8s.work_render:
         dest: "{{ hubspoke_render_dir | default('') }}"
         project: "{{ hubspoke_project | default(omit) }}"
-        repositories: "{{ hubspoke_repositories | default(omit, true) }}"
         lock: "{{ hubspoke_lock | default(omit, true) }}"
         only: "{{ hubspoke_only | default(omit) }}"

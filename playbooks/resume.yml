@@ -7,7 +7,6 @@
   tasks:
     - name: End the pause
       hubspoke.k8s.work_pause:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
         project: "{{ hubspoke_project | default(omit) }}"
         only: "{{ hubspoke_only | default(omit) }}"
         by: "{{ hubspoke_release_info.by | default(omit) }}"

@@ -24,6 +24,4 @@
 
     - name: Unregister the spoke
       hubspoke.k8s.managed_cluster:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
-        spoke: "{{ hubspoke_spoke | default(omit, true) }}"
         state: absent

@@ -26,15 +26,12 @@
 
     - name: Unregister the spoke
       hubspoke.k8s.managed_cluster:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
-        spoke: "{{ hubspoke_spoke | default(omit, true) }}"
         forget: "{{ hubspoke_forget | default(false) }}"
         state: absent
       when: hubspoke_remove_spokes | default(false) | bool or hubspoke_forget | default(false) | bool
 
     - name: Undo the hub's set-up
       hubspoke.k8s.hub:
-        hub: "{{ hubspoke_hub | default(omit, true) }}"
         state: absent
       run_once: true # noqa: run-once[task]
       when: hubspoke_remove_hub | default(false) | bool

@@ -128,3 +128,16 @@ def test_a_surveys_answers_stay_text(site, fleet, tmp_path):
     assert run_playbook("hubspoke.k8s.deploy", "-e", f"@{answers}", inventory=inventory).rc == 0
     assert site.live(page)["data"] == {"tag": "1.90"}
     assert site.work("010")["metadata"]["annotations"]["hubspoke.k8s/version"] == "1.10"
+
+
+def test_a_variable_with_a_wrong_template_is_not_taken_for_unset(site):
+    faults = {"hubspoke_hub": "{{ missing }}", "hubspoke_project": "{{ missing }}", "hubspoke_only": "{{ missing }}"}
+    hosts = {f"cluster{number}": {name: text} for number, (name, text) in enumerate(faults.items(), start=1)}
+    with site.hub.recording() as hub:
+        run = run_playbook(
+            "hubspoke.k8s.pause",
+            inventory={"spokes": {"hosts": hosts, "vars": {"hubspoke_reason": "a hotfix"}}},
+            env={"KUBECONFIG": site.hub.kubeconfig},
+        )
+    assert (run.rc, hub.requests) == (2, [])
+    assert [name for name in faults if f"{name} cannot be templated" not in run.output] == []

@@ -1,16 +1,29 @@
-"""Find the variables that the fleet runner reads. No YAML names them, so this watches it prepare a job."""
+"""Find the variables that action plugins read. No YAML names them, so this watches the fleet runner prepare a job."""
 
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from unittest import mock
 
 from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible import fleet
+from ansible_collections.hubspoke.k8s.plugins.plugin_utils._ansible.module_action import FROM_VARIABLES
 
 
 def variables_read_by(task):
-    """Return the variables, other than the list of works, that a task reads if it is or imports `fleet_prepare`."""
+    """Return the variables that a task reads without naming them, other than the list of works."""
+    for module in (key.removeprefix("hubspoke.k8s.") for key in task if str(key).startswith("hubspoke.k8s.")):
+        names, given = _spec_of(module).keys() & FROM_VARIABLES, task[f"hubspoke.k8s.{module}"] or {}
+        if names and names.isdisjoint(given):  # the releases' tasks passed them
+            return frozenset(f"hubspoke_{name}" for name in names)
     options, variables = task.get("hubspoke.k8s.fleet_prepare", {}), task.get("vars", {})
     operation = options.get("operation") or variables.get("_hubspoke_operation")
     return _variables_of(operation) if operation not in (None, "{{ _hubspoke_operation }}") else frozenset()
+
+
+def _spec_of(module):
+    """Return a module's options. One that only a release had has none."""
+    name = f"ansible_collections.hubspoke.k8s.plugins.modules.{module}"
+    return getattr(import_module(name), "ARGUMENT_SPEC", {}) if find_spec(name) else {}
 
 
 @cache

@@ -23,7 +23,11 @@ from . import console
 from .action import Action
 from .controller import run_forked
 from .guards import refuse_approval, refuse_slips
+from .task import CONNECTIONS
 from .works import list_works
+
+FROM_VARIABLES = {*CONNECTIONS, "take_over_from", "repositories"}
+_SCOPES = {"project", "only", "store_namespace", "lock", "windows"}  # without these, a task would do more than is meant
 
 
 class ModuleAction(Action):
@@ -92,7 +96,7 @@ class ModuleAction(Action):
         # The action group hands the same module_defaults to every module, whether it touches a spoke or not.
         given = task.options(ignored={"cluster", "spoke"} - spec.keys())
         if task.is_ours:
-            given = task.default_connections(self._name, spec.keys() - given.keys()) | given
+            given |= self._from_variables(given)
         given = resolved(task.loader, given)
         params = validated(spec, given)
         self._has_entry = bool(params.get("entry"))
@@ -105,6 +109,21 @@ class ModuleAction(Action):
             if task.host in constants.LOCALHOST:
                 raise InputError("Set `cluster` to the name of the spoke.")
         return params
+
+    def _from_variables(self, given: Object) -> Object:
+        """Read the options that may hold credentials, which the collection's own tasks do not pass.
+
+        If such a variable had a wrong template, ansible-core 2.18 would print it whole. And `default(omit)` would take
+        it for unset, which would aim the task at the cluster of the user's own kubeconfig.
+        """
+        spec, task = self.module.ARGUMENT_SPEC, self.task
+        for name in spec.keys() & _SCOPES - given.keys():
+            task.value(f"hubspoke_{name}")  # raises for a wrong template
+        found = {
+            name: task.value(f"_hubspoke_preferred_{name}") or task.value(f"hubspoke_{name}")
+            for name in spec.keys() & FROM_VARIABLES
+        }
+        return {name: value for name, value in found.items() if value}
 
     def _belongs_elsewhere(self, params: Object) -> bool:
         """Tell whether another host runs this `entry`. One for a cluster that is no host is run by the first host."""

@@ -1,8 +1,6 @@
 ---
 - name: Set the health rule for Watchers
   hubspoke.k8s.argocd_health:
-    hub: "{{ hubspoke_hub or omit }}"
-    spoke: "{{ hubspoke_spoke or omit }}"
     namespace: "{{ hubspoke_argocd_namespace }}"
     state: "{{ hubspoke_argocd_health_state }}"
   connection: local

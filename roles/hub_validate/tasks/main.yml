@@ -1,8 +1,6 @@
 ---
 - name: Validate and publish the works
   hubspoke.k8s.work_publish:
-    hub: "{{ hubspoke_hub or omit }}"
-    spoke: "{{ hubspoke_spoke or omit }}"
     verify_spoke: true
     project: "{{ hubspoke_project }}"
     store_namespace: "{{ hubspoke_store_namespace }}"
@@ -14,7 +12,6 @@
     staged: "{{ hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy }}"
     rollback: "{{ hubspoke_rollback }}"
     only: "{{ hubspoke_only }}"
-    repositories: "{{ hubspoke_repositories or omit }}"
     lock: "{{ hubspoke_lock or omit }}"
     max_deletions: "{{ hubspoke_max_deletions }}"
     release_info: "{{ hubspoke_release_info }}"

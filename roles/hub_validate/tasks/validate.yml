@@ -3,7 +3,6 @@
   hubspoke.k8s.work_validate:
     project: "{{ hubspoke_project }}"
     only: "{{ hubspoke_only }}"
-    repositories: "{{ hubspoke_repositories or omit }}"
     lock: "{{ hubspoke_lock or omit }}"
   register: hubspoke_result
   connection: local

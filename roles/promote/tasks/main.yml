@@ -7,8 +7,6 @@
 
 - name: Promote
   hubspoke.k8s.promote:
-    hub: "{{ hubspoke_hub or omit }}"
-    spoke: "{{ hubspoke_spoke or omit }}"
     project: "{{ hubspoke_project }}"
     dependency_rules: "{{ hubspoke_dependency_rules }}"
     secrets: "{{ hubspoke_secrets }}"

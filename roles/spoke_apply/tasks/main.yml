@@ -1,9 +1,6 @@
 ---
 - name: Apply the works
   hubspoke.k8s.work_apply:
-    hub: "{{ hubspoke_hub or omit }}"
-    spoke: "{{ hubspoke_spoke or omit }}"
-    take_over_from: "{{ hubspoke_take_over_from or omit }}"
     wait: "{{ hubspoke_wait }}"
     staged: "{{ hubspoke_serial | default(0) | hubspoke.k8s.batches is truthy }}"
     rollback: "{{ hubspoke_rollback }}"
