@@ -15,7 +15,7 @@ from support.ansible import PROGRAMS, clean_environment, run_playbook
 from support.fleet_variables import variables_read_by
 
 _VARIABLE = re.compile(r"(?<![\w.])(?:hubspoke|sandbox)_[a-z_]*[a-z]\b")
-# These are now in the roles' defaults alone, because Ansible's validation would quote their credentials.
+# These are in the roles' defaults alone, because Ansible's validation would quote their credentials.
 _WITH_CREDENTIALS = ("hubspoke_hub", "hubspoke_spoke", "hubspoke_rancher", "hubspoke_promote", "hubspoke_register")
 
 

@@ -86,7 +86,7 @@ class Task:
     def value(self, variable):
         return self.variables.get(variable)
 
-    def default_connections(self, module, omitted):
+    def default_connections(self, module, names):
         return {}
 
     def for_host(self, host):

@@ -23,10 +23,9 @@ from . import console
 from .action import Action
 from .controller import run_forked
 from .guards import refuse_approval, refuse_slips
-from .task import CONNECTIONS
 from .works import list_works
 
-FROM_VARIABLES = {*CONNECTIONS, "take_over_from", "repositories"}
+FROM_VARIABLES = {"hub", "spoke", "rancher", "take_over_from", "repositories"}
 _SCOPES = {"project", "only", "store_namespace", "lock", "windows"}  # without these, a task would do more than is meant
 
 

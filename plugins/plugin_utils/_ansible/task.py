@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +24,6 @@ from .._input.validation import plain
 from . import compat
 
 UNTEMPLATED = "hubspoke.k8s/untemplated"  # stands for an option that could not be templated, with the cause
-CONNECTIONS = ("hub", "spoke", "rancher")
 _ADDRESS_VARIABLES = constants.MAGIC_VARIABLE_MAPPING["remote_addr"]
 _CONNECTION_VARIABLES = {"ansible_python_interpreter"}.union(*constants.MAGIC_VARIABLE_MAPPING.values())
 
@@ -116,14 +115,14 @@ class Task:
             raise InputError("; ".join(faults))
         return args
 
-    def default_connections(self, module: str, omitted: Container[str]) -> Object:
-        """Take connections from `module_defaults`. Ansible drops those for an option that a role omits."""
+    def default_connections(self, module: str, names: Collection[str]) -> Object:
+        """Take these connections from the `module_defaults` of a module that the fleet runner stands in for."""
         by_scope = {scope: options for one in self._task.module_defaults or () for scope, options in one.items()}
         defaults: Object = {}
         for scope in ("group/hubspoke.k8s.k8s", f"hubspoke.k8s.{module}"):
             options = by_scope.get(scope) or {}
             options = self.templated(options, "`module_defaults`") if isinstance(options, str) else options
-            desired = {name: options[name] for name in CONNECTIONS if name in omitted and name in options}
+            desired = {name: options[name] for name in names if name in options}
             defaults.update(self.templated(desired, "`module_defaults`") if desired else {})
         return defaults
 
